@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from lwcc.backends.armv6m.architecture import ARMV6M
@@ -31,19 +32,26 @@ DEVICES = tuple(sorted((read_device(path, ARCHITECTURES) for path in bundled_fil
 
 
 def find_device(arch: str | None, name: str | Path | Device | None = None) -> Device:
-    """The device of that name or in that file, or else the architecture's default."""
+    """The device of that name or in that file, or else the architecture's default.
+
+    The default only lends its memories and timing: the code may run on any part, whose cache is not known.
+    """
     choices = f"choose from {', '.join(ARCHITECTURES)}"
     if arch is not None and arch not in ARCHITECTURES:
         raise InputError(f"--arch: there is no architecture `{arch}`", hint=choices)
     if name is None:
         if arch is None:
             raise InputError("name a target with --arch or --device", hint=f"for --arch, {choices}")
-        name = ARCHITECTURES[arch].default_device
+        return replace(_named(ARCHITECTURES[arch].default_device), has_data_cache=ARCHITECTURES[arch].has_data_cache)
     device = name if isinstance(name, Device) else _named(str(name))
     if arch not in (None, device.arch):
         message = f"--device {device.name} means --arch {device.arch}, which contradicts --arch {arch}"
         raise InputError(message, hint="leave one of them out")
     return device
+
+
+def is_bundled(device: Device) -> bool:
+    return device in DEVICES or device == find_device(device.arch)
 
 
 def _named(name: str) -> Device:

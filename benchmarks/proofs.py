@@ -1,6 +1,6 @@
 """Compile and prove many instances, and time each proof. The exit status is 1 unless all are proved.
 
-python benchmarks/proofs.py [INSTANCE..|all] [--arch avr,msp430] [--opt speed,size] [--effort 0.1] [--no-tables]
+python benchmarks/proofs.py [INSTANCE..|all] [--arch avr,msp430] [--opt speed,size] [--effort 0.1] [--[no-]tables]
 
 Without instances it takes the 26 of the FELICS benchmark.
 """
@@ -28,10 +28,11 @@ def main() -> int:
     parser.add_argument("--opt", default="speed,size")
     parser.add_argument("--effort", type=float, default=1)
     parser.add_argument("--scenario")
+    parser.add_argument("--tables", action="store_true")
     parser.add_argument("--no-tables", action="store_true")
     given = parser.parse_args()
     names, failed = lwcc.instances("block") if given.instances == ["all"] else given.instances, 0
-    shared = {"effort": given.effort, "scenario": given.scenario, "no_tables": given.no_tables}
+    shared = {"effort": given.effort, "scenario": given.scenario, "tables": given.tables, "no_tables": given.no_tables}
     runs = list(product(names, given.arch.split(","), given.opt.split(",")))
     for name, arch, opt in runs:
         cipher, options = lwcc.load(name), lwcc.Options(arch=arch, opt=opt, **shared)

@@ -41,7 +41,8 @@ class Job:
     tables: bool = True  # whether a secret may be an address
     ram_tables: bool = False
     effort: float = 1  # scales the work that the search may do
-    wipe: bool = False
+    clears_stack: bool = False  # whether each function overwrites the secrets that it put on its stack
+    wipe: bool = False  # and the scratch registers and the flags too
     heading: tuple[str, ...] = ()  # the comment that opens the file
     mode: Mode | None = None  # then the functions are AEAD_FUNCTIONS, and `graph` is only its chief primitive
     tweak_bits: int = 0  # at the top of the graph's key

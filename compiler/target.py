@@ -19,7 +19,7 @@ class Device:
     arch: str
     flash_bytes: int
     ram_bytes: int
-    has_data_cache: bool = False
+    has_data_cache: bool | None = None  # None where that is not known
     description: str = ""
     mcu: str | None = None  # as the toolchain's option for the processor takes it
     timing: str | None = None  # the core, if its back end counts that one's cycles

@@ -41,7 +41,7 @@ _KEYS = {
     **dict.fromkeys(("spec", "instance", "output", "package", "lang", "opt", "keys_in", "scenario", "prefix"), TEXT),
     **dict.fromkeys(("arch", "device", "emit", "reserve"), _NAMES),
     **dict.fromkeys(("max_code", "max_ram", "length", "counter_bits"), whole(0, 1 << 32)),
-    **dict.fromkeys(("aligned", "no_tables", "ram_tables", "wipe"), SWITCH),
+    **dict.fromkeys(("aligned", "tables", "no_tables", "ram_tables", "wipe", "no_wipe"), SWITCH),
     "effort": POSITIVE,
     "set": Kind(
         "a table of integers, lists and texts, as in { rounds = 12 }",

@@ -28,6 +28,7 @@ AVR = Architecture(
     name="avr",
     default_device="atmega128",
     assembly=_assembly,
+    has_data_cache=False,
     timings=("avre",),
     features=("mul", "jmp", "elpm", "eijmp"),
     reservable=numbered(range(2, 18)),

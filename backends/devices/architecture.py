@@ -14,6 +14,7 @@ class Architecture:
     name: str
     default_device: str
     assembly: Callable[[Device], Target] | None  # None where there is only C
+    has_data_cache: bool | None = None  # False where none of its parts has one
     timings: tuple[str, ...] = ()  # the cores whose cycles it counts
     features: tuple[str, ...] = ()  # optional instructions
     reservable: Mapping[str, int] = field(default_factory=dict)  # the number of each register, by name

@@ -65,6 +65,7 @@ def read_device(path: Path, architectures: Mapping[str, Architecture]) -> Device
         raise InputError(f"{path}: the file's name cannot name a device", hint='add a line such as name = "my-board"')
 
     defaults: dict[str, Any] = {"name": path.stem.lower(), "flash_bytes": UNBOUNDED, "ram_bytes": UNBOUNDED}
+    table.setdefault("has_data_cache", architecture.has_data_cache)
     table["features"] = tuple(name for name in architecture.features if name in table.get("features", ()))
     table["reserved"] = architecture.registers(table.get("reserved", ()), f"{path}: `reserved`")
     device = Device(**defaults | table)

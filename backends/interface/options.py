@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
-from lwcc.backends.registry import ARCHITECTURES, DEVICES, PORTABLE, find_device
+from lwcc.backends.registry import ARCHITECTURES, PORTABLE, find_device, is_bundled
 from lwcc.compiler.errors import InputError
 from lwcc.compiler.job import AEAD_FUNCTIONS, FUNCTIONS, Goal
 from lwcc.compiler.target import Device
@@ -42,10 +42,12 @@ class Options:
     counter_bits: int | None = None
     keys_in: str | None = None
     aligned: bool = False
+    tables: bool = False
     no_tables: bool = False
     ram_tables: bool = False
     effort: float | None = None
     wipe: bool = False
+    no_wipe: bool = False
     scenario: str | None = None
     prefix: str | None = None
     reserve: Sequence[str] | None = None
@@ -55,6 +57,7 @@ def settle(options: Options, is_aead: bool = False) -> Options:
     """The same request in one spelling: checked, the scenario spelt out, the defaults filled in.
 
     A bundled device is then its name. A device file is its content, so that it is read only once.
+    Exactly one of `tables` and `no_tables` is set.
     """
     part = find_device(options.arch, options.device)
     device = device_of(replace(options, device=part))
@@ -81,10 +84,13 @@ def settle(options: Options, is_aead: bool = False) -> Options:
             f"--keys-in flash contradicts `{impossible[0]}`, which writes round keys",
             hint="leave the function out and make the table with `lwcc keys`, or use --keys-in ram",
         )
+    tables = _allows_tables(options, part)
     return replace(
         options,
         arch=device.arch,
-        device=part.name if part in DEVICES else part,
+        device=part.name if is_bundled(part) else part,
+        tables=tables,
+        no_tables=not tables,
         reserve=tuple(name for name in device.reserved if name not in part.reserved) or None,
         lang=options.lang or ("c" if device.arch == PORTABLE else "asm"),
         emit=emit,
@@ -130,7 +136,20 @@ def check_number(name: str, value: object, least: int, most: int | None = None) 
         raise InputError(f"{spelling(name, True)} takes a whole number {wanted}, not {value!r}")
 
 
+def _allows_tables(options: Options, part: Device) -> bool:
+    """A cache betrays the address of a load, so it takes the user's word or the part's to allow a secret one."""
+    if options.tables and part.has_data_cache:
+        raise InputError(
+            f"--tables is unsafe on the {part.name}: its data cache would betray the secret addresses",
+            hint="leave --tables out",
+        )
+    return options.tables or (part.has_data_cache is False and not options.no_tables)
+
+
 def _check_values(options: Options) -> None:
+    for name in ("tables", "wipe"):
+        if getattr(options, name) and getattr(options, f"no_{name}"):
+            raise InputError(f"--{name} contradicts --no-{name}", hint="leave one of them out")
     check_choice("opt", options.opt, GOALS)
     for name, choices in (("lang", LANGUAGES), ("keys_in", KEY_PLACES), ("scenario", tuple(SCENARIOS))):
         if (value := getattr(options, name)) is not None:

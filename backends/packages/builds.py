@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from lwcc.backends.interface.options import Options, device_of
+from lwcc.backends.interface.options import Options, device_of, settle
 from lwcc.backends.interface.request import Request, Subject, make_request
 from lwcc.backends.interface.sources import compile_sources
 from lwcc.backends.packages.guards import Guard, guard, precedence
@@ -46,7 +46,7 @@ def make_builds(subject: Subject, options: Options, devices: Sequence[Device], p
             groups.setdefault(guard(device, job, secret_tables=False), []).append(device)
     # The fallback's part is unknown, so it may have a cache, and the limits were not meant for it.
     in_c = replace(options, lang=None, wipe=False, reserve=None)
-    unknown = replace(in_c, no_tables=True, ram_tables=False, max_code=None, max_ram=None)
+    unknown = replace(in_c, tables=False, no_tables=True, ram_tables=False, max_code=None, max_ram=None)
     fallback = (in_c, groups.pop(())) if () in groups else (unknown, [find_device(PORTABLE)])
     plans = [*((options, groups[key]) for key in sorted(groups, key=lambda k: precedence(groups[k][0], k))), fallback]
     plans = [(_serving(chosen, group), group) for chosen, group in plans]
@@ -68,8 +68,8 @@ def _serving(options: Options, group: Sequence[Device]) -> Options:
     """For the device with the least RAM, and with what the others forbid."""
     least = min(group, key=lambda device: (device.ram_bytes, device.flash_bytes))
     reserved = [name for device in group for name in device_of(replace(options, device=device)).reserved]
-    cached = any(device.has_data_cache for device in group) and not least.has_data_cache
-    return replace(options, device=least, reserve=reserved or None, no_tables=options.no_tables or cached)
+    tables = all(settle(replace(options, device=device, emit=None, scenario=None)).tables for device in group)
+    return replace(options, device=least, reserve=reserved or None, tables=tables, no_tables=not tables)
 
 
 def _build(subject: Subject, options: Options, group: Sequence[Device], progress: Progress) -> Build:

@@ -62,14 +62,7 @@ class Plan:
         given, settings = self._given, read_settings(self._given)
         if not given.spec and (settings or given.instance):
             raise InputError("--set and --instance have no use without a SPEC")
-        common = Options(
-            max_code=given.max_code,
-            max_ram=given.max_ram,
-            no_tables=given.no_tables,
-            ram_tables=given.ram_tables,
-            effort=given.effort,
-            reserve=given.reserve,
-        )
+        common = replace(_unlimited(given), max_code=given.max_code, max_ram=given.max_ram)
         for name in given.spec:
             cipher = elaborate(spec := read(name, given.instance), settings)
             self._standard += [spec_hash(spec)] * (not cipher.changed)
@@ -111,8 +104,7 @@ class Plan:
     def _baselines(self) -> Iterator[Row]:
         given, standard = self._given, read(STANDARD_CIPHER)
         if spec_hash(standard) not in self._standard:  # the limits were meant for the ciphers that are named
-            common = Options(no_tables=given.no_tables, ram_tables=given.ram_tables, effort=given.effort)
-            yield from self._builds(standard, {}, replace(common, reserve=given.reserve), is_aead=True)
+            yield from self._builds(standard, {}, _unlimited(given), is_aead=True)
         for target in self._targets:
             empty = NoCrypt(target[0], self._lengths)
             yield self._row(empty, target, empty.topic.instance, "c", shlex.join(self._cflags), "aead")
@@ -133,6 +125,11 @@ class Plan:
         if board:
             return Row(naming | {"board": board.name}, BoardTask(candidate, self._cflags, board))
         return Row(naming, BenchTask(candidate, self._cflags, self._jar))
+
+
+def _unlimited(given: Namespace) -> Options:
+    names = ("tables", "no_tables", "ram_tables", "no_wipe", "effort", "reserve")
+    return Options(**{name: getattr(given, name) for name in names})
 
 
 def _naming(instance: str, device: Device, *choices: str) -> dict[str, str]:

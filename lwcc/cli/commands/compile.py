@@ -20,6 +20,7 @@ from lwcc.compiler.errors import InputError
 from lwcc.compiler.job import TYPICAL_AD_BYTES, TYPICAL_MESSAGE_BYTES, Figures, Progress
 
 _FOLDER = "build"
+_TABLES = "uses tables at secret addresses, which is safe only without a data cache; --no-tables avoids them"
 
 
 def run(given: Namespace, progress: Progress) -> Reply:
@@ -95,7 +96,7 @@ def _summary(compiled: Compiled) -> str:
             totals += f"; no cycles, since {compiled.untimed}"
         elif compiled.arch not in ("avr", "msp430"):
             totals += "; cycles are from a model of the core"
-    return "\n".join([title, "", functions, "", totals])
+    return "\n".join([title, "", functions, "", totals, *[_TABLES] * compiled.secret_tables])
 
 
 def _row(figures: Figures, compiled: Compiled) -> list[Cell]:

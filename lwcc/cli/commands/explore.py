@@ -11,7 +11,7 @@ from typing import Any
 
 from lwcc._explore import CostTask
 from lwcc.backends.interface.options import Options, check_number, settle, spelling
-from lwcc.backends.registry import ARCHITECTURES, DEVICES, PORTABLE
+from lwcc.backends.registry import ARCHITECTURES, DEVICES, PORTABLE, is_bundled
 from lwcc.cli.declarations.groups import USUAL_ARCHITECTURES
 from lwcc.cli.inputs import read_devices, read_settings
 from lwcc.cli.reply import Reply
@@ -88,7 +88,7 @@ def _devices(given: Namespace) -> list[Device]:
 
 def _about(device: Device, target: str) -> dict[str, str | None]:
     option = f"--arch {target}" if target == device.arch else f"--device {device.name}"
-    option = option if device in DEVICES else spelling("device", device)
+    option = option if is_bundled(device) else spelling("device", device)
     return {"arch": device.arch, "device": device.name, "option": option, "untimed": device.why_untimed}
 
 

@@ -38,4 +38,5 @@ def _record(device: Device) -> dict[str, Any]:
 def _row(device: dict[str, Any]) -> list[Cell]:
     facts = [device[name] for name in ("name", "arch", "flash_bytes", "ram_bytes")]
     cycles = "not modelled" if device["untimed"] else "counted"
-    return [*facts, "yes" if device["has_data_cache"] else "", cycles, device["description"]]
+    cache = {True: "yes", False: "no", None: "unknown"}[device["has_data_cache"]]
+    return [*facts, cache, cycles, device["description"]]

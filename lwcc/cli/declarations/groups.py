@@ -47,12 +47,14 @@ def add_targets(parser: argparse._ActionsContainer, more: str = "") -> None:
 
 
 def add_search(parser: argparse.ArgumentParser, effort: float = 1) -> None:
-    add = parser.add_argument_group("limits and tables").add_argument
+    add = parser.add_argument_group("limits and safety").add_argument
     add("--max-code", metavar="BYTES", type=integer, help="a hard limit on code and tables")
     add("--max-ram", metavar="BYTES", type=integer, help="a hard limit on stack, round keys and static data")
     add("--reserve", metavar="REG,..", action="append", help="never write these registers; assembly only")
-    add("--no-tables", action="store_true", help="no load at a secret address")
+    add("--tables", action="store_true", help="allow loads at secret addresses: your part has no data cache")
+    add("--no-tables", action="store_true", help="forbid them, even on a part that is known to have none")
     add("--ram-tables", action="store_true", help="tables may be copied to static RAM where that is faster")
+    add("--no-wipe", action="store_true", help="do not clear the secrets that a function put on its stack")
     add(
         "--effort",
         metavar="X",
@@ -87,5 +89,5 @@ def add_interface(parser: argparse.ArgumentParser, emitted: str = "all") -> None
     add("--counter-bits", metavar="N", type=integer, help="CTR counts in the last N bits; default the whole block")
     add("--keys-in", metavar="PLACE", help="ram (the default), or flash for a table from `lwcc keys`")
     add("--aligned", action="store_true", help="the caller promises word-aligned buffers")
-    add("--wipe", action="store_true", help="leave no secret in scratch registers or on the stack; assembly only")
+    add("--wipe", action="store_true", help="clear the scratch registers and the flags too; assembly only")
     add("--scenario", metavar="NAME", help="block, cbc, ctr or aead: the interface of that benchmark")
