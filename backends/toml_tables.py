@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from lwcc.compiler.errors import InputError
+from lwcc.compiler.text import read_text
 
 NAME = re.compile(r"[a-z0-9][a-z0-9_+-]{0,63}")
 _MOST_FILE_BYTES = 1 << 16
@@ -41,15 +42,9 @@ TABLE = Kind("a table", lambda value: isinstance(value, dict))
 
 def read_table(path: Path, what: str, version: int, guide: str) -> dict[str, Any]:
     """The keys of a file whose `format` is at most `version`, without that one. `what` names its kind."""
+    text = read_text(path, _MOST_FILE_BYTES, what)
     try:
-        with path.open("rb") as file:
-            content = file.read(_MOST_FILE_BYTES + 1)
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot read the {what} {path}: {getattr(error, 'strerror', None) or error}") from None
-    if len(content) > _MOST_FILE_BYTES:
-        raise InputError(f"{path} is too large for a {what}", hint=guide)
-    try:
-        table = tomllib.loads(content.decode(json.detect_encoding(content), "replace"))
+        table = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid TOML: {error}", hint=guide) from None
     if "format" not in table:

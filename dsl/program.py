@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from lwcc.compiler.errors import Diagnostic, InputError
+from lwcc.compiler.text import read_text
 from lwcc.dsl import limits, syntax
 from lwcc.dsl.catalog import bundled_folder
 from lwcc.dsl.parser import parse_file
 from lwcc.dsl.problems import Mistake, suggest
-from lwcc.dsl.source import Extent, Source, read_text
+from lwcc.dsl.source import Extent, Source
 
 WORD_TYPE_NAME = re.compile("u([0-9]{1,20})")
 
@@ -93,7 +94,7 @@ class _Reader:
         self.problems.append(Diagnostic(message, at.span, hint))
 
     def read(self, path: Path) -> Module:
-        module = Module(Source(str(path), read_text(path)))
+        module = Module(Source(str(path), read_text(path, limits.FILE_BYTES)))
         declarations = parse_file(module.source)
         identity = os.path.realpath(path)
         self._modules[identity], self._open[identity] = module, path

@@ -1,24 +1,14 @@
-"""Source files, however an editor saved them, and positions in them."""
+"""Source files and positions in them."""
 
 from __future__ import annotations
 
-import codecs
 from bisect import bisect_right
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
-from pathlib import Path
 
-from lwcc.compiler.errors import InputError, Span
-from lwcc.dsl import limits
+from lwcc.compiler.errors import Span
 
-_MARKS = (  # UTF-32's little-endian mark starts with UTF-16's
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
 _QUOTED_CHARACTERS = 40
 
 
@@ -62,32 +52,3 @@ class Extent:
         """The text, short enough to quote in a message."""
         text = " ".join(self.source.text[self.start : self.end].split())
         return text if len(text) <= _QUOTED_CHARACTERS else text[: _QUOTED_CHARACTERS - 2] + ".."
-
-
-def read_text(path: Path, most_bytes: int = limits.FILE_BYTES) -> str:
-    """A text file in any usual encoding, with plain newlines."""
-    try:
-        if path.is_dir():
-            raise InputError(f"{path} is a folder", hint="name a file in it")
-        with path.open("rb") as file:
-            data = file.read(most_bytes + 1)
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
-    if len(data) > most_bytes:
-        raise InputError(f"{path} is larger than the limit of {most_bytes // 1024} KiB")
-    text = _decode(data)
-    if "\0" in text:
-        raise InputError(f"{path} is not a text file", hint="save it as UTF-8")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _decode(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return data.decode(encoding, errors="replace")
-    if 0 in data[:2]:
-        return data.decode("utf-16-le" if data[0] else "utf-16-be", errors="replace")
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace")

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lwcc.compiler.errors import Diagnostic, InputError, Span
+from lwcc.compiler.text import read_text
 from lwcc.dsl import limits
 from lwcc.dsl.answers import KnownAnswer, known_answer
 from lwcc.dsl.hex import parse_hex
 from lwcc.dsl.load import Cipher
 from lwcc.dsl.problems import counted
-from lwcc.dsl.source import read_text
 
 _LINE = re.compile(r"([A-Za-z]{1,20})\s*[=:]\s*(.*)")
 _COUNT = "Count"

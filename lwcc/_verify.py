@@ -17,6 +17,7 @@ from lwcc.compiler.job import Job, Progress
 from lwcc.compiler.pipeline import generate, key_layouts
 from lwcc.compiler.search.key_table import KeyTable
 from lwcc.compiler.target import Device
+from lwcc.compiler.text import read_text
 from lwcc.harness.proof.aead.prove import prove_aead
 from lwcc.harness.proof.program import KeysType
 from lwcc.harness.proof.prove import prove
@@ -50,7 +51,7 @@ def verify(
     job, device = request.job, request.device
     if request.language != "asm":
         raise InputError("only assembly can be proved", hint="name an architecture that has it, and leave --lang c out")
-    text = None if file is None else _read(Path(file))
+    text = None if file is None else read_text(Path(file), _MOST_FILE_BYTES)
     if job.mode:
         text = generate(job, target_for(device), progress).source if text is None else text
         outcome = prove_aead(text, job, device, progress)
@@ -82,22 +83,11 @@ def _prove_block_cipher(
     return prove(text, job, device, keys, layouts, progress)
 
 
-def _read(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            content = file.read(_MOST_FILE_BYTES + 1)
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
-    if len(content) > _MOST_FILE_BYTES or b"\0" in content:
-        raise InputError(f"{path} is not assembly: it must be UTF-8 text of at most {_MOST_FILE_BYTES >> 20} MB")
-    return content.decode("utf-8-sig", "replace").replace("\r\n", "\n")
-
-
 def _declared_keys(header: Path, prefix: str) -> KeysType | None:
     """The type of the round keys, if the file's header lies beside it."""
     union = rf"typedef union {prefix}_keys \{{\s*uint8_t opaque\[(\d{{1,6}})\];\s*"
     member = r"(?:uint(16|32|64)_t alignment;|uint8_t alignment __attribute__\(\(aligned\((\d{1,4})\)\)\);)?\s*\}"
-    if not header.is_file() or not (found := re.search(union + member, _read(header))):
+    if not header.is_file() or not (found := re.search(union + member, read_text(header, _MOST_FILE_BYTES))):
         return None
     alignment = int(found[2]) // 8 if found[2] else int(found[3] or 1)
     return KeysType(int(found[1]), alignment) if alignment.bit_count() == 1 else None

@@ -23,7 +23,8 @@ from lwcc.backends.toml_tables import (
 )
 from lwcc.compiler.errors import InputError
 from lwcc.compiler.target import Device
-from lwcc.dsl.source import read_text
+from lwcc.compiler.text import read_text
+from lwcc.dsl import limits
 from lwcc.harness.boards.cores import Core, core_of
 
 FORMAT = 1
@@ -111,7 +112,8 @@ def read_board(path: Path) -> Board:
         table["analyser"] = Analyser(**table["analyser"])
     if "/" in table["port"]:  # and not a name such as COM3
         table["port"] = str((folder / table["port"]).absolute())
-    table |= {"device": device, "source": read_text(folder / table["source"]), "flash": tuple(table["flash"])}
+    source = read_text(folder / table["source"], limits.FILE_BYTES)
+    table |= {"device": device, "source": source, "flash": tuple(table["flash"])}
     return Board(folder=folder.absolute(), core=core, **table)
 
 

@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 from lwcc.compiler.errors import InputError
 from lwcc.compiler.graph.form import Table
+from lwcc.compiler.text import read_text
 from lwcc.dsl import syntax
 from lwcc.dsl.load import Spec, check_setting_names
 from lwcc.dsl.queries import Plain, as_setting, value_in_force
 from lwcc.dsl.settings import param_setting
-from lwcc.dsl.source import read_text
 from lwcc.dsl.values import show
 from lwcc.harness.results.spreadsheet import read_rows
 

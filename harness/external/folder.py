@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from lwcc.compiler.errors import InputError
+from lwcc.compiler.text import decode
 from lwcc.harness.image import Image
 from lwcc.harness.platforms import Platform
 from lwcc.harness.program import write_sources
@@ -38,7 +39,7 @@ class Folder:
 
     def says(self, item: str) -> str:
         """What its `implementation.info` has for an item, in lower case."""
-        found = re.search(rf"^{item}:[ \t]*(\S*)", self.files.get(_INFO, b"").decode(errors="replace"), re.MULTILINE)
+        found = re.search(rf"^{item}:[ \t]*(\S*)", decode(self.files.get(_INFO, b"")), re.MULTILINE)
         return found[1].lower() if found else ""
 
     def link(self, platform: Platform, extras: Mapping[str, str], roots: Sequence[str], flags: Sequence[str]) -> Image:

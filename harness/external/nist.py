@@ -11,8 +11,8 @@ from pathlib import Path
 from lwcc.compiler.errors import InputError
 from lwcc.compiler.job import Progress
 from lwcc.compiler.target import Device
+from lwcc.compiler.text import read_text
 from lwcc.dsl import limits
-from lwcc.dsl.source import read_text
 from lwcc.harness.aead.benchmark import AeadBenchmark
 from lwcc.harness.aead.code import NIST_SYMBOLS, Code, Sizes, Vector
 from lwcc.harness.aead.lengths import Lengths, workload
@@ -101,7 +101,7 @@ def read_submission(given: Path) -> Submission:
 
 
 def _sizes(path: Path) -> Sizes:
-    text = _COMMENT.sub(" ", path.read_bytes().decode(errors="replace").lstrip("\ufeff"))
+    text = _COMMENT.sub(" ", read_text(path, limits.FILE_BYTES))
 
     def size(macro: str) -> int:
         values = set(re.findall(rf"^\s*#\s*define\s+{macro}\b(.*)", text, re.MULTILINE))

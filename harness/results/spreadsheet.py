@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from lwcc.compiler.errors import InputError
-from lwcc.dsl.source import read_text
+from lwcc.compiler.text import UNREADABLE, read_text
 
 _MOST_BYTES = 64 << 20
 _TITLE_ROWS = 20  # the most that may stand above the header
@@ -38,6 +38,8 @@ def _keyed(path: Path, titles: list[str], rows: list[tuple[int, list[str]]]) -> 
     if twice := [title for title in titles if title and titles.count(title) > 1]:
         raise InputError(f"{path} has two columns `{twice[0]}`", hint="remove one")
     for line, cells in rows:
+        if any(UNREADABLE in cell for cell in cells):
+            raise InputError(f"{path}:{line}: this row has a letter that is not UTF-8", hint='save it as "CSV UTF-8"')
         if any(cells[len(titles) :]):
             hint = "put quotes round a cell that holds the separator"
             raise InputError(f"{path}:{line}: this row has {len(cells)} cells, and the header {len(titles)}", hint=hint)

@@ -12,6 +12,7 @@ from lwcc.backends.interface.options import Options, check_choice
 from lwcc.backends.registry import find_device
 from lwcc.compiler.errors import InputError
 from lwcc.compiler.target import Device
+from lwcc.compiler.text import decode
 from lwcc.dsl.hex import parse_hex
 
 _KEY_FILE_BYTES = 1 << 16
@@ -65,8 +66,7 @@ def read_key(given: Namespace) -> bytes:
         # The name is left out, in case it is the key itself.
         raise InputError(f"cannot read the file of --key-file: {error.strerror}") from None
     # Any text counts as hex, so that a mistyped key is refused and never taken for raw bytes.
-    for mark, encoding in ((b"\xff\xfe", "utf-16"), (b"\xfe\xff", "utf-16"), (b"", "utf-8-sig")):
-        text = content.decode(encoding, "replace")
-        if content.startswith(mark) and all(" " <= letter <= "~" or letter in "\t\r\n" for letter in text):
-            return parse_hex(text, "the file of --key-file")
+    text = decode(content)
+    if all(" " <= letter <= "~" or letter in "\t\r\n" for letter in text):
+        return parse_hex(text, "the file of --key-file")
     return content

@@ -54,7 +54,7 @@ def test_what_is_beyond_the_prover_is_not_called_wrong(lwcc, source):
         ("--lang c", "only assembly"),
         ("--file absent.S", "cannot read absent.S"),
         ("--file build", "cannot read build"),
-        ("--file binary.S", "is not assembly"),
+        ("--file binary.S", "is not a text file"),
         (f"--file {SOURCE} --aligned", "exports no `toy_key_schedule_aligned`"),
         (f"--file {SOURCE} --emit encrypt", "also exports `toy_key_schedule`"),
     ],
