@@ -30,7 +30,7 @@ class Job:
     graph: Graph
     decryption: Graph | None  # the spec's own; otherwise it is derived when needed
     prefix: str
-    symbols: dict[str, str]  # the functions to emit, in the order of FUNCTIONS, and their symbols
+    symbols: dict[str, str]  # the functions to emit, in the order of FUNCTIONS, and their plain names
     counter_bits: int
     goal: Goal = Goal.BALANCED
     max_code: int | None = None
@@ -78,10 +78,11 @@ class Job:
 
 @dataclass(frozen=True)
 class Figures:
-    symbol: str
+    symbol: str  # for the linker
     cycles: int | None  # None for C, and where a length argument decides it
     stack: int | None  # None for C
     typical_cycles: int | None  # with TYPICAL_MESSAGE_BYTES as the length argument
+    name: str = ""  # for callers in C; it is set when the symbol gets its digest
 
 
 @dataclass(frozen=True)
@@ -116,3 +117,4 @@ class Generated:
     secret_tables: bool
     candidates: tuple[Candidate, ...]  # the winner, then the runners-up
     steps: tuple[StepCost, ...]
+    build_digest: str = ""  # which ends every exported symbol

@@ -24,6 +24,7 @@ from lwcc.compiler.search.key_table import KeyTable, layout_digest
 from lwcc.compiler.search.limits import search_within_limits
 from lwcc.compiler.search.options import direction
 from lwcc.compiler.search.search import Outcome
+from lwcc.compiler.symbols import with_digest
 from lwcc.compiler.target import Target
 
 # The passes make millions of small tuples and few cycles, so at its usual rate the collector finds little, slowly.
@@ -53,7 +54,7 @@ def key_layouts(job: Job, target: Target, progress: Progress) -> tuple[tuple[Key
 
 def _compile(job: Job, target: Target, progress: Progress) -> dict[str, Any]:
     if job.mode:
-        return {"generated": asdict(_compile_mode(job, target, progress))}
+        return {"generated": asdict(with_digest(_compile_mode(job, target, progress), _request(job, target)))}
     if job.decrypts and job.decryption is None:
         invert(job.graph)  # so that an error is about the graph as the spec wrote it
     result = search_within_limits(*wiping(job, target), progress)
@@ -69,13 +70,13 @@ def _compile(job: Job, target: Target, progress: Progress) -> dict[str, Any]:
         static_ram=unit.static_ram,
         keys_bytes=best.plan.keys_bytes,
         keys_alignment=best.plan.alignment,
-        layout_digest=layout_digest(key_tables, best.plan.keys_bytes),
+        layout_digest=layout_digest(key_tables, best.plan.keys_bytes, best.plan.alignment),
         secret_tables=any(table.indexed for table in tables(routine.function for routine in best.routines)),
         candidates=tuple(map(_candidate, result.outcomes)),
         steps=tuple(_step_costs(best, target)),
     )
     layouts = [(graph_to_json(table.schedule), list(table.entries.items())) for table in key_tables]
-    return {"generated": asdict(generated), "key_tables": layouts}
+    return {"generated": asdict(with_digest(generated, _request(job, target))), "key_tables": layouts}
 
 
 def _compile_mode(job: Job, target: Target, progress: Progress) -> Generated:
@@ -146,8 +147,13 @@ def _step_costs(outcome: Outcome, target: Target) -> Iterator[StepCost]:
 
 
 def _identity(job: Job, target: Target) -> list[object]:
+    notes = [note_for(node) for graph in (job.graph, job.decryption) if graph for node in graph.nodes]
+    return [*_request(job, target), notes, job.mode and mode_to_json(job.mode)]
+
+
+def _request(job: Job, target: Target) -> list[object]:
+    """All that decides the instructions. Where a step stands in the spec decides only their comments."""
     options = [repr(getattr(job, field.name)) for field in fields(job) if field.name not in _GRAPHS]
-    graphs = [graph for graph in (job.graph, job.decryption) if graph]
-    notes = [note_for(node) for graph in graphs for node in graph.nodes]
-    mode = job.mode and mode_to_json(job.mode)
-    return [options, list(map(graph_to_json, graphs)), mode, notes, asdict(target.device), target.language]
+    graphs = [graph_to_json(graph) for graph in (job.graph, job.decryption) if graph]
+    mode = job.mode and mode_to_json(job.mode, notes=False)
+    return [options, graphs, mode, asdict(target.device), target.language]

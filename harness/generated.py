@@ -87,7 +87,7 @@ def benchmark_of(
         opt=request.job.goal.value,
         files=files,
         cflags=cflags,
-        symbols=request.job.symbols,
+        symbols={name: figures.symbol for name, figures in generated.functions.items()},
         sizes=sizes,
         seal=Memory(mode).seal,
         claims=generated.functions,

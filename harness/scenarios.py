@@ -33,7 +33,7 @@ class Trial:
 
     def call(self, name: str, *arguments: int, expected: Mapping[int, bytes] | None = None) -> int:
         """`expected` is what the buffers at some addresses must hold afterwards."""
-        call = self.machine.call(self.job.symbols[name], *arguments)
+        call = self.machine.call(self.generated.functions[name].symbol, *arguments)
         self.costs[name] = CallCost(cycles=call.cycles, stack=call.stack)
         for address, content in (expected or {}).items():
             if self.machine.read(address, len(content)) != content:

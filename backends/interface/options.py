@@ -9,7 +9,7 @@ from typing import Any
 
 from lwcc.backends.registry import ARCHITECTURES, PORTABLE, find_device, is_bundled
 from lwcc.compiler.errors import InputError
-from lwcc.compiler.job import AEAD_FUNCTIONS, FUNCTIONS, Goal
+from lwcc.compiler.job import AEAD_FUNCTIONS, DECRYPTING, FUNCTIONS, Goal
 from lwcc.compiler.target import Device
 
 LANGUAGES = ("asm", "c")
@@ -175,6 +175,8 @@ def _functions(emit: Sequence[str]) -> tuple[str, ...]:
         raise InputError("--emit names no function", hint=f"choose from {', '.join(FUNCTIONS)}")
     for name in names:
         check_choice("emit", name, FUNCTIONS + AEAD_FUNCTIONS)
+    if "key_schedule" in names and not set(names).isdisjoint(DECRYPTING):
+        names.append("invert_keys")  # nothing else turns what `key_schedule` writes into keys for decryption
     return tuple(name for name in FUNCTIONS + AEAD_FUNCTIONS if name in names)
 
 

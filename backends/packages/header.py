@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from lwcc.backends.packages.builds import Build
+from lwcc.compiler.symbols import linked
 
 
 def declarations(builds: Sequence[Build]) -> str:
@@ -14,6 +15,12 @@ def declarations(builds: Sequence[Build]) -> str:
     if len(set(map(len, headers))) > 1:
         headers = [["\n\n".join(paragraphs)] for paragraphs in headers]
     return "\n\n".join(chosen(builds, versions) for versions in zip(*headers, strict=True))
+
+
+def symbols(builds: Sequence[Build], names: Sequence[str]) -> str:
+    """For functions whose one source is compiled for whichever build is in use."""
+    digests = (build.generated.build_digest for build in builds)
+    return chosen(builds, ["\n".join(f"#define {name} {linked(name, digest)}" for name in names) for digest in digests])
 
 
 def chosen(builds: Sequence[Build], texts: Sequence[str]) -> str:

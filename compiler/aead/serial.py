@@ -8,11 +8,11 @@ from lwcc.compiler.graph.form import Graph, Node
 from lwcc.compiler.graph.serial import graph_to_json
 
 
-def mode_to_json(mode: Mode) -> object:
+def mode_to_json(mode: Mode, notes: bool = True) -> object:
     numbers: dict[Primitive, int] = {}
 
     def with_notes(graph: Graph) -> object:
-        return graph_to_json(graph), list(map(note_for, graph.nodes))
+        return graph_to_json(graph), [note_for(node) for node in graph.nodes if notes]
 
     def plain(part: object) -> object:
         if isinstance(part, Primitive):

@@ -46,9 +46,9 @@ class KeyTable:
         return int("".join("0" if bit == ANY else "1" for bit in reversed(self.wires(size))), 2)
 
 
-def layout_digest(tables: Iterable[KeyTable], size: int) -> str:
+def layout_digest(tables: Iterable[KeyTable], size: int, alignment: int) -> str:
     """Tables that differ for one fixed key have different layouts, or are for different ciphers."""
-    digest = hashlib.sha256()
+    digest = hashlib.sha256(alignment.to_bytes(4))
     for table in tables:
         digest.update(table.content(hashlib.shake_128().digest(len(table.schedule.key) // 8), size))
     return digest.hexdigest()[:8]

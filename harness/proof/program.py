@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
 from lwcc.compiler.errors import InputError
 from lwcc.compiler.job import Job
+from lwcc.compiler.symbols import symbol_among
 from lwcc.compiler.target import Device
 from lwcc.harness.proof import operands
 from lwcc.harness.proof.circuit import Circuit
@@ -89,6 +90,7 @@ def load_program(text: str, job: Job, device: Device, keys: KeysType) -> Program
     if core is None or device.flash_bytes > core.convention.most_flash:
         raise OutOfReach(f"the prover has no model of the {device.name}")
     listing = read_listing(text, core.dialect)
+    job = replace(job, symbols={key: symbol_among(listing.exported, name) for key, name in job.symbols.items()})
     _check_symbols(listing, job)
     constants = [_constants(listing, table) for table in listing.tables]
     return Program(job, device, keys, core, listing, core.decode_all(listing), constants)

@@ -32,7 +32,7 @@ def test_compile_reports_what_it_wrote(lwcc, answer):
     assert made["files"] == ["build/toy.S", "build/toy.h"]
     assert (made["instance"], made["device"], made["block_bytes"], made["key_bytes"]) == ("toy", "atmega128", 8, 8)
     encrypt = made["functions"]["encrypt"]
-    assert encrypt["symbol"] == "toy_encrypt" and made["functions"]["ctr"]["cycles"] is None
+    assert encrypt["name"] == "toy_encrypt" and made["functions"]["ctr"]["cycles"] is None
     assert made["explain"]["candidates"][0]["cycles"] > encrypt["cycles"] and made["explain"]["steps"]
     said = lwcc("compile toy.lwc --arch avr --explain").out
     assert ["toy_encrypt", str(encrypt["cycles"]), str(encrypt["stack"])] in map(str.split, said.splitlines())
@@ -115,7 +115,7 @@ def test_a_stale_header_fails_to_link(answer, change):
     platform = installed("avr")
     Path("use.c").write_text('#include "toy.h"\nvoid use(uint8_t *p) { toy_ctr(p, (const toy_keys *)p, p, 8); }\n')
     assert link(platform, "use.c", *answer("compile toy.lwc --arch avr --emit ctr")["files"]).code_bytes
-    with pytest.raises(ToolFailure, match=r"undefined reference to .toy_ctr'"):
+    with pytest.raises(ToolFailure, match=r"undefined reference to .toy_ctr_[0-9a-f]{8}'"):
         link(platform, "use.c", *answer(f"compile toy.lwc --arch avr --emit ctr -o new {change}")["files"])
 
 
@@ -139,5 +139,5 @@ def test_an_encrypt_only_image_holds_no_decryption(answer, toolchain):
     Path("use.c").write_text("""#include "toy.h"
         void use(uint8_t *p) { toy_keys keys; toy_key_schedule(&keys, p); toy_encrypt(p, &keys); }\n""")
     image = link(platform, "use.c", *made["files"])
-    assert "toy_encrypt" in image.symbols and image.code_bytes < made["code_bytes"]
+    assert made["functions"]["encrypt"]["symbol"] in image.symbols and image.code_bytes < made["code_bytes"]
     assert not [name for name in image.symbols if "decrypt" in name or "invert" in name]

@@ -1,6 +1,7 @@
 """Whole compilations with odd text, a spoilt cache, and Ctrl-C."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -49,7 +50,8 @@ def test_text_from_a_spec_or_a_path_stays_text(lwcc, arch, lang):
     texts = {name: content.decode("ascii") for name, content in output(ODD_FOLDER).items()}
     assert all(is_plain(text) and "a *" not in text for text in texts.values())
     assert any("* / .byte 1" in text for text in texts.values())
-    assert "toy_encrypt" in platform.build(texts, ["toy_encrypt"], ["-std=c99", "-Wall", "-Werror"]).symbols
+    symbol = re.search(r"#define toy_encrypt (\w+)", texts["toy.h"])[1]
+    assert symbol in platform.build(texts, [symbol], ["-std=c99", "-Wall", "-Werror"]).symbols
 
 
 @pytest.mark.parametrize("fault", [f'use "{ODD}"', f"const c = [1, # {ODD}\n 2][5]"], ids=["use", "expression"])

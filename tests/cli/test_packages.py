@@ -1,6 +1,7 @@
 """`compile --package`, and its folders in the hands of their build systems."""
 
 import os
+import re
 import select
 import subprocess
 from pathlib import Path
@@ -32,9 +33,12 @@ def sources(folder="build/toy"):
 
 def selftest(device, flags=("-Os",), prefix="toy"):
     """What it returns there."""
-    platform, symbol = installed(find_device(None, device)), f"{prefix}_selftest"
-    image = platform.link(sources(f"build/{prefix}"), [symbol], Path("image"), flags)
-    return platform.machine(image).call(symbol).result & 0xFFFF
+    platform = installed(find_device(None, device))
+    Path("use.c").write_text(
+        f'#include "build/{prefix}/src/{prefix}.h"\nint use(void) {{ return {prefix}_selftest(); }}'
+    )
+    image = platform.link([Path("use.c"), *sources(f"build/{prefix}")], ["use"], Path("image"), flags)
+    return platform.machine(image).call("use").result & 0xFFFF
 
 
 def on_host(*files, flags=STRICT, prefix="toy"):
@@ -152,10 +156,11 @@ def test_the_self_test_passes_on_every_architecture(for_every_architecture):
 @pytest.mark.parametrize("device", ["atmega128", "atmega2560"])  # assembly, and the portable C
 def test_an_image_keeps_only_what_it_calls(for_every_architecture, device):
     for_every_architecture.write("build/toy")
-    image = installed(find_device(None, device)).link(sources(), ["toy_key_schedule"], Path("image"), ["-Os"])
-    assert {"toy_key_schedule", "toy_ctr", "toy_ctr_update", "toy_selftest"} & set(image.symbols) == {
-        "toy_key_schedule"
-    }
+    Path("build/toy/src/use.c").write_text(
+        '#include "toy.h"\nvoid use(toy_keys *k) { toy_key_schedule(k, k->opaque); }'
+    )
+    image = installed(find_device(None, device)).link(sources(), ["use"], Path("image"), ["-Os"])
+    assert re.findall(r"\btoy_(?!constants)(\w+)_[0-9a-f]{8}\b", " ".join(image.symbols)) == ["key_schedule"]
 
 
 PARTS = [
@@ -238,7 +243,9 @@ def test_the_self_test_passes_whatever_is_emitted(answer, options):
 def test_the_self_test_names_a_function_that_is_wrong(answer, function, number):
     answer(f"{PACKAGE} cmake --arch portable")
     path = Path("build/toy/src/toy_selftest.c")
-    path.write_text(path.read_text().replace('"toy.h"', f'"toy.h"\n#define toy_{function}(...) 0'))
+    path.write_text(
+        path.read_text().replace('"toy.h"', f'"toy.h"\n#undef toy_{function}\n#define toy_{function}(...) 0')
+    )
     ran = on_host("build/toy/examples/selftest/main.c", flags=())
     assert (ran.returncode, "FAILED" in ran.stdout) == (number, True)
 
@@ -274,7 +281,7 @@ int main(void) {
 def test_a_stream_gives_the_same_bytes_however_it_is_split(answer, aligned):
     steps = {"msp430": 13, "armv7m": 7} if aligned else {"avr": 1}
     functions = answer(f"{PACKAGE} platformio --arch {','.join(steps)} {FEW} {aligned}")["functions"]
-    flags = [f"-D{name.upper()}={functions[name]['symbol']}" for name in ("key_schedule", "ctr")]
+    flags = [f"-D{name.upper()}={functions[name]['name']}" for name in ("key_schedule", "ctr")]
     Path("splits.c").write_text(SPLITS)
     sanitized = ["-DSTEP=1", "-fsanitize=undefined", "-fno-sanitize-recover=all"]
     assert on_host("splits.c", flags=[*flags, *sanitized]).returncode == 0
@@ -326,13 +333,11 @@ def test_the_arduino_example_of_an_authenticated_cipher(answer):
 
 
 def test_the_self_test_finds_a_mode_that_is_wrong(answer):
-    answer(f"{SEALING} cmake --arch portable")
+    real = answer(f"{SEALING} cmake --arch portable")["functions"]["aead_decrypt"]["symbol"]
     path, name = Path("build/sponge/src/sponge_selftest.c"), "sponge_crypto_aead"
     right = path.read_text()
-    for number, wrong in enumerate(
-        ("encrypt(...) 0", "decrypt(...) 0", f"decrypt(...) ({name}_decrypt(__VA_ARGS__), 0)"), 1
-    ):
-        path.write_text(right.replace('"sponge.h"', f'"sponge.h"\n#define {name}_{wrong}'))
+    for number, wrong in enumerate(("encrypt(...) 0", "decrypt(...) 0", f"decrypt(...) ({real}(__VA_ARGS__), 0)"), 1):
+        path.write_text(right.replace('"sponge.h"', f'"sponge.h"\n#undef {name}_{wrong[:7]}\n#define {name}_{wrong}'))
         assert on_host("build/sponge/examples/selftest/main.c", flags=(), prefix="sponge").returncode == number
 
 

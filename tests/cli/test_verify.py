@@ -1,5 +1,6 @@
 """`lwcc verify`."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -33,7 +34,7 @@ def test_a_stored_file_is_proved_however_it_was_saved(answer, source, monkeypatc
 
 
 def test_a_counterexample_can_be_run_on_the_interpreter(lwcc, answer, source):
-    SOURCE.write_text(source.replace("\ntoy_encrypt:\n", "\ntoy_encrypt:\n    inc.b 0(r12)\n"))
+    SOURCE.write_text(re.sub(r"\ntoy_encrypt_[0-9a-f]{8}:\n", r"\g<0>    inc.b 0(r12)\n", source))
     ran = lwcc(f"verify {OPTIONS} --file {SOURCE} --json")
     assert ran.status == 1 and ran.document["proved"] is False and ran.document["error"] == "check"
     example = ran.document["failure"]["counterexample"]
@@ -56,7 +57,7 @@ def test_what_is_beyond_the_prover_is_not_called_wrong(lwcc, source):
         ("--file build", "cannot read build"),
         ("--file binary.S", "is not a text file"),
         (f"--file {SOURCE} --aligned", "exports no `toy_key_schedule_aligned`"),
-        (f"--file {SOURCE} --emit encrypt", "also exports `toy_key_schedule`"),
+        (f"--file {SOURCE} --emit encrypt", "also exports `toy_key_schedule_"),
     ],
 )
 def test_bad_input(lwcc, source, more, message):

@@ -85,7 +85,7 @@ def _summary(compiled: Compiled) -> str:
     title = f"{compiled.instance} for {compiled.device}, in {'C' if compiled.lang == 'c' else 'assembly'}"
     keys = "" if compiled.kind == "aead" else f", round keys {compiled.keys_bytes} B"
     if compiled.lang == "c":
-        functions = table(("function",), [(figures.symbol,) for figures in compiled.functions.values()])
+        functions = table(("function",), [(figures.name,) for figures in compiled.functions.values()])
         totals = f"code about {compiled.code_bytes} B{keys}; the C compiler decides the rest: see `lwcc bench`"
     else:
         functions = table(
@@ -102,8 +102,8 @@ def _summary(compiled: Compiled) -> str:
 def _row(figures: Figures, compiled: Compiled) -> list[Cell]:
     if figures.cycles is None and figures.typical_cycles is not None:
         ad = f" and {TYPICAL_AD_BYTES} of associated data" * (compiled.kind == "aead")
-        return [figures.symbol, figures.typical_cycles, figures.stack, f"on {TYPICAL_MESSAGE_BYTES} bytes{ad}"]
-    return [figures.symbol, figures.cycles, figures.stack, ""]
+        return [figures.name, figures.typical_cycles, figures.stack, f"on {TYPICAL_MESSAGE_BYTES} bytes{ad}"]
+    return [figures.name, figures.cycles, figures.stack, ""]
 
 
 def _words(point: ParetoPoint) -> str:

@@ -11,6 +11,7 @@ from random_specs import loaded
 from sampling import rotating
 
 import lwcc
+from lwcc.compiler.symbols import symbol_among
 
 HERE = Path(__file__).parent
 ARCHITECTURES = ("avr", "msp430", "armv7m", "armv6m", "rv32")
@@ -37,8 +38,9 @@ def edited(tmp_path):
     return verify
 
 
-def starting(symbol, lines, after=""):
+def starting(name, lines, after=""):
     def change(source):
+        symbol = symbol_among(re.findall(r"\.global (\w+)", source), name)
         assert f"\n{symbol}:\n" in source
         return (
             source.replace(f"\n{symbol}:\n", f"\n{symbol}:\n" + "".join(f"    {x}\n" for x in lines.split("|"))) + after
@@ -136,7 +138,7 @@ def test_a_store_that_the_length_places_may_reach_each_byte_of_its_range(edited)
 def test_a_secret_index_obeys_no_tables(edited):
     table = '\n    .section .rodata.extra,"a",@progbits\nextra:\n    .byte 1, 2, 3, 4\n'
     change = starting(ENCRYPT, "mov 22(sp), r11|mov.b @r11, r11|and #3, r11|tst.b extra(r11)", table)
-    assert edited(change).proved
+    assert edited(change, tables=True).proved
     failure = edited(change, no_tables=True).failure
     assert "depends on a secret" in failure.reason and len(failure.counterexample.inputs) == 2
 

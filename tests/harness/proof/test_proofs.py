@@ -193,7 +193,7 @@ def test_wiping(built, arch, leak, place):
 
 
 def test_a_key_schedule_that_nothing_reads_is_held_to_the_table_of_keys(built):
-    code = built("msp430", emit=("key_schedule", "decrypt"))
+    code = built("msp430", emit=("key_schedule",))
     source = code.starting_with("key_schedule", "push r12|call #mine|pop r12|inv.b 0(r12)|ret|mine:")
     refuted(code.verify(source), "key_schedule", "byte 0 of keys")
 
