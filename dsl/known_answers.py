@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import random
 from collections.abc import Callable, Sequence
-from itertools import product
+from itertools import permutations, product
 
 from lwcc.compiler.aead.run import Memory
-from lwcc.compiler.errors import CheckError, Diagnostic
+from lwcc.compiler.errors import CheckError, Diagnostic, InputError
 from lwcc.compiler.graph.evaluate import run
+from lwcc.compiler.graph.round_trip import find_mismatch
 from lwcc.dsl import limits
 from lwcc.dsl.load import Cipher, KnownAnswer
 
-_DECRYPTION_TRIALS = 8
 _GUESSES = 3  # each costs dozens of encryptions
 
 _Reordering = Callable[[bytes], bytes]
@@ -50,15 +50,23 @@ def check_answers(cipher: Cipher, answers: Sequence[KnownAnswer]) -> None:
 def _check_decryption(cipher: Cipher, tests: Sequence[KnownAnswer]) -> None:
     if cipher.decryption is None:
         return
-    generator = random.Random(0)
-    trials = [(test.key + test.tweak, test.plain) for test in tests if test.nonce is None]
-    for _ in range(_DECRYPTION_TRIALS):
-        trials.append((generator.randbytes(len(cipher.graph.key) // 8), generator.randbytes(cipher.block_bytes)))
-    for key, plain in trials:
-        result = run(cipher.decryption, key, run(cipher.graph, key, plain))
-        if result != plain:
-            message = f"`decrypt` does not undo `encrypt`: {plain.hex()} comes back as {result.hex()}"
-            span = cipher._program.entries["decrypt"].function.name.at.span
+    span = cipher._program.entries["decrypt"].function.name.at.span
+    if cipher._program.cipher is None:
+        raise InputError(Diagnostic("there is no `encrypt` for this to undo", span, "a mode's decryption is derived"))
+    sizes, dice = (len(cipher.graph.key) // 8, cipher.block_bytes), random.Random(0)
+    given = [(test.key + test.tweak, test.plain) for test in tests if test.nonce is None]
+    given.append((dice.randbytes(sizes[0]), dice.randbytes(sizes[1])))
+    trials = [(int.from_bytes(key, "little"), int.from_bytes(plain, "little")) for key, plain in given]
+    # Either order implies the other, but each brings the patterned blocks to its own end of the cipher.
+    graphs = {"encrypt": cipher.graph, "decrypt": cipher.decryption}
+    for first, second in permutations(graphs):
+        if found := find_mismatch(graphs[first], graphs[second], trials):
+            key, block = found.key.to_bytes(sizes[0], "little"), found.block.to_bytes(sizes[1], "little")
+            result = run(graphs[second], key, run(graphs[first], key, block))
+            message = f"`{second}` does not undo `{first}`: {block.hex()} comes back as {result.hex()}"
+            if not found.is_common:
+                cut = sizes[0] - cipher.tweak_bytes
+                message += f" under the key {key[:cut].hex()}" + f" and the tweak {key[cut:].hex()}" * (cut < len(key))
             raise CheckError(Diagnostic(message, span, "mend it, or delete it and let the compiler derive decryption"))
 
 
