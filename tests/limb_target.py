@@ -13,6 +13,7 @@ from lwcc.compiler.limbs.evaluate import call
 from lwcc.compiler.limbs.form import Cursor, Function, Space, steps
 from lwcc.compiler.limbs.macros import MACROS
 from lwcc.compiler.limbs.prices import Prices
+from lwcc.compiler.machine.padding import Padding
 from lwcc.compiler.search.objective import Objective
 from lwcc.compiler.search.search import Search
 from lwcc.compiler.target import Buffer
@@ -60,6 +61,8 @@ class _Routine(NamedTuple):
 
 @dataclass
 class _Unit:
+    padding = Padding()
+
     functions: dict[str, Function]
     bits: int
 

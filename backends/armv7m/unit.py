@@ -16,6 +16,7 @@ from lwcc.compiler.machine.arguments import hand_over, stacked_bytes
 from lwcc.compiler.machine.executor import Cpu, Program, Region
 from lwcc.compiler.machine.form import Instruction, Label, Line, Symbol
 from lwcc.compiler.machine.listing import code_text, comment, data_text
+from lwcc.compiler.machine.padding import Padding, Piece, extent, most_flash
 from lwcc.compiler.target import Buffer, Fault, Run
 
 _RETURN_ADDRESS, _CODE_START = 0x100, 0x200
@@ -41,10 +42,16 @@ class ThumbUnit:
 
     @property
     def code_bytes(self) -> int:
-        tables = 0
-        for data, alignment in self._tables:
-            tables += -tables % alignment + len(data.content)
-        return sum(routine.size for routine in self._routines.values()) + tables
+        return sum(routine.size for routine in self._routines.values()) + extent(self._table_pieces)
+
+    @property
+    def padding(self) -> Padding:
+        routines = [(routine.size, routine.alignment) for routine in self._routines.values()]
+        return Padding(most_flash(routines, self._table_pieces, word=4) - self.code_bytes)
+
+    @property
+    def _table_pieces(self) -> list[Piece]:
+        return [(len(data.content), alignment) for data, alignment in self._tables]
 
     def source(self, heading: Sequence[str], header_name: str) -> str:
         about = f"For ARMv7-M, by the AAPCS; {header_name} declares the functions. Assemble with gcc or clang."

@@ -10,7 +10,7 @@ reads form one section, aligned to a power of two that holds it.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple, TypeGuard
@@ -19,9 +19,12 @@ from lwcc.backends.avr.registers import ONLY, X
 from lwcc.backends.avr.routine import AvrRoutine
 from lwcc.compiler.limbs.form import Data, Space
 from lwcc.compiler.machine.form import Instruction, Line, Opcode, Symbol
+from lwcc.compiler.machine.padding import Padding, extent
 
 SET_RAMPZ = Opcode("ldi {d[0]}, hh8({i[0]})\nout __RAMPZ__, {d[0]}", lambda cpu, _: 0, 4, 2, (ONLY[X],))
 _LPM = re.compile(r"^lpm ", re.MULTILINE)
+_COPY_LOOP = 26  # bytes of libgcc's __do_copy_data, at its longest
+_LOWEST_RAM = 0x60  # where .data starts, on the parts where that is not at a page
 _CHECK = "lwcc_lpm_needs_the_program_at_the_start_of_flash"
 
 
@@ -43,6 +46,20 @@ class Section(NamedTuple):
 def near_section(data: Data, aligned_to: int) -> Section:
     kind = ".progmem.gcc_lwcc" if data.space is Space.FLASH else ".data"
     return Section(f"{kind}.{data.name}", aligned_to, {data: aligned_to})
+
+
+def most_padding(sections: Sequence[Section]) -> Padding:
+    """Tables in RAM have an image in flash, gaps included, and bring in the loop that copies it."""
+    flash, ram = (
+        max((section.alignment for section in sections if section.space is space), default=0)
+        for space in (Space.FLASH, Space.RAM)
+    )
+    gaps = max(0, flash - 1)
+    if not ram:
+        return Padding(gaps)
+    # .data starts as aligned as its strictest table, may hold other data ahead of it, and has an even size.
+    inside = ram - 1 + sum(section.size for section in sections if section.space is Space.RAM) % 2
+    return Padding(gaps + inside + _COPY_LOOP, -_LOWEST_RAM % ram + inside)
 
 
 def link_check(routines: Iterable[AvrRoutine]) -> list[str]:
@@ -84,17 +101,14 @@ def with_far_tables(
     for group in groups:
         tables = dict(sorted((item for item in alignments.items() if item[0] in group), key=lambda item: -item[1]))
         # A step past the last byte of 64 KB would carry into RAMPZ.
-        extent = _extent(tables) + (not stepped.isdisjoint(group))
-        alignment = max(1 << (extent - 1).bit_length(), *tables.values())
+        span = _extent(tables) + (not stepped.isdisjoint(group))
+        alignment = max(1 << (span - 1).bit_length(), *tables.values())
         sections.append(Section(f".progmem.data.{next(iter(tables)).name}", alignment, tables))
     return far, sections
 
 
 def _extent(tables: Mapping[Data, int]) -> int:
-    end = 0
-    for data, aligned_to in tables.items():
-        end += -end % aligned_to + len(data.content)
-    return end
+    return extent((len(data.content), aligned_to) for data, aligned_to in tables.items())
 
 
 def _reached(symbol: str, routines: Mapping[str, AvrRoutine]) -> Iterator[Instruction]:

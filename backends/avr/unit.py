@@ -8,7 +8,7 @@ from functools import cached_property
 
 from lwcc.backends.avr import opcodes as op
 from lwcc.backends.avr.entry import arrivals
-from lwcc.backends.avr.flash import SET_RAMPZ, Section, link_check, near_section, with_far_tables
+from lwcc.backends.avr.flash import SET_RAMPZ, Section, link_check, most_padding, near_section, with_far_tables
 from lwcc.backends.avr.frame import IO_NAMES
 from lwcc.backends.avr.part import Part
 from lwcc.backends.avr.registers import CALLEE_SAVED, RESULT, ZERO, spell
@@ -21,6 +21,7 @@ from lwcc.compiler.machine.arguments import hand_over, stacked_bytes
 from lwcc.compiler.machine.executor import Program, Region
 from lwcc.compiler.machine.form import Instruction, Label, Line, Symbol
 from lwcc.compiler.machine.listing import code_text, comment, data_text
+from lwcc.compiler.machine.padding import Padding
 from lwcc.compiler.machine.wiping import WIPE_STACK
 from lwcc.compiler.target import Buffer, Fault, Run
 
@@ -51,11 +52,16 @@ class AvrUnit:
         self._sections = [near_section(data, aligned_to) for data, aligned_to in self._alignments.items()]
         if far_tables:
             self._routines, self._sections = with_far_tables(self._routines, self._alignments)
+        self._sections.sort(key=lambda section: -section.alignment)  # so that the linker pads only before the first
 
     @property
     def code_bytes(self) -> int:
         in_flash = self._table_bytes(Space.FLASH)
         return sum(routine.size for routine in self._routines.values()) + in_flash + in_flash % 2 + self.static_ram
+
+    @property
+    def padding(self) -> Padding:
+        return most_padding(self._sections)
 
     @property
     def static_ram(self) -> int:

@@ -14,10 +14,13 @@ from lwcc.backends.c.tables import find_tables
 from lwcc.compiler.limbs import evaluate
 from lwcc.compiler.limbs.form import Space, steps, tables
 from lwcc.compiler.machine.listing import comment
+from lwcc.compiler.machine.padding import Padding
 from lwcc.compiler.target import Buffer, Routine, Run
 
 
 class CUnit:
+    padding = Padding()  # less than the error of its estimates
+
     def __init__(self, routines: Sequence[Routine], dialect: Dialect) -> None:
         self._dialect = dialect
         called = {step.symbol for routine in routines for step in steps(routine.function.body)}

@@ -14,6 +14,7 @@ from lwcc.compiler.machine.arguments import hand_over, stacked_bytes
 from lwcc.compiler.machine.executor import Cpu, Program, Region
 from lwcc.compiler.machine.form import Instruction, Label, Line, Symbol
 from lwcc.compiler.machine.listing import Assembled, code_text, comment, data_text
+from lwcc.compiler.machine.padding import Padding
 from lwcc.compiler.target import Buffer, Fault, Run
 
 # The executor keeps code apart from data, so each can have all 64 KB.
@@ -38,6 +39,11 @@ class Msp430Unit:
     @property
     def code_bytes(self) -> int:
         return sum(routine.size for routine in self._routines.values()) + sum(map(_padded_size, self._tables))
+
+    @property
+    def padding(self) -> Padding:
+        """Only data ends at an odd address."""
+        return Padding(int(bool(self._tables)))
 
     def source(self, heading: Sequence[str], header_name: str) -> str:
         about = [f"For the MSP430, by the EABI; {header_name} declares the functions. Assemble with clang or gcc."]

@@ -13,6 +13,7 @@ from lwcc.compiler.machine.arguments import hand_over, stacked_bytes
 from lwcc.compiler.machine.executor import Cpu, Program, Region
 from lwcc.compiler.machine.form import Instruction, Label, Symbol
 from lwcc.compiler.machine.listing import code_text, comment, data_text
+from lwcc.compiler.machine.padding import Padding, Piece, extent, most_flash
 from lwcc.compiler.target import Buffer, Fault, Run
 
 _CALLER, _CODE, _TABLES, _STACK_TOP, _BUFFERS = 0x100, 0x200, 0x1000_0000, 0x2800_0000, 0x3000_0000
@@ -30,10 +31,16 @@ class RiscUnit:
 
     @property
     def code_bytes(self) -> int:
-        end = 0
-        for data, alignment in self._tables:
-            end = -(-end // alignment) * alignment + len(data.content)
-        return end + sum(routine.size for routine in self._routines)
+        return sum(routine.size for routine in self._routines) + extent(self._table_pieces)
+
+    @property
+    def padding(self) -> Padding:
+        routines = [(routine.size, routine.alignment) for routine in self._routines]
+        return Padding(most_flash(routines, self._table_pieces, word=4) - self.code_bytes)
+
+    @property
+    def _table_pieces(self) -> list[Piece]:
+        return [(len(data.content), alignment) for data, alignment in self._tables]
 
     def source(self, heading: Sequence[str], header_name: str) -> str:
         abi = self._isa.abi
