@@ -21,7 +21,7 @@ from lwcc.compiler.text import read_text
 from lwcc.harness.proof.aead.prove import prove_aead
 from lwcc.harness.proof.program import KeysType
 from lwcc.harness.proof.prove import prove
-from lwcc.harness.proof.report import ProofFailure, trusted
+from lwcc.harness.proof.report import ProofFailure, only_tested, trusted
 from lwcc.harness.proof.round_keys import needs_layouts
 
 _MOST_FILE_BYTES = 1 << 24
@@ -36,6 +36,7 @@ class Verification:
     arch: str
     device: str
     claims: Mapping[str, str]  # empty unless proved
+    tested: Mapping[str, str]  # what was only tested; likewise
     trusted: tuple[str, ...]
     failure: ProofFailure | None
 
@@ -64,6 +65,7 @@ def verify(
         arch=device.arch,
         device=device.name,
         claims=claims,
+        tested={} if failure else only_tested(job),
         trusted=trusted(job),
         failure=failure,
     )

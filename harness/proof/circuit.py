@@ -21,6 +21,7 @@ MESSAGE = 16
 CHAIN = 32  # the IV or the counter
 STALE = 64  # some secret from an earlier block
 SECRET = KEY | MESSAGE | CHAIN | STALE
+TAG = 128  # the one that decryption is given; never without a secret
 
 INPUT, XOR, AND, TABLE = range(4)
 Gate = tuple[Any, ...]  # the kind, the bits that it reads, and last for a TABLE its truth table
@@ -38,9 +39,10 @@ class Circuit(Logic):
         return len(self._made)
 
     def forget_secrets(self) -> None:
-        """Make an input of each gate that depends on a secret. That admits more runs, and frees their memory."""
+        """Make an input of each gate that depends on a secret and not on the tag. That admits more runs."""
         for number in range(self._sifted, len(self.gates)):
-            if self._origins[number] & SECRET and self._made.pop(self.gates[number], 0):
+            origin = self._origins[number]
+            if origin & SECRET and not origin & TAG and self._made.pop(self.gates[number], 0):
                 self.gates[number] = (INPUT,)
         self._sifted = len(self.gates)
 
@@ -57,6 +59,11 @@ class Circuit(Logic):
         for bit in word:
             found |= self._origins[bit >> 1]
         return found
+
+    def secrecy(self, word: Iterable[Bit]) -> int:
+        """The origin for a value that may be any function of the word. A greater one admits more."""
+        origin = self.origin(word)
+        return STALE | origin & TAG if origin & SECRET else UNKNOWN
 
     def xor(self, a: Bit, b: Bit) -> Bit:
         if a > b:

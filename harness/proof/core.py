@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 from lwcc.compiler.limbs.form import Space
@@ -133,6 +133,19 @@ class Core(ABC):
     def preserved(self) -> dict[str, Word]:
         """What the caller expects to find unchanged."""
         return {self.register_name(unit): self.registers[unit] for unit in self.convention.preserved}
+
+    def words(self) -> list[Word]:
+        """All that the registers, the flags and the stack hold."""
+        stack = *self.memory.written[self.memory.stack].values(), *self.memory.dead.values()
+        return [*self.registers, tuple(map(self.flag, self.flags)), *stack]
+
+    def replace(self, equals: Mapping[Bit, Bit]) -> None:
+        """Put other bits for some of those of `words`."""
+        self.flags = {name: equals.get(self.flag(name), flag) for name, flag in self.flags.items()}
+        for cells in (self.registers, self.memory.written[self.memory.stack], self.memory.dead):
+            for at, word in list(enumerate(cells) if isinstance(cells, list) else cells.items()):
+                if not equals.keys().isdisjoint(word):
+                    cells[at] = tuple(equals.get(bit, bit) for bit in word)
 
     def flag(self, name: str) -> Bit:
         flag = self.flags[name]

@@ -10,7 +10,7 @@ from functools import lru_cache
 from lwcc.compiler.circuits.truth import columns
 from lwcc.compiler.limbs.form import Space
 from lwcc.harness.proof.algebra import MOST_SELECTORS
-from lwcc.harness.proof.circuit import ADDRESS, LENGTH, SECRET, STALE, UNKNOWN
+from lwcc.harness.proof.circuit import ADDRESS, LENGTH, SECRET, UNKNOWN
 from lwcc.harness.proof.failures import Breach, OutOfReach
 from lwcc.harness.proof.logic import Bit, Word, joined, split
 from lwcc.harness.proof.numbers import Number, Numbers, start_of
@@ -111,7 +111,7 @@ class Memory:
         if region is not self.stack:
             return region.initial(offset)
         circuit = self._numbers.circuit
-        origin = STALE if circuit.origin(self.dead.get(offset, ())) & SECRET else UNKNOWN
+        origin = circuit.secrecy(self.dead.get(offset, ()))
         return self.written[region].setdefault(offset, circuit.fresh(8, origin))
 
     def _find(self, address: Number, space: Space | None) -> tuple[Region, int]:

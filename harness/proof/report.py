@@ -6,13 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from lwcc.compiler.job import Job
+from lwcc.harness.proof.aead.lanes import LANES
 from lwcc.harness.proof.program import Program
 from lwcc.harness.proof.round_keys import needs_layouts
 
-_MODE = (
-    "the mode: that it pads, chains, checks the tag and ends as the spec says. "
-    "Each of its paths is run once, which is a test and no proof"
-)
+_MODE = "the mode: that it pads, chains and computes the tag as the spec says. Running it is a test and no proof"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,6 +63,19 @@ def conduct(job: Job) -> dict[str, str]:
     found["abi"] = "every call returns, and keeps the calling convention"
     if job.wipe:
         found["wipe"] = "no secret is left in a register, a flag or the dead stack"
+    return found
+
+
+def only_tested(job: Job) -> dict[str, str]:
+    """What has only been seen to hold on some inputs, by a lasting name."""
+    if not job.mode:
+        return {}
+    found = {
+        "mode": "the texts, their lengths and the computed tag are the spec's, "
+        "on one random input for each way through the mode"
+    }
+    if "aead_decrypt" in job.symbols:
+        found["computed_tag"] = f"decryption computes the spec's tag of an empty message, for {LANES} random keys"
     return found
 
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from math import gcd
 from typing import NamedTuple
 
 from lwcc.compiler.limbs.form import Space
-from lwcc.harness.proof.circuit import MESSAGE, SECRET, STALE, UNKNOWN, Circuit
+from lwcc.harness.proof.circuit import MESSAGE, Circuit
+from lwcc.harness.proof.core import Core
 from lwcc.harness.proof.failures import Breach
 from lwcc.harness.proof.lengths import Ranges
 from lwcc.harness.proof.logic import Bit, Word
@@ -65,6 +66,11 @@ class Bounds:
         gap = self._gap(number)
         return number.constant + (alone if gap is None else max(alone, gap.least))
 
+    def value(self, number: Number) -> int | None:
+        """If it has only one."""
+        least = self.least(number)
+        return least if least == -self.least(minus(Number(), number)) else None
+
     def is_multiple(self, number: Number, of: int) -> bool:
         if (gap := self._gap(number)) and not gap.stride % of:
             return not (number.constant + gap.least) % of
@@ -96,7 +102,7 @@ def signed(value: int, width: int) -> int:
 
 def blurred(circuit: Circuit, bits: Iterable[Bit]) -> Bit:
     """A bit of any value, which is secret if one of these is."""
-    return circuit.fresh(1, STALE if circuit.origin(bits) & SECRET else UNKNOWN)[0]
+    return circuit.fresh(1, circuit.secrecy(bits))[0]
 
 
 class BoundedMemory(Memory):
@@ -104,13 +110,16 @@ class BoundedMemory(Memory):
 
     spans: Mapping[Region, Number]  # the sizes of those buffers
     bounds: Bounds
+    # For a subclass that follows what is in the buffers.
+    stage: Hashable = None  # paths meet only at the same one
+    mark: Word = ()  # a pointer, which a meeting treats as if registers held it
 
     def load(self, address: Number, size: int, alignment: int = 1, space: Space | None = None) -> Word:
         if (found := self._bounded(address, size, alignment, space)) is None:
             return super().load(address, size, alignment, space)
         (region, offset), circuit = found, self._numbers.circuit
         if region in self.spans:
-            return circuit.fresh(8 * size, MESSAGE)
+            return self._read(region, offset, size)
         within = self.content(region, *self._reach(region, offset, size))
         return tuple(blurred(circuit, within) for _ in range(8 * size))
 
@@ -120,23 +129,35 @@ class BoundedMemory(Memory):
         (region, offset), circuit = found, self._numbers.circuit
         if not region.writable:
             raise Breach(f"it writes to {region.name}, which is constant")
-        if region not in self.spans:
+        if region in self.spans:
+            self._write(region, offset, word)
+        else:
             start, size = self._reach(region, offset, len(word) // 8)
             stored = blurred(circuit, word)
             either = tuple(blurred(circuit, (bit, stored)) for bit in self.content(region, start, size))
             super().store(region.start.moved(start), either)
         return None
 
-    def _bounded(self, address: Number, size: int, alignment: int, space: Space | None) -> tuple[Region, Number] | None:
-        """The region and the offset, if either the offset or the region's size is up to the lengths."""
+    def _read(self, region: Region, offset: Number, size: int) -> Word:
+        return self._numbers.circuit.fresh(8 * size, MESSAGE)
+
+    def _write(self, region: Region, offset: Number, word: Word) -> None:
+        pass
+
+    def _offset(self, address: Number) -> Number:
+        """From the start of its region."""
         width = self._numbers.width
         lengths = tuple((unknown, signed(factor, width)) for unknown, factor in address.terms if unknown.is_length)
+        return Number(lengths, signed(address.constant, width))
+
+    def _bounded(self, address: Number, size: int, alignment: int, space: Space | None) -> tuple[Region, Number] | None:
+        """The region and the offset, if either the offset or the region's size is up to the lengths."""
+        offset = self._offset(address)
         region, _ = self._find(Number(tuple(term for term in address.terms if not term[0].is_length)), space)
-        if not lengths and region not in self.spans:
+        if not offset.terms and region not in self.spans:
             return None
         if address.variable:
             raise Breach(f"this address depends on {described(self._numbers, address.variable)}")
-        offset = Number(lengths, signed(address.constant, width))
         if region.alignment % alignment or not self.bounds.is_multiple(offset, alignment):
             raise Breach(f"this address in {region.name} need not be a multiple of {alignment}")
         span, least = self.spans.get(region), self.bounds.least
@@ -151,3 +172,8 @@ class BoundedMemory(Memory):
             raise Breach(f"it is not shown to stay inside {region.name}")
         self._check(region, start, last + size - start, 1)
         return start, last + size - start
+
+
+def bounded_memory(core: Core) -> BoundedMemory:
+    assert isinstance(core.memory, BoundedMemory)
+    return core.memory

@@ -15,13 +15,15 @@ from collections.abc import Collection, Hashable
 from itertools import count
 from typing import NamedTuple
 
-from lwcc.harness.proof.aead.bounds import BoundedMemory, Bounds, signed
+from lwcc.harness.proof.aead.bounds import BoundedMemory, Bounds, bounded_memory, signed
 from lwcc.harness.proof.aead.call import Arguments, tag_bytes
 from lwcc.harness.proof.aead.states import Place, State
+from lwcc.harness.proof.aead.verdict import OpeningMemory
 from lwcc.harness.proof.call import STEPS_PER_BLOCK, check_restored, leftovers
 from lwcc.harness.proof.circuit import SECRET, Circuit
 from lwcc.harness.proof.core import RETURNED, Core, Fork
 from lwcc.harness.proof.failures import Breach, OutOfReach, Unproved
+from lwcc.harness.proof.logic import fixed
 from lwcc.harness.proof.memory import Region
 from lwcc.harness.proof.numbers import Number, Unknown
 from lwcc.harness.proof.program import Program
@@ -84,16 +86,26 @@ class _Paths:
             for name in arguments.sizes
         }
         regions = list(buffers.values())
-        core = program.start(program.numbers(self._circuit, regions, None), regions, BoundedMemory)
-        _memory(core).spans = {buffers[name]: size for name, size in arguments.sizes.items()}
+        decrypts, has_tag = arguments.output == "m", bool(arguments.sizes["m"].terms)
+        memory = OpeningMemory if decrypts and has_tag else BoundedMemory
+        core = program.start(program.numbers(self._circuit, regions, None), regions, memory)
+        bounded_memory(core).spans = {buffers[name]: size for name, size in arguments.sizes.items()}
+        if isinstance(core.memory, OpeningMemory):
+            core.memory.expect_tag(buffers["m"], buffers["c"], tag_bytes(program.job))
         core.ranges = bounds.ranges
         arguments.enter(core, buffers)
         before = core.preserved()
         self._running.append(_Path(core, bounds))
         while path := self._next():
-            if self._advance(path):
-                check_restored(path.core, before)
-                _check_wiped(program, path.core)
+            try:
+                if self._advance(path):
+                    check_restored(path.core, before)
+                    if decrypts:
+                        _check_verdict(path.core)
+                    _check_wiped(program, path.core)
+            except Unproved as failure:
+                failure.lengths = failure.lengths or _least_lengths(path.core)
+                raise
 
     def _next(self) -> _Path | None:
         """A meeting waits for the paths that may still come to it."""
@@ -118,6 +130,8 @@ class _Paths:
                 tested = next(unknown for unknown in ranges if ranges[unknown] != core.ranges[unknown])
                 self._running.append(_Path(twin, path.bounds, tested))
             return False
+        if isinstance(core.memory, OpeningMemory):
+            core.memory.settle(core)
         if core.pc == RETURNED:
             return True
         if core.pc in core.pauses:
@@ -131,11 +145,11 @@ class _Paths:
         if next(self._stretches) > _MOST_STRETCHES:
             raise _TooLong("it branches on the lengths too often to follow", core.line)
         self._circuit.forget_secrets()
-        _memory(core).bounds = _bounds(path)
+        bounded_memory(core).bounds = _bounds(path)
         try:
             core.run(STEPS_PER_BLOCK)
         except Unproved as failure:
-            failure.lengths = core.ranges[_AD].start, core.ranges[_TEXT].start
+            failure.lengths = _least_lengths(core)
             raise
 
     def _meet_at_call(self, path: _Path) -> None:
@@ -167,7 +181,8 @@ class _Paths:
         self._meet(path.core, state, new, (moving, state.lengths()))
 
     def _meet(self, core: Core, state: State, tested: Unknown | None, kind: Hashable) -> None:
-        key = _site(core), core.memory.sp, tested, kind, frozenset(state.slices.items()) if self._keeps_apart else None
+        slices = frozenset(state.slices.items()) if self._keeps_apart else None
+        key = _site(core), core.memory.sp, bounded_memory(core).stage, tested, kind, slices
         if self._meetings.setdefault(key, state) is state or self._meetings[key].admit(state):
             self._grown[key] = _site(core), tested
 
@@ -208,13 +223,19 @@ def _site(core: Core) -> Site:
     return *core.callers, core.pc
 
 
+def _least_lengths(core: Core) -> tuple[int, int]:
+    return core.ranges[_AD].start, core.ranges[_TEXT].start
+
+
 def _bounds(path: _Path) -> Bounds:
     return Bounds(path.core.ranges, path.bounds.gaps)
 
 
-def _memory(core: Core) -> BoundedMemory:
-    assert isinstance(core.memory, BoundedMemory)
-    return core.memory
+def _check_verdict(core: Core) -> None:
+    if isinstance(core.memory, OpeningMemory):
+        core.memory.check_return(core)
+    elif core.argument(0) != fixed(-1, core.numbers.width):
+        raise Breach("it is not shown to return -1 for less than a tag", core.line)
 
 
 def _check_wiped(program: Program, core: Core) -> None:

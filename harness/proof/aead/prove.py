@@ -10,10 +10,15 @@ from lwcc.compiler.job import Job, Progress
 from lwcc.compiler.target import Device
 from lwcc.harness.proof.aead.paths import prove_conduct
 from lwcc.harness.proof.aead.primitives import prove_primitive, subroutines
-from lwcc.harness.proof.aead.trials import refute
+from lwcc.harness.proof.aead.trials import refute, try_mode
 from lwcc.harness.proof.failures import OutOfReach, Unproved
 from lwcc.harness.proof.program import KeysType, Program, load_program
 from lwcc.harness.proof.report import Counterexample, ProofFailure, conduct
+
+_TAG = (
+    "decryption returns 0 and keeps the plaintext if every bit of the given tag equals the computed one, "
+    "and otherwise returns -1 and zeroes the plaintext"
+)
 
 
 def prove_aead(text: str, job: Job, device: Device, progress: Progress) -> dict[str, str] | ProofFailure:
@@ -40,7 +45,7 @@ def prove_aead(text: str, job: Job, device: Device, progress: Progress) -> dict[
             prove_conduct(program, function, entries)
         for function in job.symbols:
             progress(f"testing {function}")
-            if example := refute(program, function):
+            if example := try_mode(program, function, entries):
                 reason = "it does not do what the spec says"
                 return ProofFailure(function=function, line=None, reason=reason, counterexample=example)
     except Unproved as failure:
@@ -54,7 +59,7 @@ def _counterexample(program: Program, function: str | None, likely: Sequence[int
     """For a primitive, it is a call of the first function."""
     symbols = program.job.symbols
     try:
-        return refute(program, function if function and function in symbols else next(iter(symbols)), likely, runs=2)
+        return refute(program, function if function and function in symbols else next(iter(symbols)), likely)
     except OutOfReach:
         return None
 
@@ -68,6 +73,8 @@ def _result(symbol: str, primitive: Primitive) -> str:
 
 def _claims(job: Job, results: Sequence[str]) -> dict[str, str]:
     found = conduct(job) | {"abi": "every call that returns has kept the calling convention"}
+    if "aead_decrypt" in job.symbols:
+        found = {"tag": _TAG} | found
     if job.wipe:
         found["wipe"] += ", but for the verdict that is returned"
     whole = {name: f"at every length, {claim}" for name, claim in found.items()}

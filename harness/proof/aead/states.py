@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
-from lwcc.harness.proof.aead.bounds import Bounds, blurred, minus, substituted
-from lwcc.harness.proof.circuit import LENGTH, SECRET
+from lwcc.harness.proof.aead.bounds import Bounds, blurred, bounded_memory, minus, substituted
+from lwcc.harness.proof.circuit import LENGTH
 from lwcc.harness.proof.core import Core
-from lwcc.harness.proof.logic import Bit, Word, fixed, is_fixed, split, value_of
+from lwcc.harness.proof.logic import Bit, Word, fixed, is_fixed, joined, split, value_of
 from lwcc.harness.proof.numbers import Number, Numbers, Unknown, summed
 
 Place = tuple[str, int]
@@ -45,7 +45,7 @@ class State:
         self._words: dict[Place, Word] = {}
         self.slices: dict[Place, Slice] = {}
         for place, word in _cells(core):
-            if place[0] in ("register", "stack") and (found := _slice(core.numbers, word)):
+            if place[0] in ("register", "stack", "mark") and (found := _slice(core.numbers, word)):
                 self.set_slice(place, found)
             else:
                 self._words[place] = self._free_of_lengths(word)
@@ -73,14 +73,15 @@ class State:
     def core(self) -> Core:
         core = self._core.copy()
         core.ranges, core.memory.dead = self.bounds.ranges, {}
+        bounded_memory(core).mark = joined(word for (kind, _), word in self._words.items() if kind == "mark")
         for (kind, at), word in self._words.items():
-            if kind == "register":
+            if kind == "register" and word != core.registers[at]:
                 core.registers[at] = word
             elif kind == "flags":
                 core.flags = dict(zip(core.flags, word, strict=True))
             elif kind == "stack":
                 core.memory.written[core.memory.stack].update(enumerate(split(word), at))
-            else:
+            elif kind == "dead":
                 core.memory.dead[at] = word
         return core
 
@@ -99,7 +100,7 @@ class State:
             if min(pair) <= 1:  # bits that merely agree so far would be told apart one trip at a time
                 symbols.pop(pair, None)
             if pair not in symbols:
-                secret = [bool(self._circuit.origin((bit,)) & SECRET) for bit in pair]
+                secret = [self._circuit.secrecy((bit,)) for bit in pair]
                 serves = pair[0] in self._own and pair[0] not in used and secret[0] >= secret[1]
                 used.add(symbols.setdefault(pair, pair[0] if serves else blurred(self._circuit, pair)))
             return symbols[pair] ^ a & 1
@@ -149,11 +150,12 @@ class State:
 
 
 def _cells(core: Core) -> Iterator[tuple[Place, Word]]:
-    memory, size = core.memory, core.convention.register_bits // 8
+    memory, size = bounded_memory(core), core.convention.register_bits // 8
     yield from ((("register", unit), word) for unit, word in enumerate(core.registers))
     yield ("flags", 0), tuple(map(core.flag, core.flags))
     yield from ((("stack", at), memory.content(memory.stack, at, size)) for at in range(memory.sp, 0, size))
     yield from ((("dead", at), word) for at, word in memory.dead.items())
+    yield from ((("mark", at), word) for at, word in enumerate(split(memory.mark, 8 * size)))
 
 
 def _slice(numbers: Numbers, word: Word) -> Slice | None:

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from lwcc.compiler.aead.check import covering_lengths
 from lwcc.compiler.aead.run import seal
 from lwcc.harness.proof.aead.call import LENGTH_BYTES, Arguments, tag_bytes
+from lwcc.harness.proof.aead.comparison import Comparison
+from lwcc.harness.proof.aead.lanes import LANES, refused
 from lwcc.harness.proof.call import STEPS_PER_BLOCK, check_restored
-from lwcc.harness.proof.circuit import AND, INPUT, MESSAGE, XOR, Circuit, Sample
+from lwcc.harness.proof.circuit import MESSAGE, TAG, Circuit, Sample
 from lwcc.harness.proof.core import Core
 from lwcc.harness.proof.counterexample import Inputs, Observed, difference, observed, placement
-from lwcc.harness.proof.failures import Breach, OutOfReach
-from lwcc.harness.proof.logic import Word, bytes_of, fixed, split, word_of
+from lwcc.harness.proof.failures import Breach, OutOfReach, Unproved
+from lwcc.harness.proof.logic import Word, bytes_of, fixed, inverted, split, word_of
 from lwcc.harness.proof.memory import Region
 from lwcc.harness.proof.numbers import Number
 from lwcc.harness.proof.program import STACK, Program
@@ -31,14 +34,28 @@ class _Case(NamedTuple):
     result: int = 0
 
 
-def refute(program: Program, function: str, likely: Sequence[int] = (), runs: int = 1) -> Counterexample | None:
-    """Try each path through the mode. Two runs of each also show what differs with the secrets."""
-    mode, dice = program.job.mode, random.Random(0)
-    assert mode is not None
-    lengths = [(likely[0], likely[1])] if likely and max(likely) <= _LONGEST else []
-    groups = [[_case(program, function, *pair, dice) for _ in range(runs)] for pair in lengths + covering_lengths(mode)]
+def try_mode(program: Program, function: str, primitives: Collection[int]) -> Counterexample | None:
+    """Try each path through the mode, and the right tags of many keys."""
+    assert program.job.mode is not None
+    dice = random.Random(0)
+    cases = [_case(program, function, *pair, dice) for pair in covering_lengths(program.job.mode)]
     if function == "aead_decrypt":
-        groups += _forgeries(program, runs, dice)
+        empty = [_case(program, function, 0, 0, dice) for _ in range(LANES)]
+        cases += [empty[lane] for lane in refused(program, [case.inputs for case in empty], primitives)]
+    return _first_fault(program, function, ([case] for case in cases))
+
+
+def refute(program: Program, function: str, likely: Sequence[int]) -> Counterexample | None:
+    """After a failed proof. Two runs of each path also show what differs with the secrets."""
+    assert program.job.mode is not None
+    dice, lengths = random.Random(0), [(likely[0], likely[1])] if likely and max(likely) <= _LONGEST else []
+    pairs = lengths + covering_lengths(program.job.mode)
+    paths = ([_case(program, function, *pair, dice) for _ in range(2)] for pair in pairs)
+    forgeries = _forgeries(program, [*lengths, _FORGED_LENGTHS], dice) if function == "aead_decrypt" else ()
+    return _first_fault(program, function, chain(paths, forgeries))
+
+
+def _first_fault(program: Program, function: str, groups: Iterable[Sequence[_Case]]) -> Counterexample | None:
     for seed, cases in enumerate(groups):
         trial, traces = _Trial(program, function, cases[0], seed), list[Observed]()
         for case in cases:
@@ -62,23 +79,25 @@ def _case(program: Program, function: str, ad_bytes: int, text_bytes: int, dice:
     return _Case({"k": key, "npub": nonce, "ad": ad, given: texts[given]}, outputs)
 
 
-def _forgeries(program: Program, runs: int, dice: random.Random) -> Iterator[list[_Case]]:
-    """Less than a tag; a wrong first or last bit; and any other wrong bit that gets through."""
+def _forgeries(program: Program, lengths: Sequence[tuple[int, int]], dice: random.Random) -> Iterator[list[_Case]]:
+    """Less than a tag; a wrong first or last bit; and any other wrong tag that gets through."""
     tag = tag_bytes(program.job)
-    case = _case(program, "aead_decrypt", *_FORGED_LENGTHS, dice)
-    yield [_Case(case.inputs | {"c": bytes(tag - 1)}, {}, -1)]
-    yield [_forged(case, tag, bit) for bit in (0, 8 * tag - 1)[:runs]]
-    try:
-        missed = _Trial(program, "aead_decrypt", case, 0).unnoticed_bits(case)
-    except Breach:  # as for a branch on the tag, which the proof has reported
-        return
-    yield from ([_forged(case, tag, bit)] for bit in missed[:1])
+    for pair in lengths:
+        case = _case(program, "aead_decrypt", *pair, dice)
+        yield [_Case(case.inputs | {"c": bytes(min(tag - 1, pair[1]))}, {}, -1)]
+        yield [_forged(case, tag, 1 << bit) for bit in (0, 8 * tag - 1)]
+        try:
+            error = _Trial(program, "aead_decrypt", case, 0).unnoticed_error(case)
+        except Unproved:  # as for a branch on the tag, which the proof has reported
+            continue
+        if error:
+            yield [_forged(case, tag, error)]
 
 
-def _forged(case: _Case, tag: int, bit: int) -> _Case:
-    sealed = bytearray(case.inputs["c"])
-    sealed[bit // 8 - tag] ^= 1 << bit % 8
-    return _Case(case.inputs | {"c": bytes(sealed)}, case.outputs | {"m": bytes(len(sealed) - tag)}, -1)
+def _forged(case: _Case, tag: int, error: int) -> _Case:
+    sealed = case.inputs["c"]
+    wrong = (int.from_bytes(sealed[-tag:], "little") ^ error).to_bytes(tag, "little")
+    return _Case(case.inputs | {"c": sealed[:-tag] + wrong}, case.outputs | {"m": bytes(len(sealed) - tag)}, -1)
 
 
 class _Trial:
@@ -105,23 +124,22 @@ class _Trial:
                 raise Breach(f"{name} becomes {bytes_of(word).hex()}, and should be {expected.hex()}")
         return observed(self._program.job, core)
 
-    def unnoticed_bits(self, case: _Case) -> list[int]:
-        """Those of the tag that can be changed alone and not be refused. One run, on a symbolic tag, tries them all."""
+    def unnoticed_error(self, case: _Case) -> int:
+        """Bits of the tag that can be changed and not be refused, or 0. One run, on a symbolic tag, tries them all."""
         circuit, contents = Sample(self._seed), {name: word_of(data) for name, data in case.inputs.items()}
         width = 8 * tag_bytes(self._program.job)
-        errors = Circuit.fresh(circuit, width, MESSAGE)
+        errors = Circuit.fresh(circuit, width, MESSAGE | TAG)
         contents["c"] = contents["c"][:-width] + circuit.xor_words(contents["c"][-width:], errors)
-        result, every = self._run(circuit, contents)[0].argument(0), (1 << width) - 1
-        lanes = {0: 0, 1: every} | {error: 1 << at for at, error in enumerate(errors)}
-        for number in circuit.cone(result):
-            kind, *operands = circuit.gates[number]
-            if kind in (AND, XOR):
-                a, b = (lanes[bit] for bit in operands)
-                lanes[2 * number] = a & b if kind == AND else a ^ b
-            elif kind != INPUT or 2 * number not in lanes:
-                raise OutOfReach("the prover does not follow this comparison of the tag")
-            lanes[2 * number + 1] = lanes[2 * number] ^ every
-        return [at for at in range(width) if not all(lanes[bit] >> at & 1 for bit in result)]
+        core, buffers = self._run(circuit, contents)
+        comparison = Comparison(circuit, errors)
+        # Bits that meet in one place of a register are neighbours in the order, which keeps a sum of words small.
+        order = sorted(range(width), key=lambda at: at % core.convention.register_bits)
+        diagrams, variables = comparison.diagrams, {comparison.diagram(errors[at]): at for at in order}
+        is_forged = diagrams.any_of(tuple(variables))
+        for bit in inverted(core.argument(0)) + core.memory.content(buffers["m"], 0, self._sizes["m"]):
+            if gets_through := diagrams.and_(is_forged, comparison.diagram(bit)):
+                return sum(1 << variables[each] for each in diagrams.solution(gets_through) if each in variables)
+        return 0
 
     def _run(self, circuit: Circuit, contents: Mapping[str, Word]) -> tuple[Core, dict[str, Region]]:
         program, arguments, regions = self._program, self._arguments, dict[str, Region]()

@@ -22,9 +22,11 @@ def run(given: Namespace, progress: Progress) -> Reply:
     document = asdict(outcome)
     if outcome.failure is None:
         but = ", but for the results of its mode, which are tested" * (cipher.kind == "aead")
-        lines = [f"{outcome.instance} for {outcome.device} is proved{but}", "", "proved:"]
-        lines += [*(f"  {claim}" for claim in outcome.claims.values()), "", "trusted:"]
-        return Reply(document, "\n".join([*lines, *(f"  {item}" for item in outcome.trusted)]))
+        lines = [f"{outcome.instance} for {outcome.device} is proved{but}"]
+        parts = {"proved": outcome.claims.values(), "only tested": outcome.tested.values(), "trusted": outcome.trusted}
+        for heading, items in parts.items():
+            lines += ["", f"{heading}:", *(f"  {item}" for item in items)] if items else []
+        return Reply(document, "\n".join(lines))
     if example := outcome.failure.counterexample:
         inputs = [{name: content.hex() for name, content in each.items()} for each in example.inputs]
         document["failure"]["counterexample"]["inputs"] = inputs
