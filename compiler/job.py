@@ -35,6 +35,7 @@ class Job:
     goal: Goal = Goal.BALANCED
     max_code: int | None = None
     max_ram: int | None = None
+    counts_padding: bool = True  # in the limits and for the goal of size; a benchmark's rivals do not
     length: int | None = None  # as the user gave it; CBC rounds it up
     keys_in_flash: bool = False
     aligned: bool = False
@@ -93,6 +94,7 @@ class Candidate:
     cycles: int
     code_bytes: int
     ram_bytes: int
+    padding_bytes: int = 0
 
 
 @dataclass(frozen=True)
@@ -117,4 +119,6 @@ class Generated:
     secret_tables: bool
     candidates: tuple[Candidate, ...]  # the winner, then the runners-up
     steps: tuple[StepCost, ...]
+    padding_bytes: int = 0  # the most that a link may add to the code, and to round keys in flash
+    ram_padding_bytes: int = 0
     build_digest: str = ""  # which ends every exported symbol

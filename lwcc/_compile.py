@@ -30,8 +30,10 @@ class Compiled:
     tag_bytes: int | None
     keys_bytes: int
     code_bytes: int
+    padding_bytes: int  # the most that alignment can add in a link
     static_ram: int
     ram_bytes: int | None  # the deepest stack, static data and round keys held in RAM; None for C
+    ram_padding_bytes: int
     secret_tables: bool
     untimed: str | None  # why `functions` has no cycles on this device; those of `candidates` and `steps` only rank
     functions: Mapping[str, Figures]
@@ -89,8 +91,10 @@ def described(request: Request, generated: Generated, files: Mapping[str, str]) 
         tag_bytes=len(job.mode.tag) // 8 if job.mode else None,
         keys_bytes=generated.keys_bytes,
         code_bytes=generated.code_bytes,
+        padding_bytes=generated.padding_bytes,
         static_ram=generated.static_ram,
         ram_bytes=None if request.language == "c" else ram_bytes,
+        ram_padding_bytes=generated.ram_padding_bytes,
         secret_tables=generated.secret_tables,
         untimed=untimed,
         functions=functions,

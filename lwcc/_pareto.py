@@ -23,7 +23,7 @@ class ParetoPoint:
     max_code: int | None
     max_ram: int | None
     cycles: int  # one call of each function, the modes on 128 bytes unless their length is fixed
-    code_bytes: int  # with round keys that are in flash, as the limit counts them
+    code_bytes: int  # as the limit counts them: with round keys that are in flash, and padding
     ram_bytes: int
 
     @property
@@ -42,6 +42,7 @@ def pareto(cipher: Cipher, options: Options, *, progress: Progress = quietly) ->
 
     directions = {name in DECRYPTING for name in settled.emit or ()}
     key_tables = len(directions) * (settled.keys_in == "flash")
+    counts_padding = settled.scenario is None
 
     def point(asked: Options) -> ParetoPoint:
         made = compile(cipher, asked, progress=lambda step: progress(f"the front, {asked.opt}: {step}"))
@@ -50,8 +51,8 @@ def pareto(cipher: Cipher, options: Options, *, progress: Progress = quietly) ->
             max_code=asked.max_code,
             max_ram=asked.max_ram,
             cycles=sum(figures.typical_cycles or 0 for figures in made.functions.values()),
-            code_bytes=made.code_bytes + made.keys_bytes * key_tables,
-            ram_bytes=made.ram_bytes or 0,
+            code_bytes=made.code_bytes + made.keys_bytes * key_tables + made.padding_bytes * counts_padding,
+            ram_bytes=(made.ram_bytes or 0) + made.ram_padding_bytes * counts_padding,
         )
 
     winners = {goal: point(replace(options, opt=goal)) for goal in GOALS}

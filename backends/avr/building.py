@@ -34,6 +34,9 @@ class Variant(NamedTuple):
     def style_for(self, part: Part) -> Style:
         return self.style._replace(multiplies=self.style.multiplies and part.has_mul)
 
+    def unaligned(self) -> Variant:
+        return self._replace(style=self.style._replace(aligns_tables=False))
+
     def cost(self, cycles: float, code_bytes: int) -> float:
         return math.log(max(1, cycles)) + self.exponent * math.log(max(1, code_bytes))
 
@@ -171,4 +174,4 @@ class _Trials:
     def _finish(self, selection: Selection, allocation: Allocation) -> AvrRoutine:
         exponent = 0 if self.variant.least_stack else self.variant.exponent  # every way to save bytes takes stack
         routine = finish(selection, allocation, exponent, self.variant.shares, self.part, self.allocator.convention)
-        return replace(routine, function=self.allocator.function)
+        return replace(routine, function=self.allocator.function, aligns_tables=self.style.aligns_tables)

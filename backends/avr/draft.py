@@ -19,6 +19,7 @@ class Style(NamedTuple):
     multiplies: bool  # shifts may use mul
     page_tables: bool  # a table of less than a page gets one to itself, which saves an addition in each look-up
     keeps_zero: bool = True  # r1 may be set aside for zero
+    aligns_tables: bool = True  # otherwise a table lies anywhere, and each look-up adds its whole address
 
 
 class Action(NamedTuple):

@@ -146,7 +146,7 @@ class _Roller:
         takes, gives = (names[lane[0]] if lane else None for lane in (taken, given))
         return _Group(
             _Pattern(tuple(operations), takes, gives),
-            tuple(immediate for instruction in code for immediate in instruction.immediates),
+            tuple(immediate for each in code for immediate in each.immediates[: _immediate_count(each.opcode)]),
             tuple(register for register, name in names.items() if name < 0),
             taken[0] if taken else None,
             given[0] if given else None,

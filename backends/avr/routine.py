@@ -48,6 +48,7 @@ class AvrRoutine(Assembled):
     # Makes other parts, in which loops over registers all use the same pointers, and so can be shared.
     uniform_parts: Callable[[], Parts | None] | None = None
     needs_zero: bool = True  # in r1, when it is called
+    aligns_tables: bool = True  # as do its subroutines
 
 
 def finish(

@@ -261,10 +261,10 @@ class AvrSelector(Selector):
             entry = sum(byte.value << 8 * at for at, byte in enumerate(index) if isinstance(byte, Imm))
             self.bind(step.results, [Imm(data.content[step.offset + (entry << step.amount)])])
             return
-        aligned_to = self.alignments[data] = alignment(data, self.style.page_tables)
+        aligned_to = self.alignments[data] = alignment(data, self.style)
         pointer, base, in_one_page = self._pointer_for(data), Symbol(data.name, step.offset), stays_in_page(step)
         self._compute_over_load(index[0])
-        page = self._page(step) if in_one_page else None
+        page = self._page(step) if self._keeps_page(step) else None
         index = index[:1] if in_one_page else [*index, NONE][:2]
         if step.amount:
             shift = Step(Kind.SHL, (0,) * len(index), amount=step.amount)
@@ -274,7 +274,8 @@ class AvrSelector(Selector):
             low = self.compute(op.ADD_LOW, (low,), base)
         if page is None:
             self._pages.pop(pointer, None)
-            page = self.compute(op.ADD_PAGE if starts_page else op.ADD_HIGH, (self.in_register(index[1]),), base)
+            high = self.in_register(NONE if in_one_page else index[1])
+            page = self.compute(op.ADD_PAGE if starts_page else op.ADD_HIGH, (high,), base)
         opcode = op.LOOK_UP_FLASH if data.space is Space.FLASH else op.LOOK_UP_RAM[pointer]
         self.bind(step.results, [self.compute(opcode, (low, page))])
 
@@ -289,6 +290,9 @@ class AvrSelector(Selector):
     def _pointer_for(self, data: Data) -> int:
         return Z if data.space is Space.FLASH else self._ram_table_pointer
 
+    def _keeps_page(self, look_up: Step) -> bool:
+        return self.style.aligns_tables and stays_in_page(look_up)
+
     def _page(self, look_up: Step) -> Register:
         """The high byte of the address, which is set only when it changes."""
         assert look_up.data is not None
@@ -302,7 +306,7 @@ class AvrSelector(Selector):
         needs: dict[int, dict[Symbol | None, Step]] = {X: {}, Z: {}}
         for step in limbs.steps(body):
             if step.kind is Kind.LOOKUP and step.data:
-                needs[self._pointer_for(step.data)][page_of(step) if stays_in_page(step) else None] = step
+                needs[self._pointer_for(step.data)][page_of(step) if self._keeps_page(step) else None] = step
             elif step.kind in (Kind.CALL, Kind.INVOKE):
                 needs[X][None] = needs[Z][None] = step
             elif step.kind is Kind.LOAD and _in_flash(step):

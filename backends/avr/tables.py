@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
+from lwcc.backends.avr.draft import Style
 from lwcc.compiler.limbs.form import Data, Step
 from lwcc.compiler.machine.form import Symbol
 
 PAGE = 256
 
 
-def alignment(data: Data, page_tables: bool) -> int:
+def alignment(data: Data, style: Style) -> int:
     """An indexed table starts a page, or else is small and at least crosses into no other."""
-    if not data.indexed:
+    if not (data.indexed and style.aligns_tables):
         return 1
-    return PAGE if page_tables else min(PAGE, 1 << (len(data.content) - 1).bit_length())
+    return PAGE if style.page_tables else min(PAGE, 1 << (len(data.content) - 1).bit_length())
 
 
 def stays_in_page(look_up: Step) -> bool:
-    """Whether the high byte of the address is the same for every index."""
+    """Whether the high byte of the address is the same for every index, if the table is aligned."""
     assert look_up.data is not None
     last = min(len(look_up.data.content) - 1, look_up.offset + ((1 << 8 * len(look_up.args)) - 1 << look_up.amount))
     return look_up.offset // PAGE == last // PAGE

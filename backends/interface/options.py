@@ -56,6 +56,7 @@ class Options:
 def settle(options: Options, is_aead: bool = False) -> Options:
     """The same request in one spelling: checked, the scenario spelt out, the defaults filled in.
 
+    The scenario's name stays too, since a benchmark's sizes leave padding out.
     A bundled device is then its name. A device file is its content, so that it is read only once.
     Exactly one of `tables` and `no_tables` is set.
     """
@@ -220,4 +221,4 @@ def _apply_scenario(options: Options) -> Options:
                 f"--scenario {options.scenario} means {meant}, which contradicts {said}",
                 hint=f"in place of the scenario, write its options and change them: {whole}",
             )
-    return replace(options, scenario=None, **implied)
+    return replace(options, **implied)

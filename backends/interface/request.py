@@ -65,6 +65,7 @@ def make_request(subject: Subject, options: Options) -> Request:
         goal=Goal(options.opt),
         max_code=options.max_code,
         max_ram=options.max_ram,
+        counts_padding=options.scenario is None,
         length=options.length,
         keys_in_flash=options.keys_in == "flash",
         aligned=options.aligned,

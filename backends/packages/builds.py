@@ -80,7 +80,8 @@ def _build(subject: Subject, options: Options, group: Sequence[Device], progress
     except LimitError as error:
         named = (Diagnostic(f"{device.name}: {each.message}", each.span, each.hint) for each in error.diagnostics)
         raise LimitError(*named, least=error.least) from None
-    if generated.code_bytes + generated.keys_bytes * request.job.keys_in_flash > flash and options.max_code != flash:
+    beside = generated.keys_bytes * request.job.keys_in_flash + generated.padding_bytes * request.job.counts_padding
+    if generated.code_bytes + beside > flash and options.max_code != flash:
         return _build(subject, replace(options, max_code=flash), group, progress)
     conditions = () if device.arch == PORTABLE else guard(device, request.job, generated.secret_tables)
     return Build(_name(device), tuple(each.name for each in group), request, generated, files, conditions)

@@ -65,8 +65,9 @@ def _package(cipher: Cipher, options: Options, given: Namespace, progress: Progr
     document = _document(made.builds[0].compiled) | {"package": made.kind, "folder": str(folder), "builds": builds}
     document |= {"files": [str(folder / name) for name in made.files], **changes_document(changes)}
     figures = [(", ".join(each.devices), each.compiled) for each in made.builds]
-    rows = [(devices, c.lang, c.code_bytes, c.keys_bytes, c.ram_bytes) for devices, c in figures]
-    text = f"{table(('for', 'lang', 'code', 'round keys', 'RAM'), rows)}\n\nwrote the {made.kind} library {folder}"
+    rows = [(devices, c.lang, c.code_bytes, c.padding_bytes, c.keys_bytes, c.ram_bytes) for devices, c in figures]
+    titles = ("for", "lang", "code", "padding", "round keys", "RAM")
+    text = f"{table(titles, rows)}\n\nwrote the {made.kind} library {folder}"
     notes = [] if given.json else [_skipped_tests(cipher), changes_note(changes)]
     return Reply(document, text, "\n".join(filter(None, notes)))
 
@@ -91,12 +92,17 @@ def _summary(compiled: Compiled) -> str:
         functions = table(
             ("function", "cycles", "stack", ""), [_row(each, compiled) for each in compiled.functions.values()]
         )
-        totals = f"code {compiled.code_bytes} B{keys}, RAM in all {compiled.ram_bytes} B"
+        totals = f"code {_padded(compiled.code_bytes, compiled.padding_bytes)}{keys}"
+        totals += f", RAM in all {_padded(compiled.ram_bytes, compiled.ram_padding_bytes)}"
         if compiled.untimed:
             totals += f"; no cycles, since {compiled.untimed}"
         elif compiled.arch not in ("avr", "msp430"):
             totals += "; cycles are from a model of the core"
     return "\n".join([title, "", functions, "", totals, *[_TABLES] * compiled.secret_tables])
+
+
+def _padded(size: int | None, padding: int) -> str:
+    return f"{size} B" + f" (and up to {padding} B of padding)" * bool(padding)
 
 
 def _row(figures: Figures, compiled: Compiled) -> list[Cell]:
@@ -114,10 +120,10 @@ def _words(point: ParetoPoint) -> str:
 def _explanation(compiled: Compiled) -> str:
     unit = "cost" if compiled.untimed else "cycles"
     candidates = [
-        ("won" if rank == 0 else "", c.cycles, c.code_bytes, c.ram_bytes, c.strategy)
+        ("won" if rank == 0 else "", c.cycles, c.code_bytes, c.padding_bytes, c.ram_bytes, c.strategy)
         for rank, c in enumerate(compiled.candidates)
     ]
-    parts = [table(("", unit, "code", "RAM", "strategy"), candidates)]
+    parts = [table(("", unit, "code", "padding", "RAM", "strategy"), candidates)]
     if compiled.steps:
         steps = [(s.function, s.times, s.cycles / max(1, s.times), float(s.cycles), s.step) for s in compiled.steps]
         parts.append(table(("function", "times", f"{unit} each", "in all", "step"), steps))

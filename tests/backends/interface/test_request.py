@@ -1,5 +1,7 @@
 """Options, and the job, symbols and heading that they give."""
 
+from dataclasses import replace
+
 import pytest
 
 from lwcc import InputError, Options
@@ -48,7 +50,11 @@ def test_keys_in_flash_are_never_written(speck):
 def test_every_spelling_of_a_request_is_the_same_job(speck):
     emit = ["cbc_decrypt", "key_schedule", "cbc_encrypt", "invert_keys", "cbc_decrypt"]
     spelt_out = job_for(speck, arch=None, device="ATmega128", emit=emit, length=128, aligned=True, lang="asm")
-    assert spelt_out == job_for(speck, scenario="cbc") == job_for(speck, scenario="cbc", length=128)
+    assert spelt_out == job_for(speck, emit=sorted(set(emit)), length=128, aligned=True)
+    benchmark = job_for(speck, scenario="cbc")
+    assert benchmark == job_for(speck, scenario="cbc", length=128)
+    assert spelt_out == replace(benchmark, counts_padding=True, heading=spelt_out.heading)
+    assert not benchmark.counts_padding
 
 
 def test_a_changed_cipher_gets_a_prefix_of_its_own():
