@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from lwcc.backends.armv7m.cores import contradiction
 from lwcc.backends.devices.architecture import Architecture, numbered
 from lwcc.compiler.target import Device, Target
 
@@ -20,4 +21,6 @@ ARMV7M = Architecture(
     reservable=numbered(range(4, 12)),
     aliases={"sb": "r9", "sl": "r10", "fp": "r11"},
     most_reserved=4,
+    mcu_prefixes=("arm", "cortex-", "sc000", "sc300"),
+    contradiction=contradiction,
 )

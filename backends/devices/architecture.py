@@ -21,6 +21,7 @@ class Architecture:
     aliases: Mapping[str, str] = field(default_factory=dict)  # other names of those
     most_reserved: int = 0
     aead_arguments: tuple[str, ...] = ()  # reservable registers in which NIST's functions take arguments
+    mcu_prefixes: tuple[str, ...] = ()  # that only the names of its own parts and cores start with
     contradiction: Callable[[Device], str | None] = lambda _: None  # what makes a device impossible, if anything
 
     def registers(self, names: Iterable[str], where: str) -> tuple[str, ...]:

@@ -69,9 +69,17 @@ def read_device(path: Path, architectures: Mapping[str, Architecture]) -> Device
     table["features"] = tuple(name for name in architecture.features if name in table.get("features", ()))
     table["reserved"] = architecture.registers(table.get("reserved", ()), f"{path}: `reserved`")
     device = Device(**defaults | table)
-    if contradiction := architecture.contradiction(device):
+    if contradiction := _foreign_mcu(device, architectures) or architecture.contradiction(device):
         raise InputError(f"{path}: {contradiction}", hint=_GUIDE)
     return device
+
+
+def _foreign_mcu(device: Device, architectures: Mapping[str, Architecture]) -> str | None:
+    """A name that no architecture claims may be a part that is newer than lwcc. C runs on any."""
+    owners = [name for name, each in architectures.items() if str(device.mcu).startswith(each.mcu_prefixes)]
+    if owners and device.arch not in owners and architectures[device.arch].assembly:
+        return f"{device.mcu} cannot run {device.arch} code: it belongs to {' or '.join(owners)}"
+    return None
 
 
 def _check_choice(path: Path, key: str, value: str, choices: Collection[str]) -> None:

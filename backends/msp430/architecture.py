@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+import re
+
 from lwcc.backends.devices.architecture import Architecture, numbered
 from lwcc.compiler.target import Device, Target
+
+# The parts with the MSP430X core, which runs the same code in other numbers of cycles.
+_EXTENDED = r"msp430x(v2|generic)?|(cc430f|rf430f\d|msp430(bt|cg4|sl|fr|fg?[56]|f2[46]1[6-9]|fg?461|f471\d\d))\w*"
 
 
 def _assembly(device: Device) -> Target:
@@ -15,6 +20,8 @@ def _assembly(device: Device) -> Target:
 def _contradiction(device: Device) -> str | None:
     if device.flash_bytes + device.ram_bytes > 1 << 16:
         return "the code has 16-bit addresses: give only the flash and RAM below 64 KB"
+    if device.timing and re.fullmatch(_EXTENDED, str(device.mcu)):
+        return f"{device.mcu} has the MSP430X core, and not the timing of an MSP430: leave `timing` out"
     return None
 
 
@@ -25,5 +32,6 @@ MSP430 = Architecture(
     timings=("msp430",),
     reservable=numbered(range(4, 11)),
     most_reserved=3,
+    mcu_prefixes=("msp430", "cc430", "rf430"),
     contradiction=_contradiction,
 )

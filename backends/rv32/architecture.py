@@ -21,6 +21,9 @@ def _assembly(device: Device) -> Target:
 
 def _contradiction(device: Device) -> str | None:
     """An assembler compresses whatever `-march` lets it, so there the two must agree both ways."""
+    if str(device.mcu).startswith(("rv64", "rv128", "rv32e")):
+        cause = "has only 16 registers" if str(device.mcu).startswith("rv32e") else "has registers wider than 32 bits"
+        return f'{device.mcu} cannot run rv32 code, since it {cause}: write arch = "portable"'
     if not (found := re.fullmatch(r"rv32([ig][a-y]*)((?:_?[a-z]\w*)?)", str(device.mcu))):
         return "`mcu` is what -march takes, and starts with rv32i or rv32g"
     named = {*found[1].replace("g", "imafd"), *found[2].split("_")}
@@ -38,5 +41,6 @@ RV32 = Architecture(
     reservable={NAMES[unit]: unit for unit in _RESERVABLE},
     aliases={f"x{unit}": NAMES[unit] for unit in _RESERVABLE} | {"fp": "s0"},
     most_reserved=14,
+    mcu_prefixes=("rv32", "rv64"),
     contradiction=_contradiction,
 )
