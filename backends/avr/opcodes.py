@@ -195,7 +195,8 @@ def _on_pair(syntax: str, sign: int, size: int, pairs: RegisterClass) -> Opcode:
 # Addresses and lengths.
 ADIW = _on_pair("adiw {d[0]}, {i[0]}", 1, 2, WORD_PAIR)
 SBIW = _on_pair("sbiw {d[0]}, {i[0]}", -1, 2, WORD_PAIR)
-SUBI_PAIR = _on_pair("subi {d[0]}, lo8({i[0]})\nsbci {d[0]:h}, hi8({i[0]})", -1, 4, UPPER_PAIR)
+# Clang reads a negative number in lo8 or hi8 only if it has parentheses of its own.
+SUBI_PAIR = _on_pair("subi {d[0]}, lo8(({i[0]}))\nsbci {d[0]:h}, hi8(({i[0]}))", -1, 4, UPPER_PAIR)
 ADD_TO_PAIR = Opcode(  # with a zero as the last use
     "add {d[0]}, {u[1]}\nadc {d[0]:h}, {u[2]}",
     lambda cpu, address, index, zero: _flags(cpu, address + (zero << 8 | index), 16),

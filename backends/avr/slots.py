@@ -19,7 +19,7 @@ def _step_keeping_flags(cpu: Cpu, address: int, distance: int) -> int:
 
 
 STEP_KEEPING_FLAGS = Opcode(
-    "push r0\nin r0, __SREG__\nsubi {d[0]}, lo8({i[0]})\nsbci {d[0]:h}, hi8({i[0]})\nout __SREG__, r0\npop r0",
+    f"push r0\nin r0, __SREG__\n{op.SUBI_PAIR.syntax}\nout __SREG__, r0\npop r0",
     _step_keeping_flags,
     size=12,
     cycles=8,
