@@ -15,6 +15,7 @@ class BundledInstance:
     cipher: str
     path: Path
     kind: str  # block or aead
+    may_be_broken: bool  # whether its file has a `broken`; only those files need parsing to list the breaks
 
 
 def bundled_folder() -> Path:
@@ -28,5 +29,6 @@ def bundled() -> list[BundledInstance]:
         text = path.read_text(encoding="utf-8")
         for cipher in re.findall(r"^cipher +(\w+)", text, re.MULTILINE):  # none in a file that others only use
             names = re.findall(r"^instance +(\w+)", text, re.MULTILINE) or [cipher]
-            found += [BundledInstance(name, cipher, path, "aead" if "\naead(" in text else "block") for name in names]
+            kind, may_be_broken = "aead" if "\naead(" in text else "block", "\nbroken " in text
+            found += [BundledInstance(name, cipher, path, kind, may_be_broken) for name in names]
     return found

@@ -13,7 +13,7 @@ from lwcc.compiler.graph.round_trip import find_mismatch
 from lwcc.dsl import limits
 from lwcc.dsl.load import Cipher, KnownAnswer
 
-_GUESSES = 3  # each costs dozens of encryptions
+GUESSES = 3  # each costs dozens of encryptions
 
 _Reordering = Callable[[bytes], bytes]
 
@@ -24,12 +24,12 @@ def check_tests(cipher: Cipher) -> int:
     A `decrypt` in the spec is checked against `encrypt` in either case.
     """
     tests = () if cipher.changed else cipher.tests
-    check_answers(cipher, tests)
+    _check_answers(cipher, tests)
     _check_decryption(cipher, tests)
     return len(tests)
 
 
-def check_answers(cipher: Cipher, answers: Sequence[KnownAnswer]) -> None:
+def _check_answers(cipher: Cipher, answers: Sequence[KnownAnswer]) -> None:
     """Raise CheckError unless the cipher gives these answers, whose lengths must be right."""
     problems: list[Diagnostic] = []
     memory = cipher.mode and Memory(cipher.mode)
@@ -40,9 +40,7 @@ def check_answers(cipher: Cipher, answers: Sequence[KnownAnswer]) -> None:
             result = run(cipher.graph, answer.key + answer.tweak, answer.plain)
         if result != answer.cipher and len(problems) < limits.ERRORS:
             message = f"{cipher.instance} gives {result.hex()}, and the test expects {answer.cipher.hex()}"
-            problems.append(
-                Diagnostic(message, answer.span, _guess(cipher, answer) if len(problems) < _GUESSES else "")
-            )
+            problems.append(Diagnostic(message, answer.span, guess(cipher, answer) if len(problems) < GUESSES else ""))
     if problems:
         raise CheckError(*problems)
 
@@ -67,6 +65,7 @@ def _check_decryption(cipher: Cipher, tests: Sequence[KnownAnswer]) -> None:
             if not found.is_common:
                 cut = sizes[0] - cipher.tweak_bytes
                 message += f" under the key {key[:cut].hex()}" + f" and the tweak {key[cut:].hex()}" * (cut < len(key))
+            message = f"in {cipher.instance}, " * (len(cipher.instances) > 1) + message
             raise CheckError(Diagnostic(message, span, "mend it, or delete it and let the compiler derive decryption"))
 
 
@@ -84,7 +83,7 @@ def _by_words(size: int, word_order: int, byte_order: int) -> _Reordering:
     return lambda data: b"".join(data[i : i + size][::byte_order] for i in range(0, len(data), size)[::word_order])
 
 
-def _guess(cipher: Cipher, answer: KnownAnswer) -> str:
+def guess(cipher: Cipher, answer: KnownAnswer) -> str:
     if answer.nonce is not None:
         return (
             "`cipher` is the ciphertext and then the tag; a test with empty `ad` and `plain` runs the least of the mode"

@@ -11,5 +11,6 @@ TABLE_INPUT_BITS = 16
 FIELD_DEGREE = 128
 MATRIX_BITS = 1024  # of a matrix's operand or result
 STEPS = 1_000_000  # about one for each name, operator, array element and computed byte
+FAMILY_STEPS = 5 * STEPS  # of all the instances that one `check` goes through
 GRAPH_BITS = 2_000_000  # computed by all operations together
 ERRORS = 20  # reported at once

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import MappingProxyType
+from typing import TypeVar
 
 from lwcc.compiler.aead.form import Mode
-from lwcc.compiler.errors import InputError
+from lwcc.compiler.errors import InputError, LwccError
 from lwcc.compiler.graph.builder import Builder
 from lwcc.compiler.graph.form import Graph, constant
+from lwcc.dsl import limits
 from lwcc.dsl.answers import KnownAnswer, Sizes, read_tests
+from lwcc.dsl.breaks import known_break
 from lwcc.dsl.catalog import BundledInstance, bundled
 from lwcc.dsl.elaborate import Elaborator
 from lwcc.dsl.interpreter import Frame
@@ -30,13 +33,19 @@ __all__ = [
     "Setting",
     "Spec",
     "TraceStep",
+    "blaming_instance",
     "bundled",
+    "bundled_breaks",
     "check_setting_names",
     "elaborate",
     "load",
+    "other_instances",
     "read",
     "trace",
 ]
+
+_STEPS_OF_CHECKS = 5000  # the least that an instance is charged; a written `decrypt` costs far more
+_Error = TypeVar("_Error", bound=LwccError)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +66,7 @@ class Spec:
     instance: str
     instances: tuple[str, ...]
     module: Module = field(repr=False)
+    is_default: bool = False  # whether nobody chose the instance
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +85,9 @@ class Cipher:
     _program: Module = field(repr=False)
     tweak_bytes: int = 0
     mode: Mode | None = field(default=None, repr=False)
+    known_break: str | None = None  # a sentence
+    is_default: bool = False  # whether nobody chose the instance
+    steps: int = 0  # that unrolling it took
 
     @property
     def block_bytes(self) -> int:
@@ -101,10 +114,10 @@ def read(spec: str | Path, instance: str | None = None) -> Spec:
     module = read_program(path)
     assert module.name is not None
     instances = tuple(module.instances) or (module.name.text,)
-    instance = instance or named or instances[0]
+    instance, is_default = instance or named or instances[0], not (instance or named)
     if instance not in instances:
         raise InputError(f"{module.name.text} has no instance `{instance}`", hint=f"it has {', '.join(instances)}")
-    return Spec(path, instance, instances, module)
+    return Spec(path, instance, instances, module, is_default)
 
 
 def elaborate(spec: Spec, settings: Mapping[str, Setting]) -> Cipher:
@@ -122,6 +135,8 @@ def elaborate(spec: Spec, settings: Mapping[str, Setting]) -> Cipher:
     mode = elaborator.mode(module.entries["aead"], graph) if isinstance(elaborator, ModeElaborator) else None
     sizes = Sizes() if elaborator.changed else Sizes.of(graph, tweak_bytes, mode)
     tests = read_tests(elaborator, instances, instance, sizes)
+    calls_cipher = mode is not None and any(each.graph is graph for each in mode.primitives)
+    broken = known_break(elaborator, instance, calls_cipher)
     if elaborator.problems or (graph is None and mode is None):
         raise InputError(*elaborator.problems.values())
     if graph is None:
@@ -130,9 +145,39 @@ def elaborate(spec: Spec, settings: Mapping[str, Setting]) -> Cipher:
         declared = (each.graph for each in sorted(mode.primitives, key=lambda each: not each.is_declared))
         graph = next(declared, identity.finish(identity.block))
     name, changed = module.name.text, tuple(sorted(elaborator.changed.items()))
-    return Cipher(
+    cipher = Cipher(
         name, instance, path, graph, decryption, changed, tests, instances, word_bits, module, tweak_bytes, mode
     )
+    return replace(cipher, known_break=broken, is_default=spec.is_default, steps=elaborator.budget.steps)
+
+
+def other_instances(cipher: Cipher) -> Iterator[Cipher]:
+    """As the file gives them. None if the user chose an instance, or changed it."""
+    steps = 0
+    for name in cipher.instances[1:] if cipher.is_default and not cipher.changed else ():
+        if steps > limits.FAMILY_STEPS:
+            message = f"the instances together take more than the limit of {limits.FAMILY_STEPS:,} steps"
+            raise InputError(message, hint="check one at a time, with --instance")
+        try:
+            other = elaborate(Spec(cipher.path, name, cipher.instances, cipher._program), {})
+        except InputError as error:
+            raise blaming_instance(name, error) from None
+        steps += other.steps + _STEPS_OF_CHECKS * (1 + 20 * bool(other.decryption))
+        yield other
+
+
+def blaming_instance(name: str, error: _Error) -> _Error:
+    error.diagnostics = tuple(replace(each, message=f"in {name}, {each.message}") for each in error.diagnostics)
+    return error
+
+
+def bundled_breaks() -> dict[str, str]:
+    """By instance. No cipher is unrolled."""
+    found = {}
+    for path in dict.fromkeys(item.path for item in bundled() if item.may_be_broken):
+        spec = read(path)
+        found |= {name: known_break(Elaborator(spec.module, name, {}), name, False) for name in spec.instances}
+    return {name: sentence for name, sentence in found.items() if sentence}
 
 
 def trace(cipher: Cipher, key: bytes, block: bytes) -> list[TraceStep]:
@@ -162,7 +207,7 @@ def _locate(spec: str | Path) -> tuple[Path, str | None]:
         return Path(spec), None
     known = bundled()
     for item in [*(i for i in known if i.name == spec), *(i for i in known if i.cipher == spec)]:
-        return item.path, item.name
+        return item.path, spec if item.name == spec else None
     if os.path.isfile(spec):
         return Path(spec), None
     hint = suggest(spec, [item.name for item in known], "`lwcc list` shows the bundled instances")

@@ -33,6 +33,7 @@ _FORMS = {
     "aead": "aead(key: TYPE little, nonce: TYPE little, ad, plain) -> TYPE little { .. }",
     "instance": "instance NAME { param = value }",
     "test": 'test { key = "hex", plain = "hex", cipher = "hex" }',
+    "broken": 'broken { when = condition, attack = "text", source = "text" }',
 }
 _STATEMENT_FORMS = {
     "let": "let NAME = value",

@@ -38,6 +38,7 @@ class Module:
     entries: dict[str, syntax.Entry] = field(default_factory=dict)
     instances: dict[str, syntax.Instance] = field(default_factory=dict)
     tests: list[syntax.Test] = field(default_factory=list)
+    breaks: list[syntax.Broken] = field(default_factory=list)
     cipher: Module | None = None  # the file whose `encrypt` a mode calls: this one, or the first that it uses with one
 
     def own(self) -> list[Global]:
@@ -122,6 +123,8 @@ class _Reader:
                 module.name = name
             case syntax.Test():
                 module.tests.append(declaration)
+            case syntax.Broken():
+                module.breaks.append(declaration)
             case syntax.Entry(function):
                 self._unique(function.name, module.entries.setdefault(function.name.text, declaration).function.name)
             case syntax.Instance(name):

@@ -241,5 +241,10 @@ class Test(NamedTuple):
     fields: list[Field]
 
 
+class Broken(NamedTuple):
+    at: Extent
+    fields: list[Field]
+
+
 Definition = Param | Const | Alias | Function | Sbox
-Declaration = Heading | Use | Definition | Entry | Instance | Test
+Declaration = Heading | Use | Definition | Entry | Instance | Test | Broken

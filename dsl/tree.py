@@ -109,6 +109,8 @@ class TreeReader(Transformer_NonRecursive[Token, object]):
                 return children
             case "test":
                 return s.Test(self._extent(children[0]), *children[1:])
+            case "broken":
+                return s.Broken(self._extent(children[0]), children[1])
         plain = {"cipher": s.Heading, "use": s.Use, "param": s.Param, "const": s.Const, "alias": s.Alias}
         return (plain | {"argument": s.Argument, "field": s.Field, "instance": s.Instance})[rule](*children)
 

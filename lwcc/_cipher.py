@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from lwcc.backends.registry import DEVICES
 from lwcc.compiler.aead import run as modes
@@ -13,9 +13,22 @@ from lwcc.compiler.aead.form import Mode
 from lwcc.compiler.errors import CheckError, InputError
 from lwcc.compiler.graph.evaluate import run
 from lwcc.compiler.graph.form import Graph
+from lwcc.compiler.job import Progress
 
 if TYPE_CHECKING:
     from lwcc.dsl.load import Cipher as Loaded
+
+
+class Checked(NamedTuple):
+    instances: list[str]
+    passed: int
+    skipped: int
+    breaks: list[str]
+    no_inverse: InputError | None
+
+
+def _quietly(_step: str) -> None:
+    """The default for `progress`."""
 
 
 class Cipher:
@@ -56,6 +69,11 @@ class Cipher:
     def tag_bytes(self) -> int | None:
         return len(self._mode.tag) // 8 if self._loaded.mode else None
 
+    @property
+    def known_break(self) -> str | None:
+        """A sentence with the attack and its source, if the spec says that the cipher is broken as it is set."""
+        return self._loaded.known_break
+
     def encrypt(self, key: bytes, block: bytes, *, tweak: bytes = b"") -> bytes:
         self._check_block(key, block, tweak)
         return run(self._loaded.graph, key + tweak, block)
@@ -79,20 +97,50 @@ class Cipher:
         return message
 
     def check(self) -> int:
-        """Run the spec's tests and derive decryption. Returns how many tests ran: none if a setting changed it."""
-        tests = self._tests_passed
-        if not self._loaded.mode:  # a mode's decryption is derived as it is loaded
-            self.decrypt(bytes(self.key_bytes), bytes(self.block_bytes), tweak=bytes(self.tweak_bytes))
-        return tests
+        """Run the spec's tests and derive decryption, for every instance unless `load` was given one.
+
+        Returns how many tests ran: none if a setting changed the cipher.
+        """
+        checked = self._checked(_quietly)
+        if checked.no_inverse:
+            raise checked.no_inverse
+        return checked.passed
 
     def check_vectors(self, path: str | Path) -> int:
-        """Run a file of known answers, whatever the settings. Returns how many it holds."""
-        from lwcc.dsl.known_answers import check_answers
-        from lwcc.dsl.vectors import read_vectors
+        """Run a file of known answers, whatever the settings. Returns how many passed."""
+        return self.run_vectors(path)[0]
 
-        answers = read_vectors(Path(path), self._loaded)
-        check_answers(self._loaded, answers)
-        return len(answers)
+    def run_vectors(self, path: str | Path, *, progress: Progress = _quietly) -> tuple[int, int]:
+        """The same. Returns how many passed, and how many were skipped since the instance lacks their sizes."""
+        from lwcc.dsl.vectors import read_vectors
+        from lwcc.dsl.vectors.run import run_vectors
+
+        vectors = read_vectors(Path(path), self._loaded)
+        decrypts = self.kind == "block" and any(vector.decrypts for vector in vectors) and not self._no_inverse()
+        passed = run_vectors(self._loaded, self._decryption if decrypts else None, vectors, progress)
+        return passed, len(vectors) - passed
+
+    def _checked(self, progress: Progress) -> Checked:
+        """A failed test is raised at once, and a missing inverse is left to the caller."""
+        from lwcc.dsl.load import blaming_instance, other_instances
+
+        passed, no_inverse = self._tests_passed, self._no_inverse()
+        skipped, breaks = len(self._loaded.tests) - passed, {self.instance: self.known_break}
+        for other in map(Cipher, other_instances(self._loaded)):
+            progress(f"checking {other.instance}")
+            passed += other._tests_passed
+            breaks[other.instance] = other.known_break
+            if not no_inverse and (error := other._no_inverse()):
+                no_inverse = blaming_instance(other.instance, error)
+        return Checked(list(breaks), passed, skipped, list(filter(None, breaks.values())), no_inverse)
+
+    def _no_inverse(self) -> InputError | None:
+        try:
+            if not self._loaded.mode:  # a mode's decryption is derived as it is loaded
+                _ = self._decryption
+        except InputError as error:
+            return error
+        return None
 
     @cached_property
     def _tests_passed(self) -> int:

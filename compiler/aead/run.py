@@ -22,12 +22,12 @@ def seal(mode: Mode, key: bytes, nonce: bytes, ad: bytes, plain: bytes, *, apply
     return done.output + done.read_bytes(mode.tag)
 
 
-def unseal(mode: Mode, key: bytes, nonce: bytes, ad: bytes, sealed: bytes) -> bytes | None:
+def unseal(mode: Mode, key: bytes, nonce: bytes, ad: bytes, sealed: bytes, *, apply: _Call = _applied) -> bytes | None:
     """None if the tag is wrong."""
     length = len(sealed) - len(mode.tag) // 8
     if length < 0:
         return None
-    done = _Run(mode, key, nonce, ad, sealed[:length], decrypts=True)
+    done = _Run(mode, key, nonce, ad, sealed[:length], decrypts=True, apply=apply)
     return done.output if done.read_bytes(mode.tag) == sealed[length:] else None
 
 
@@ -39,6 +39,9 @@ class Memory:
 
     def seal(self, key: bytes, nonce: bytes, ad: bytes, plain: bytes) -> bytes:
         return seal(self._mode, key, nonce, ad, plain, apply=self._apply)
+
+    def unseal(self, key: bytes, nonce: bytes, ad: bytes, sealed: bytes) -> bytes | None:
+        return unseal(self._mode, key, nonce, ad, sealed, apply=self._apply)
 
 
 class _Run(Values):

@@ -3,23 +3,19 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from dataclasses import replace
 
+from lwcc._cipher import Cipher
 from lwcc.cli.inputs import read_cipher
-from lwcc.cli.reply import Reply
+from lwcc.cli.reply import Reply, failure
 from lwcc.compiler.job import Progress
+from lwcc.dsl.problems import counted
 
 
 def run(given: Namespace, progress: Progress) -> Reply:
     cipher = read_cipher(given.spec, given)
-    passed = cipher.check()
-    skipped = len(cipher._loaded.tests) - passed
-    if skipped:
-        tests = "its tests are skipped, since --set changed the cipher"
-    else:
-        tests = {0: "it has no tests", 1: "1 test passes"}.get(passed, f"{passed} tests pass")
-    vectors = None if given.vectors is None else cipher.check_vectors(given.vectors)
-    if vectors:
-        tests += "; 1 vector passes" if vectors == 1 else f"; {vectors} vectors pass"
+    checked = cipher._checked(progress)
+    passed, skipped = (None, None) if given.vectors is None else cipher.run_vectors(given.vectors, progress=progress)
     document = {
         "instance": cipher.instance,
         "kind": cipher.kind,
@@ -28,14 +24,36 @@ def run(given: Namespace, progress: Progress) -> Reply:
         "tweak_bytes": cipher.tweak_bytes,
         "nonce_bytes": cipher.nonce_bytes,
         "tag_bytes": cipher.tag_bytes,
-        "invertible": True,
-        "tests_passed": passed,
-        "tests_skipped": skipped,
-        "vectors_passed": vectors,
+        "invertible": checked.no_inverse is None,
+        "instances_checked": checked.instances,
+        "tests_passed": checked.passed,
+        "tests_skipped": checked.skipped,
+        "vectors_passed": passed,
+        "vectors_skipped": skipped,
+        "known_break": cipher.known_break,
     }
+    parts = [_sizes(cipher), "well typed" if checked.no_inverse else "well typed and invertible"]
+    if checked.skipped:
+        parts.append("its tests are skipped, since --set changed the cipher")
+    else:
+        among = f" in {len(checked.instances)} instances" * (len(checked.instances) > 1)
+        parts.append(_passing(checked.passed, "test") + among if checked.passed else "it has no tests")
+    if passed:
+        parts.append(_passing(passed, "vector") + f", and {skipped} of other sizes skipped" * bool(skipped))
+    text = "\n".join([f"{cipher.instance}: {'; '.join(parts)}", *(f"warning: {each}" for each in checked.breaks)])
+    if checked.no_inverse:
+        reply = failure(checked.no_inverse)
+        return replace(reply, document=document | reply.document, text=text if passed else "")
+    return Reply(document, text)
+
+
+def _sizes(cipher: Cipher) -> str:
     if cipher.kind == "aead":
         parts = {"key": cipher.key_bytes, "nonce": cipher.nonce_bytes, "tag": cipher.tag_bytes}
     else:
         parts = {"block": cipher.block_bytes, "key": cipher.key_bytes, "tweak": cipher.tweak_bytes}
-    sizes = ", ".join(f"{8 * size}-bit {name}" for name, size in parts.items() if size)
-    return Reply(document, f"{cipher.instance}: {sizes}; well typed and invertible; {tests}")
+    return ", ".join(f"{8 * size}-bit {name}" for name, size in parts.items() if size)
+
+
+def _passing(count: int, what: str) -> str:
+    return f"{counted(count, what)} {'passes' if count == 1 else 'pass'}"

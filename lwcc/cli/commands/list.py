@@ -13,20 +13,26 @@ from lwcc.cli.reply import Reply
 from lwcc.cli.terminal import Cell, table
 from lwcc.compiler.job import Progress
 from lwcc.compiler.target import Device
-from lwcc.dsl.catalog import bundled
+from lwcc.dsl.load import bundled, bundled_breaks
 
 _TITLES = ("device", "arch", "flash", "RAM", "cache", "cycles", "")
 
 
 def run(given: Namespace, progress: Progress) -> Reply:
-    found = bundled()
+    found, breaks = bundled(), bundled_breaks()
     by_family = groupby(sorted(found, key=lambda item: item.kind == "aead"), lambda item: (item.cipher, item.kind))
-    families = [(*family, " ".join(item.name for item in items)) for family, items in by_family]
+    families = [
+        (*family, " ".join(item.name + " (broken)" * (item.name in breaks) for item in items))
+        for family, items in by_family
+    ]
     instances = [
-        {"name": item.name, "cipher": item.cipher, "kind": item.kind, "spec": str(item.path)} for item in found
+        {"name": item.name, "cipher": item.cipher, "kind": item.kind, "spec": str(item.path)}
+        | {"known_break": breaks.get(item.name)}
+        for item in found
     ]
     devices = list(map(_record, DEVICES))
-    text = f"{table(('cipher', 'kind', 'instances'), families)}\n\n{table(_TITLES, map(_row, devices))}"
+    parts = [table(("cipher", "kind", "instances"), families), "\n".join(breaks.values())]
+    text = "\n\n".join([*parts, table(_TITLES, map(_row, devices))])
     return Reply({"instances": instances, "devices": devices}, text)
 
 

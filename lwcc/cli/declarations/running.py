@@ -9,7 +9,9 @@ from lwcc.cli.declarations.groups import add_key, add_spec
 
 def declare_check(parser: argparse.ArgumentParser) -> None:
     add_spec(parser)
-    parser.add_argument("--vectors", metavar="FILE", help="also run known answers: lines of Key =, PT = and CT =")
+    about = "also run known answers: lines of Key =, PT = and CT =, a NIST CAVP file, or Wycheproof's JSON"
+    parser.add_argument("--vectors", metavar="FILE", help=about)
+    parser.epilog = "Without --instance, the tests of every instance in the file are run."
 
 
 def declare_run(parser: argparse.ArgumentParser) -> None:
