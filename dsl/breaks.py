@@ -16,7 +16,7 @@ def known_break(elaborator: Elaborator, instance: str, calls_cipher: bool) -> st
     """A sentence. A mode has the breaks of the block cipher that it calls."""
     main, sentences = elaborator.module, []
     for module in dict.fromkeys([main, (calls_cipher and main.cipher) or main]):
-        attacks = []
+        attacks: list[str] = []
         for declaration in module.breaks:
             with elaborator.entering(Frame(module, "")), elaborator.reporting(declaration.at):
                 attacks += filter(None, [_attack(elaborator, declaration)])

@@ -173,7 +173,7 @@ def blaming_instance(name: str, error: _Error) -> _Error:
 
 def bundled_breaks() -> dict[str, str]:
     """By instance. No cipher is unrolled."""
-    found = {}
+    found: dict[str, str | None] = {}
     for path in dict.fromkeys(item.path for item in bundled() if item.may_be_broken):
         spec = read(path)
         found |= {name: known_break(Elaborator(spec.module, name, {}), name, False) for name in spec.instances}

@@ -136,7 +136,7 @@ def _fields(text: str, path: Path, names: list[str], form: str) -> Iterator[tupl
         match = _LINE.fullmatch(line)
         written = (match[1] or match[3]) if match else ""
         name = "Nonce" if is_mode and written.upper() == "IV" else _NAMES.get(written.lower())
-        if match and name in known:
+        if match and name and name in known:
             span = Span(str(path), number, 1, len(written) + 1, match[3] or f"{written} = ..")
             yield name, _Field(match[3] or match[2], span), setting
         else:
