@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any, NamedTuple
+
+from lwcc.harness.results.spreadsheet import write_row
 
 _GAP = "  "
 _LATEX = {
@@ -22,6 +22,8 @@ _LATEX = {
         "]": "{]}",
         "*": "{*}",
         "--": "-{}-",
+        "---": "-{}-{}-",
+        '"': r"\texttt{\char34}",
         ">=": r"$\geq$",
         "<=": r"$\leq$",
     },
@@ -69,7 +71,7 @@ def markdown(sheet: Sheet) -> str:
     titles = line(f"{column.group} {column.title}".strip() for column in sheet.columns)
     rule = line("---" if column.is_text else "---:" for column in sheet.columns)
     table = "\n".join([titles, rule, *map(line, sheet.rows)])
-    return "\n\n".join([f"## {_markdown(sheet.title)}", table, *map(_markdown, sheet.notes)])
+    return "\n\n".join([f"## {_markdown(sheet.title)}", table, *(_markdown(n, "") for n in sheet.notes)])
 
 
 def latex(sheet: Sheet) -> str:
@@ -99,12 +101,8 @@ def latex(sheet: Sheet) -> str:
 
 
 def csv_text(records: Sequence[Mapping[str, Any]], titles: Sequence[str] = ()) -> str:
-    text, titles = io.StringIO(), titles or list(dict.fromkeys(title for record in records for title in record))
-    writer = csv.DictWriter(text, titles, lineterminator="\n")
-    writer.writeheader()
-    for record in records:
-        writer.writerow({title: str(v).lower() if isinstance(v, bool) else v for title, v in record.items()})
-    return text.getvalue().rstrip("\n")
+    titles = titles or list(dict.fromkeys(title for record in records for title in record))
+    return "\n".join(map(write_row, [titles, *(map(record.get, titles) for record in records)]))
 
 
 RENDERERS: dict[str, Callable[[Sheet], str]] = {"terminal": terminal, "markdown": markdown, "latex": latex}
@@ -118,8 +116,10 @@ def _one_line(text: str) -> str:
     return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
-def _markdown(text: str) -> str:
-    return re.sub(r"[\\|*<\[]|(?<!\w)_", r"\\\g<0>", _one_line(text))
+def _markdown(text: str, more: str = "`") -> str:
+    """Only a note, whose words are lwcc's own, may hold code."""
+    special = rf"[\\|*<\[~${more}]|&(?=#?\w+;)|(?<!\w)_+"
+    return re.sub(special, lambda match: "".join(f"\\{letter}" for letter in match[0]), _one_line(text))
 
 
 def _latex(text: str) -> str:

@@ -1,4 +1,4 @@
-"""CSV files, however a spreadsheet saved them."""
+"""CSV files, however a spreadsheet saved them, and cells that a spreadsheet takes for text."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from lwcc.compiler.errors import InputError
@@ -14,6 +14,14 @@ from lwcc.compiler.text import UNREADABLE, read_text
 
 _MOST_BYTES = 64 << 20
 _TITLE_ROWS = 20  # the most that may stand above the header
+# An apostrophe marks text. Text that looks marked already gets another, so that reading can take one off.
+_FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+@\uff1d\uff0b\uff20\uff0d-])")
+_NEGATIVE = re.compile(r"-[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')  # a spreadsheet may split at any of the three separators
+
+
+def write_row(values: Iterable[object]) -> str:
+    return ",".join(map(_cell, values))
 
 
 def read_rows(path: Path, required: Sequence[str], synonyms: Mapping[str, str]) -> list[tuple[int, dict[str, str]]]:
@@ -27,11 +35,22 @@ def read_rows(path: Path, required: Sequence[str], synonyms: Mapping[str, str]) 
                 titles = [word if synonyms.get(word) in words else synonyms.get(word, word) for word in words]
                 missing = min(missing, [title for title in required if title not in titles], key=len)
                 if not missing:
-                    rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+                    rows = [(reader.line_num, [_unmarked(cell.strip()) for cell in row]) for row in reader]
                     return _keyed(path, titles, [row for row in rows if any(row[1]) and row[1] != cells])
         except csv.Error as error:
             raise InputError(f"{path}:{reader.line_num}: {error}") from None
     raise InputError(f"{path} has no column `{missing[0]}`", hint=f"its header must name {', '.join(required)}")
+
+
+def _cell(value: object) -> str:
+    text = "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    if _FORMULA.match(text) and not _NEGATIVE.fullmatch(text):
+        text = f"'{text}"
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+
+def _unmarked(cell: str) -> str:
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
 
 
 def _keyed(path: Path, titles: list[str], rows: list[tuple[int, list[str]]]) -> list[tuple[int, dict[str, str]]]:
