@@ -14,6 +14,7 @@ from lwcc.dsl.elaborate import Elaborator
 from lwcc.dsl.interpreter import Variable
 from lwcc.dsl.load import Spec
 from lwcc.dsl.parser import parse_expression
+from lwcc.dsl.program import Module
 from lwcc.dsl.settings import Setting
 from lwcc.dsl.source import Source
 from lwcc.dsl.syntax import Name
@@ -23,12 +24,29 @@ Plain = int | list[Any]  # a param's value, or an S-box's entries
 
 
 def spec_hash(spec: Spec) -> str:
-    """SHA-256 of the texts of the spec and of the files whose definitions it can reach."""
-    modules = [spec.module]
-    for module in modules:
-        for named in (*module.values.values(), *module.types.values()):
-            modules += dict.fromkeys(item.module for item in named if item.module not in modules)
-    return hashlib.sha256("\0".join(module.source.text for module in modules).encode()).hexdigest()
+    """SHA-256 of the texts of all the files that elaboration can reach."""
+    return hashlib.sha256("\0".join(module.source.text for module in _modules(spec)).encode()).hexdigest()
+
+
+def binding_hash(spec: Spec) -> str:
+    """Of the file that each name leads to. With the texts and the settings, that is all that elaboration reads."""
+    places = {module: place for place, module in enumerate(_modules(spec))}
+    names = [
+        [(name, [places[item.module] for item in named]) for name, named in (*m.values.items(), *m.types.items())]
+        for m in places
+    ]
+    return hashlib.sha256(json.dumps([names, places[spec.module.cipher or spec.module]]).encode()).hexdigest()
+
+
+def _modules(spec: Spec) -> list[Module]:
+    """A mode reaches its cipher's file even if that defines no name."""
+    modules: list[Module] = []
+    for root in (spec.module, spec.module.cipher or spec.module):
+        modules += [root] * (root not in modules)
+        for module in modules:
+            for named in (*module.values.values(), *module.types.values()):
+                modules += dict.fromkeys(item.module for item in named if item.module not in modules)
+    return modules
 
 
 def value_in_force(spec: Spec, settings: Mapping[str, Setting], name: str) -> Plain | Table:

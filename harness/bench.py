@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 import zipfile
 from collections.abc import Sequence
@@ -18,9 +19,11 @@ from lwcc.harness.platforms import Platform, platform_for
 from lwcc.harness.program import WORDS, Benchmark
 from lwcc.harness.relay import Relays
 from lwcc.harness.results.records import Figures, Topic
-from lwcc.harness.tools import versions
+from lwcc.harness.tools import stamp, versions
 
 C_FLAGS = ("-O2",)
+# Any other flag may lead the compiler to files that no fingerprint covers, as -I, -include and @FILE do.
+_SELF_CONTAINED = re.compile(r"-(?!W[alp],|f.*(profile|plugin|list))([ODUWfmgw]|std=|pedantic|-param=)[^/]*")
 
 
 class Candidate(Protocol):
@@ -56,9 +59,21 @@ class BenchTask:
 
 
 def bench_topic(candidate: Candidate, cflags: Sequence[str], avrora_jar: Path | None = None) -> Topic:
-    topic, device = candidate.topic, candidate.device
-    options = {**topic.options, **build_options(device.arch, cflags, avrora_jar)}
-    return replace(topic, arch=device.arch, device=device.name, hardware=asdict(device), options=options)
+    return as_built(candidate.topic, candidate.device, cflags, avrora_jar)
+
+
+def as_built(topic: Topic, device: Device, cflags: Sequence[str], avrora_jar: Path | None) -> Topic:
+    """With the target and the flags."""
+    jar = avrora_jar if device.arch == "avr" else None
+    return replace(
+        topic,
+        arch=device.arch,
+        device=device.name,
+        hardware=asdict(device),
+        options={**topic.options, **build_options(device.arch, cflags, jar)},
+        context=(*topic.context, stamp(jar) if jar else ""),
+        is_reusable=topic.is_reusable and all(map(_SELF_CONTAINED.fullmatch, cflags)),
+    )
 
 
 def build_options(arch: str, cflags: Sequence[str], avrora_jar: Path | None) -> dict[str, str]:

@@ -16,7 +16,7 @@ from lwcc.compiler.job import Generated, Progress
 from lwcc.compiler.target import Device, Fault
 from lwcc.dsl.known_answers import check_tests
 from lwcc.dsl.load import Spec, elaborate
-from lwcc.dsl.queries import spec_hash
+from lwcc.dsl.queries import binding_hash, spec_hash
 from lwcc.harness.aead.benchmark import CALLER_RAM, AeadBenchmark, buffer_room
 from lwcc.harness.aead.code import Code, Sizes
 from lwcc.harness.aead.lengths import TYPICAL, Lengths, workload
@@ -25,6 +25,7 @@ from lwcc.harness.machine import StackOverflow, room_for
 from lwcc.harness.measurement import CallCost, Measurement
 from lwcc.harness.program import WORDS, Benchmark, Chips, Program
 from lwcc.harness.results.records import Topic
+from lwcc.harness.results.safeguards import safeguards_for
 from lwcc.harness.scenarios import WORK, Trial, buffer_sizes
 
 
@@ -50,7 +51,8 @@ class SpecBuild:
             settings=self.settings,
             scenario=self.options.scenario,
             workload=workload(self.lengths) if self.options.scenario == "aead" else {},
-            options=stated(self.options),
+            options=stated(self.options) | safeguards_for(self.options, self.options.scenario == "aead")._asdict(),
+            context=(binding_hash(self.spec),),
         )
 
     def benchmark(self, cflags: Sequence[str], taken_ram: int, progress: Progress) -> Benchmark:
@@ -92,7 +94,23 @@ def benchmark_of(
         seal=Memory(mode).seal,
         claims=generated.functions,
     )
-    return AeadBenchmark(code, request.device, lengths, progress)
+    return _ModeBenchmark(code, request, generated, lengths, progress)
+
+
+def _safeguards(request: Request, generated: Generated) -> dict[str, Any]:
+    job = request.job
+    return {"tables_allowed": job.tables, "secret_tables": generated.secret_tables, "clears_stack": job.clears_stack}
+
+
+class _ModeBenchmark(AeadBenchmark):
+    def __init__(
+        self, code: Code, request: Request, generated: Generated, lengths: Sequence[Lengths], progress: Progress
+    ) -> None:
+        super().__init__(code, request.device, lengths, progress)
+        self._safeguards = _safeguards(request, generated)
+
+    def measurement(self, image: Image, toolchain: str, timing: str) -> Measurement:
+        return replace(super().measurement(image, toolchain, timing), **self._safeguards)
 
 
 class _BlockBenchmark:
@@ -149,6 +167,7 @@ class _BlockBenchmark:
             block_bytes=job.block_bytes,
             key_bytes=job.key_bytes,
             functions=costs,
+            **_safeguards(request, self._generated),
         )
 
 

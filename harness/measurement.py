@@ -45,6 +45,10 @@ class Measurement:
     timing: str  # where the cycles come from
     block_bytes: int | None  # None for an authenticated cipher
     key_bytes: int
+    # These three are None for outside code.
+    tables_allowed: bool | None = None
+    secret_tables: bool | None = None  # whether the code made use of that
+    clears_stack: bool | None = None
     functions: Mapping[str, CallCost]
     lengths: tuple[LengthCost, ...] = ()
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import importlib.metadata
 import importlib.util
 import os
@@ -15,6 +16,7 @@ from pathlib import Path
 from lwcc.compiler.errors import CheckError, InputError
 
 TIMEOUT_SECONDS = 600
+_SEARCH_VARIABLES = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH")  # which a C compiler reads
 
 
 class ToolFailure(CheckError):
@@ -93,20 +95,34 @@ def require(tool: Tool) -> str:
 
 
 def versions(needed: Iterable[Tool]) -> dict[str, str]:
-    """By name. A C library does not tell its version, so it is left out."""
-    return {tool.name: _version(tool, tool.find()) for tool in needed if not isinstance(tool, Header)}
+    """By name. A stamp stands for what a version leaves out: a C library, a rebuild, the assembler and the linker."""
+    searched = tuple(os.environ.get(name, "") for name in _SEARCH_VARIABLES)
+    found = {tool: (tool.compiler if isinstance(tool, Header) else tool).find() for tool in needed}
+    return {tool.name: _version(tool, path, searched) for tool, path in found.items()}
+
+
+def stamp(*paths: str | Path) -> str:
+    """It changes when one of these files is replaced."""
+    found = [(status.st_size, status.st_mtime_ns) for status in map(os.stat, filter(os.path.isfile, paths))]
+    return hashlib.sha256(repr(found).encode()).hexdigest()[:12]
 
 
 @cache
-def _version(tool: Program | Module, path: str | None) -> str:
+def _version(tool: Tool, path: str | None, searched: tuple[str, ...]) -> str:
     if path is None:
         return "missing"
+    if isinstance(tool, Header):
+        return f"[{stamp(header)}]" if (header := tool.find()) else "missing"
     try:
         if isinstance(tool, Module):
             return importlib.metadata.version(tool.package or tool.name)
-        return tool.run("--version").decode(errors="replace").strip().partition("\n")[0]
+        version = tool.run("--version").decode(errors="replace").strip().partition("\n")[0]
+        if tool not in (HOST_CC, AVR_GCC, CLANG, MSP430_GCC, ARM_GCC, RISCV_GCC):
+            return f"{version} [{stamp(path)}]"
+        parts = (os.fsdecode(tool.run(f"-print-prog-name={name}")).strip() for name in ("cc1", "as", "ld"))
+        return " ".join([version, f"[{stamp(path, *filter(None, map(shutil.which, parts)))}]", *filter(None, searched)])
     except (InputError, ToolFailure, importlib.metadata.PackageNotFoundError):
-        return "unknown"
+        return f"unknown [{stamp(path)}]"
 
 
 def _debian(package: str) -> str:

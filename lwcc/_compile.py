@@ -8,6 +8,7 @@ from pathlib import Path
 
 from lwcc._cipher import Cipher, tested
 from lwcc._files import write_all
+from lwcc._provenance import sealed
 from lwcc.backends.interface.options import Options
 from lwcc.backends.interface.request import Request, make_request
 from lwcc.backends.registry import PORTABLE
@@ -42,7 +43,7 @@ class Compiled:
     steps: tuple[StepCost, ...] = field(repr=False)
 
     def write(self, folder: str | Path) -> list[Path]:
-        """Write all the files, or else leave the folder's as they were."""
+        """Write all the files, or else leave the folder's as they were. Of an edited file, a copy is kept."""
         return write_all(Path(folder), self.files)
 
 
@@ -98,7 +99,7 @@ def described(request: Request, generated: Generated, files: Mapping[str, str]) 
         secret_tables=generated.secret_tables,
         untimed=untimed,
         functions=functions,
-        files=files,
+        files={name: sealed(text) for name, text in files.items()},
         candidates=generated.candidates,
         steps=generated.steps,
     )
@@ -113,4 +114,4 @@ def key_table(
     from lwcc.backends.interface.sources import compile_key_table
 
     table = compile_key_table(request, key, decrypt, progress)
-    return KeyTable(symbol=table.symbol, keys_bytes=table.size, files={table.name: table.text})
+    return KeyTable(symbol=table.symbol, keys_bytes=table.size, files={table.name: sealed(table.text)})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass
+from functools import cached_property
 
 from lwcc._cipher import Cipher
 from lwcc._compile import compile
@@ -12,6 +13,7 @@ from lwcc.dsl.load import elaborate
 from lwcc.harness.explore.security_tasks import Design
 from lwcc.harness.generated import stated
 from lwcc.harness.results.records import Figures, Topic
+from lwcc.harness.results.safeguards import safeguards_for
 
 
 @dataclass(frozen=True)
@@ -19,11 +21,13 @@ class CostTask:
     design: Design
     options: Options
 
-    @property
+    @cached_property
     def topic(self) -> Topic:
         device = device_of(self.options)
         target = {"arch": device.arch, "device": device.name, "hardware": asdict(device)}
-        return self.design.topic("cost", scenario=self.options.scenario, options=stated(self.options), **target)
+        safeguards = safeguards_for(self.options, is_aead="aead" in self.design.spec.module.entries)
+        options = stated(self.options) | safeguards._asdict()
+        return self.design.topic("cost", scenario=self.options.scenario, options=options, **target)
 
     def tools(self) -> dict[str, str]:
         return {}
@@ -34,6 +38,6 @@ class CostTask:
             name: {"cycles": figures.cycles or figures.typical_cycles, "stack": figures.stack}
             for name, figures in compiled.functions.items()
         }
-        sizes = ("code_bytes", "ram_bytes", "keys_bytes", "block_bytes", "key_bytes")
+        facts = ("code_bytes", "ram_bytes", "keys_bytes", "block_bytes", "key_bytes", "secret_tables")
         cycles = None if compiled.untimed else sum(function["cycles"] or 0 for function in functions.values())
-        return {name: getattr(compiled, name) for name in sizes} | {"cycles": cycles, "functions": functions}
+        return {name: getattr(compiled, name) for name in facts} | {"cycles": cycles, "functions": functions}

@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING
 
 from lwcc._cipher import Cipher, tested
 from lwcc._compile import Compiled, KeyTable, described, quietly
-from lwcc._folders import Changes, recorded_files
+from lwcc._destinations import check_package
+from lwcc._folders import Changes
+from lwcc._provenance import sealed
 from lwcc.backends.interface.options import Options, check_choice
 from lwcc.backends.registry import find_device
 from lwcc.compiler.errors import InputError
@@ -81,13 +83,11 @@ def package_keys(
 
     cipher._check_sizes({"key": cipher.key_bytes}, key=key)
     table = package_key_table(_builds(cipher, options, kind, (), progress), key, decrypt, progress)
-    return KeyTable(symbol=table.symbol, keys_bytes=table.size, files={table.name: table.text})
+    return KeyTable(symbol=table.symbol, keys_bytes=table.size, files={table.name: sealed(table.text)})
 
 
 def write_package(made: Package, folder: Path) -> Changes:
-    if (recorded := recorded_files(folder)) and f"src/{made.prefix}.h" not in recorded:
-        hint = "give each package a folder of its own, or remove that one"
-        raise InputError(f"{folder} holds other code from lwcc, which {made.prefix} would replace", hint=hint)
+    check_package(folder, made.prefix, made.kind)
     changes = Changes()
     changes.plan(folder, made.files)
     changes.apply()

@@ -11,6 +11,8 @@ from typing import Any
 
 from lwcc._cipher import Cipher, load
 from lwcc._compile import compile
+from lwcc._destinations import package_names, prefix_of, source_names
+from lwcc._folders import check_folder
 from lwcc._package import package
 from lwcc.backends.interface.options import Options
 from lwcc.backends.toml_tables import (
@@ -84,6 +86,16 @@ def read_project(path: Path) -> list[Entry]:
     return [_entry(path, f"{path}: build {number}", each) for number, each in enumerate(table["build"], start=1)]
 
 
+def check_outputs(entries: list[Entry]) -> None:
+    """Before any build is made."""
+    for entry in entries:
+        with _blaming(entry.where):
+            if entry.package is None:
+                check_folder(entry.output, source_names(entry.cipher, _single(entry)))
+            else:
+                check_folder(entry.output, package_names(prefix_of(entry.cipher, entry.options), entry.package))
+
+
 def generate(entries: list[Entry], progress: Progress) -> dict[Path, dict[str, str]]:
     """Each output folder's texts, by their paths in it."""
     folders: dict[Path, dict[str, str]] = {}
@@ -108,9 +120,13 @@ def _files(entry: Entry, progress: Progress) -> Mapping[str, str]:
 
     if entry.package is not None:
         return package(entry.cipher, entry.options, entry.package, devices=entry.devices, progress=show).files
+    return compile(entry.cipher, _single(entry), progress=show).files
+
+
+def _single(entry: Entry) -> Options:
     if entry.devices[1:] or "," in (entry.options.arch or ""):
         raise InputError("it names several targets, and only a package holds several", hint="add `package`")
-    return compile(entry.cipher, replace(entry.options, device=next(iter(entry.devices), None)), progress=show).files
+    return replace(entry.options, device=next(iter(entry.devices), None))
 
 
 def _entry(path: Path, where: str, given: Mapping[str, Any]) -> Entry:

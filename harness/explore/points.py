@@ -39,7 +39,7 @@ def point_record(point: Point, answers: Sequence[tuple[Topic, Figures | LwccErro
                 record |= {"error": answer.kind, "reason": _reason(topic, answer)}
         elif topic.kind == "cost":
             record["costs"][_target(topic)] = {"device": topic.device} | {
-                name: answer[name] for name in (*METRICS.values(), "keys_bytes", "functions")
+                name: answer[name] for name in (*METRICS.values(), "keys_bytes", "secret_tables", "functions")
             }
         elif topic.kind == "trails":
             for trail in answer["trails"]:
@@ -56,8 +56,9 @@ def _target(topic: Topic) -> str:
 
 def _reason(topic: Topic, error: LwccError) -> str:
     first = error.diagnostics[0]
+    message = first.message.removeprefix("--set ")  # the value came from a sweep
     return "".join(
-        [f"{_target(topic)}: " * bool(topic.arch), f"line {first.span.line}: " if first.span else "", first.message]
+        [f"{_target(topic)}: " * bool(topic.arch), f"line {first.span.line}: " if first.span else "", message]
     )
 
 

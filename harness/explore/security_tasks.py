@@ -15,7 +15,7 @@ from lwcc.compiler.graph.invert import invert
 from lwcc.compiler.job import Progress
 from lwcc.dsl.known_answers import check_tests
 from lwcc.dsl.load import Cipher, Spec, elaborate
-from lwcc.dsl.queries import spec_hash, value_in_force
+from lwcc.dsl.queries import binding_hash, spec_hash, value_in_force
 from lwcc.harness.results.records import Figures, Topic
 from lwcc.harness.security.diffusion import full_diffusion
 from lwcc.harness.security.figure import Figure, Unmodelled
@@ -33,8 +33,14 @@ class Design:
     round_param: str
 
     def topic(self, kind: str, **details: Any) -> Topic:
+        spec = self.spec
         return Topic(
-            kind=kind, instance=self.spec.instance, spec_hash=spec_hash(self.spec), settings=self.settings, **details
+            kind=kind,
+            instance=spec.instance,
+            spec_hash=spec_hash(spec),
+            settings=self.settings,
+            context=(binding_hash(spec),),
+            **details,
         )
 
     def rounds(self) -> int:

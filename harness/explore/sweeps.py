@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -85,8 +86,8 @@ def read_sweep(text: str, spec: Spec, settings: Mapping[str, str]) -> Sweep:
     if name in settings:
         raise InputError(f"`{name}` has both --set and --sweep", hint="leave one out")
     is_sbox = isinstance(spec.module.replaceable()[name].definition, syntax.Sbox)
-    if values.startswith("@"):
-        listed = _from_file(Path(values[1:]).expanduser(), name, is_sbox)
+    if path := file_of(values):
+        listed = _from_file(path, name, is_sbox)
         return Sweep(name, is_sbox, ((len(listed), listed),))
     if values == "permutations":
         orders = _orders(name, value_in_force(spec, settings, name))
@@ -99,6 +100,11 @@ def read_sweep(text: str, spec: Spec, settings: Mapping[str, str]) -> Sweep:
         else:
             parts.append((1, [_choice(item, f"--sweep {name}", is_sbox)]))
     return Sweep(name, is_sbox, tuple(parts))
+
+
+def file_of(values: str) -> Path | None:
+    """That of `@FILE`."""
+    return Path(os.path.expanduser(values.strip()[1:])) if values.strip().startswith("@") else None
 
 
 def _split(text: str) -> list[str]:

@@ -10,9 +10,10 @@ from lwcc.backends.interface.options import spelling
 from lwcc.dsl.queries import as_setting
 from lwcc.harness.explore.points import WORST, security
 from lwcc.harness.reports.pages import page
-from lwcc.harness.reports.ranking import COST_TITLES, Record
+from lwcc.harness.reports.ranking import COST_TITLES, STACK_WORDS, Record
 from lwcc.harness.reports.sheets import Column, Sheet, figure
 from lwcc.harness.results.entries import METRICS
+from lwcc.harness.results.safeguards import Safeguards
 
 _LABEL_WIDTH = 32
 _SECURITY_COLUMNS = {
@@ -70,6 +71,9 @@ def notes(document: Record) -> list[str]:
     points, lines = document["points"], []
     if document["arch"]:
         lines.append(f"Costs are those of `lwcc compile` with {_spelt(document['options'])}. A lower merit is better.")
+        tables_on = ", ".join(name for name, target in document["targets"].items() if target["tables_allowed"])
+        stack = STACK_WORDS[not document["options"].get("no_wipe")]
+        lines.append(f"Tables at secret addresses are allowed on {tables_on or 'no target'}. The stack is {stack}.")
     targets = document["targets"].values()
     if any(target["arch"] == "armv7m" and not target["untimed"] for target in targets):
         lines.append("Cortex-M3 cycles are from a model of the core.")
@@ -102,7 +106,10 @@ def records(document: Record) -> list[Record]:
                 if is_figure
                 else {name: value}
             )
-        rows.append(row | {"error": point["error"], "reason": point["reason"]})
+        row |= {"error": point["error"], "reason": point["reason"]}
+        rows.append(
+            row | {f"{a}_{name}": t[name] for a, t in document["targets"].items() for name in Safeguards._fields}
+        )
     return rows
 
 

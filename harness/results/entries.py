@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
-from lwcc.backends.interface.options import SCENARIOS, spelling
-from lwcc.backends.registry import DEVICES
+from lwcc.backends.interface.options import SCENARIOS, Options, spelling
+from lwcc.backends.registry import DEVICES, find_device
 from lwcc.compiler.job import TYPICAL_AD_BYTES, TYPICAL_MESSAGE_BYTES
 from lwcc.harness.results.records import Figures, Result, Topic
+from lwcc.harness.results.safeguards import Safeguards, safeguards_of
 
 METRICS = {"code": "code_bytes", "ram": "ram_bytes", "cycles": "cycles"}  # by the names of their weights
 RAM_DEFINITIONS = ("lwcc", "felics")
@@ -33,6 +34,8 @@ class Entry:
     cycles: int | None
     block_bytes: int | None = None
     timing: str | None = None
+    tables_allowed: bool | None = None
+    clears_stack: bool | None = None
     hardware: Mapping[str, Any] = field(default_factory=dict)
 
     @property
@@ -65,6 +68,7 @@ def entry_of(topic: Topic, figures: Figures, ram: str = "lwcc") -> Entry:
         cycles=figures.get("cycles"),
         block_bytes=figures.get("block_bytes"),
         timing=figures.get("timing"),
+        **safeguards_of(topic)._asdict(),
         hardware=topic.hardware,
     )
 
@@ -85,8 +89,19 @@ def _variant(topic: Topic, figures: Figures) -> str:
     words = [options.pop("implementation", None), language, options.pop("opt", None)]
     cflags = options.pop("cflags", None)
     words.append(cflags if language == "c" or topic.origin != "lwcc" else None)
-    words += [spelling(name, value) for name, value in options.items() if name not in ("lang", "scenario", "emit")]
+    tables, clears = safeguards_of(topic)
+    if tables is not None:  # as the options that give this code on the bare architecture
+        usual = find_device(str(topic.arch)).has_data_cache is False
+        options |= {"tables": tables and not usual, "no_tables": not tables and usual, "no_wipe": not clears}
+    unsaid = ("lang", "scenario", "emit", *Safeguards._fields)
+    flags = {name: value for name, value in options.items() if name not in unsaid and value is not False}
+    words += [spelling(name, flags[name]) for name in sorted(flags, key=_place)]
     return " ".join(filter(None, words))
+
+
+def _place(option: str) -> int:
+    order = [each.name for each in fields(Options)]
+    return order.index(option) if option in order else len(order)
 
 
 def _felics_ram(topic: Topic, figures: Figures) -> int | None:

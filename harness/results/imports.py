@@ -24,6 +24,7 @@ _SYNONYMS = {
 _DESCRIPTIONS = ("variant", "source", "version", "language", "opt", "flags")
 _FELICS_NAMES = {"msp": "msp430", "arm": "armv7m", "0": "block", "1": "cbc", "2": "ctr"}
 _UNKNOWN = ("", "-", "n/a", "na", "null", "none")
+_SWITCHES = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 # A dot never groups thousands here: 1.824 could be either, and is refused.
 _WHOLE = re.compile(r"(\d{1,15}|\d{1,3}(?:[,\s'_]\d{3}){1,4})(?:[.,]00?)?", re.ASCII)
 
@@ -60,8 +61,18 @@ def _entry(row: Mapping[str, str], file: str) -> Entry:
         cycles=_number(row, "cycles"),
         block_bytes=_number(row, "block_bytes") or (block_bits or 0) // 8 or None,
         timing=row.get("timing") or None,
+        tables_allowed=_switch(row, "tables_allowed"),
+        clears_stack=_switch(row, "clears_stack"),
         hardware=asdict(device) if device else {},
     )
+
+
+def _switch(row: Mapping[str, str], column: str) -> bool | None:
+    if (text := row.get(column, "").lower()) in _UNKNOWN:
+        return None
+    if text not in _SWITCHES:
+        raise ValueError(f"`{column}` must be true or false, not {row[column][:40]!r}")
+    return _SWITCHES[text]
 
 
 def _number(row: Mapping[str, str], column: str) -> int | None:

@@ -26,6 +26,9 @@ class Topic:
     scenario: str | None = None
     workload: Mapping[str, Any] = field(default_factory=dict)  # lengths that the scenario leaves open
     options: Mapping[str, Any] = field(default_factory=dict)
+    # The file holds these two only within the fingerprint.
+    context: tuple[str, ...] = field(default=(), compare=False)  # whatever else decides the figures
+    is_reusable: bool = field(default=True, compare=False)  # False if some of that cannot be hashed
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,6 +19,7 @@ from lwcc.harness.results.schema import APPLICATION_ID, JSON_COLUMNS, STEPS
 DEFAULT_NAME = "lwcc-results.db"
 _LOCK_SECONDS = 60
 _OTHER_FILE = "name another file with --results"
+_TOPIC_COLUMNS = tuple(field.name for field in fields(Topic) if field.compare)
 
 
 def results_path(given: str | None) -> Path:
@@ -48,9 +49,8 @@ class Store:
         with self._connection:
             for position, fingerprint, result in results:
                 row = asdict(result)
-                self._insert(
-                    "results", row.pop("topic") | row | {"run": run, "position": position, "fingerprint": fingerprint}
-                )
+                topic = {name: value for name, value in row.pop("topic").items() if name in _TOPIC_COLUMNS}
+                self._insert("results", topic | row | {"run": run, "position": position, "fingerprint": fingerprint})
 
     def find(self, fingerprint: str) -> Result | None:
         """The latest success with this fingerprint."""
@@ -115,6 +115,8 @@ def open_store(path: Path | None) -> Iterator[Store]:
             path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"cannot make the folder of {path}: {error.strerror}", hint=_OTHER_FILE) from None
+    if path and os.path.isfile(path) and os.path.getsize(path) == 1:  # SQLite would take it for empty
+        raise InputError(f"cannot use {path} for results: file is not a database", hint=_OTHER_FILE)
     try:
         where = path.absolute() if path else ":memory:"
         with closing(sqlite3.connect(where, timeout=_LOCK_SECONDS, isolation_level="IMMEDIATE")) as connection:
@@ -126,5 +128,5 @@ def open_store(path: Path | None) -> Iterator[Store]:
 
 
 def _result(row: Mapping[str, Any]) -> Result:
-    topic = Topic(**{field.name: row[field.name] for field in fields(Topic)})
+    topic = Topic(**{name: row[name] for name in _TOPIC_COLUMNS})
     return Result(topic=topic, **{field.name: row[field.name] for field in fields(Result) if field.name != "topic"})

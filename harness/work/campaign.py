@@ -16,7 +16,7 @@ from lwcc.harness.results.records import Figures, Result
 from lwcc.harness.results.store import Store, now
 from lwcc.harness.work.cluster import run_on_cluster
 from lwcc.harness.work.local import run_in_processes
-from lwcc.harness.work.task import Outcome, Task, code_digest, perform
+from lwcc.harness.work.task import Outcome, Rechecked, Task, code_digest, perform
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,15 +36,17 @@ def carry_out(tasks: Sequence[Task], workforce: Workforce, store: Store, run: in
     digest = code_digest()
     fingerprints = [_fingerprint(task, digest, workforce.scheduler) for task in tasks]
     # No fingerprint covers a board, which may have been swapped or unplugged since.
-    reusable = [] if workforce.fresh else [i for i, task in enumerate(tasks) if not task.topic.board]
-    stored = {i: found for i in reusable if (found := store.find(fingerprints[i]))}
+    reusable = [i for i, task in enumerate(tasks) if task.topic.is_reusable and not task.topic.board]
+    stored = {i: found for i in reusable if not workforce.fresh and (found := store.find(fingerprints[i]))}
+    doubtful = {i: stored.pop(i) for i in list(stored) if workforce.scheduler and set(stored[i].tools) != {"lwcc"}}
     store.add(run, [(i, fingerprints[i], result) for i, result in stored.items()])
     answers: dict[int, Figures | LwccError] = {i: result.figures or {} for i, result in stored.items()}
     pending = {i: task for i, task in enumerate(tasks) if i not in answers}
+    pending |= {i: Rechecked(tasks[i], result) for i, result in doubtful.items()}
     started = time.monotonic()
 
     def show(step: str, task: Task | None = None) -> None:
-        done, estimate = len(answers) - len(stored), ""
+        done, estimate = len(answers) + len(pending) - len(tasks), ""
         if done:
             seconds = (time.monotonic() - started) * (len(pending) - done) / done
             estimate = f", {timedelta(seconds=round(seconds))} left"
@@ -52,6 +54,8 @@ def carry_out(tasks: Sequence[Task], workforce: Workforce, store: Store, run: in
 
     def finished(position: int, outcome: Outcome) -> None:
         result = _result(tasks[position], outcome)
+        if position in doubtful and result.figures and result.tools == doubtful[position].tools:
+            result = stored[position] = doubtful[position]
         store.add(run, [(position, fingerprints[position], result)])
         answers[position] = outcome.answer if isinstance(outcome.answer, LwccError) else result.figures or {}
         show("done", tasks[position])
@@ -70,7 +74,7 @@ def carry_out(tasks: Sequence[Task], workforce: Workforce, store: Store, run: in
 
 
 def _fingerprint(task: Task, digest: str, scheduler: str | None) -> str:
-    """A cluster's tools cannot be seen from here, so its address stands for them."""
+    """A cluster's tools cannot be seen from here, so its address stands for them until a worker has looked."""
     tools: Mapping[str, str] | str = scheduler or task.tools()
     return hashlib.sha256(json.dumps([asdict(task.topic), tools, digest], sort_keys=True).encode()).hexdigest()
 

@@ -12,12 +12,15 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Protocol
 
+import lwcc
 from lwcc.compiler.cache import ALL_SOURCES, source_digest
 from lwcc.compiler.errors import CheckError, InputError, LwccError
 from lwcc.compiler.job import Progress
-from lwcc.harness.results.records import Figures, Topic
+from lwcc.harness.results.records import Figures, Result, Topic
 
 _HARNESS = Path(__file__).resolve().parent.parent
+_SOURCE_SUFFIXES = (".py", ".lark", ".j2", ".toml", ".c", ".cpp", ".h", ".S")
+_API = sorted(Path(lwcc.__file__).parent.glob("*.py"))  # through which an exploration compiles
 
 
 class Task(Protocol):
@@ -42,12 +45,30 @@ class Outcome:
 Finished = Callable[[int, Outcome], None]  # takes the task's position
 
 
+@dataclass(frozen=True)
+class Rechecked:
+    """A task with a stored result, which holds if the worker that gets it has the same tools."""
+
+    task: Task
+    stored: Result
+
+    @property
+    def topic(self) -> Topic:
+        return self.task.topic
+
+    def tools(self) -> Mapping[str, str]:
+        return self.task.tools()
+
+    def run(self, progress: Progress) -> Figures:
+        if _tools_of(self.task) == self.stored.tools:
+            return self.stored.figures or {}
+        return self.task.run(progress)
+
+
 def code_digest() -> str:
     """Differs between any two copies of lwcc that could give different figures."""
-    native = sorted(
-        path for path in _HARNESS.rglob("*") if path.suffix in (".c", ".h", ".S") or path.name.endswith(".c.j2")
-    )
-    return source_digest((*ALL_SOURCES, _HARNESS, *native))
+    support = sorted(path for path in _HARNESS.rglob("*") if path.is_file() and "__pycache__" not in path.parts)
+    return source_digest((*ALL_SOURCES, *support, *_API))
 
 
 def package_version(name: str) -> str:
@@ -57,12 +78,16 @@ def package_version(name: str) -> str:
         return "unknown"
 
 
+def _tools_of(task: Task) -> dict[str, str]:
+    return {"lwcc": package_version("lwcc"), **task.tools()}
+
+
 def perform(task: Task, progress: Progress = lambda _step: None) -> Outcome:
     """No fault of one task may end the others, so each comes back as its answer."""
     start, tools = time.thread_time(), {"lwcc": package_version("lwcc")}
     answer: Figures | LwccError
     try:
-        tools |= task.tools()
+        tools = _tools_of(task)
         answer = task.run(progress)
     except LwccError as error:
         answer = error
@@ -75,8 +100,9 @@ def perform(task: Task, progress: Progress = lambda _step: None) -> Outcome:
 
 
 def portable_digest() -> str:
-    """Of the Python sources alone, which are the same on machines whose compiled parts differ."""
-    return source_digest(tuple(file for folder in (*ALL_SOURCES, _HARNESS) for file in sorted(folder.rglob("*.py"))))
+    """Without the compiled parts, which differ between machines."""
+    files = (file for folder in (*ALL_SOURCES, _HARNESS) for file in sorted(folder.rglob("*")))
+    return source_digest((*(file for file in files if file.suffix in _SOURCE_SUFFIXES), *_API))
 
 
 def perform_remotely(pickled: bytes, digest: str) -> Outcome:

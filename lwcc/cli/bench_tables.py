@@ -7,6 +7,7 @@ from dataclasses import fields
 
 from lwcc.cli.terminal import table
 from lwcc.harness.measurement import NOT_MODELLED, LengthCost, Measurement
+from lwcc.harness.reports.ranking import STACK_WORDS, TABLE_WORDS
 from lwcc.harness.reports.sheets import Column, Sheet, csv_text, figure, terminal
 from lwcc.harness.results.records import Figures
 
@@ -15,6 +16,8 @@ _TITLES = {name: name for name in ("instance", "arch", "device", "lang", "opt", 
     "ram_bytes": "RAM",
     "cycles": "cycles",
     "cycles_per_byte": "cycles/B",
+    "tables": "tables",
+    "stack": "stack",
     "timing": "timing",
 }
 _DIRECTIONS = {"encrypt": "encrypt_cycles", "decrypt": "decrypt_cycles"}
@@ -34,12 +37,18 @@ def csv(results: Sequence[Figures]) -> str:
 
 
 def _summary(results: Sequence[Figures]) -> str:
+    results = [result | _safeguards(result) for result in results]
     titles = _TITLES | {"board": "board"} if any("board" in result for result in results) else dict(_TITLES)
     rows = [[result.get(name, "" if name == "board" else None) for name in titles] for result in results]
     if any(result.get("seconds") for result in results):
         titles["seconds"] = "microseconds"
         rows = [[*row, r.get("seconds") and r["seconds"] * 1e6] for row, r in zip(rows, results, strict=True)]
     return table(tuple(titles.values()), rows)
+
+
+def _safeguards(result: Figures) -> dict[str, str]:
+    tables = "used" if result["secret_tables"] else TABLE_WORDS[result["tables_allowed"]]
+    return {"tables": tables, "stack": STACK_WORDS[result["clears_stack"]]}
 
 
 def _by_length(results: Sequence[Figures]) -> Iterator[Sheet]:

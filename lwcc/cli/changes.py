@@ -1,6 +1,9 @@
-"""Telling what became of a folder's older files."""
+"""Telling what became of older files."""
 
 from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
 
 from lwcc._folders import Changes
 
@@ -9,5 +12,9 @@ def changes_document(changes: Changes) -> dict[str, list[str]]:
     return {"removed": list(map(str, changes.removed)), "kept": list(map(str, changes.kept))}
 
 
+def kept_note(copies: Iterable[Path]) -> str:
+    return "\n".join(f"note: {path.stem} may have been edited; that version is now {path}" for path in copies)
+
+
 def changes_note(changes: Changes) -> str:
-    return "\n".join(f"note: {path.stem} had been edited; that version is now {path}" for path in changes.kept)
+    return kept_note(changes.kept)

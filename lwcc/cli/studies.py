@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from lwcc._files import write_files
+from lwcc._files import check_outputs, is_stdout, is_stream, refuse_input, write_files, write_stream
 from lwcc.backends.interface.options import check_choice, check_number
+from lwcc.cli.changes import kept_note
 from lwcc.compiler.errors import InputError, LwccError
 from lwcc.compiler.job import Progress
 from lwcc.harness.reports.ranking import Record
@@ -80,8 +81,10 @@ class Views:
 class Outputs:
     """`--format` and `-o`, checked before the work starts."""
 
-    def __init__(self, given: Namespace) -> None:
+    def __init__(self, given: Namespace, inputs: Iterable[Path]) -> None:
         self._files: dict[Path, str] = {}
+        self._inputs, self._is_quiet = [results_path(given.results), *inputs], given.json
+        self.note = ""  # on the copies that `deliver` kept
         if given.format is not None:
             check_choice("format", given.format, FORMATS)
             if given.json and not given.output:
@@ -95,15 +98,20 @@ class Outputs:
                 )
             if named not in (None, form, "terminal"):
                 raise InputError(f"--format {form} contradicts -o {path}", hint="leave --format out")
-            if path.resolve() in map(
-                Path.resolve, [results_path(given.results), *map(Path, getattr(given, "imports", ()))]
-            ):
-                raise InputError(f"-o {path} would replace a file of results", hint="name another file")
+            refuse_input(path, self._inputs)
             self._files[path] = form
+        self._streams = [path for path in self._files if is_stream(path)]
+        check_outputs(path for path in self._files if path not in self._streams)
         self._form = None if given.json else "terminal" if self._files else given.format or "terminal"
 
     def deliver(self, views: Views) -> str:
         """Write the files, and return the text for stdout."""
-        write_files({path: views.text(form) + "\n" for path, form in self._files.items()})
+        texts = {path: views.text(form) + "\n" for path, form in self._files.items()}
+        kept = write_files({path: text for path, text in texts.items() if path not in self._streams}, self._inputs)
+        for path in self._streams:
+            write_stream(path, texts[path])
         views.document["files"] = files = list(map(str, self._files))
+        views.document["kept"], self.note = list(map(str, kept)), "" if self._is_quiet else kept_note(kept)
+        if any(map(is_stdout, self._streams)):
+            return ""
         return "\n\n".join([views.text(self._form) if self._form else "", *[f"wrote {', '.join(files)}"] * bool(files)])

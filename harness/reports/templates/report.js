@@ -4,6 +4,8 @@ const scenarios = distinct(data.results.map((row) => row.scenario));
 const origins = distinct(data.results.map((row) => row.origin)).sort((a, b) => (b === "lwcc") - (a === "lwcc"));
 const targets = distinct(data.results.map((row) => row.target));
 const AXES = [...METRICS, { column: "cycles_per_byte", axis: "cycles per byte" }, { column: "energy_uj", axis: "energy, µJ" }];
+const TABLE_WORDS = { true: "allowed", false: "none", null: "–" };
+const STACK_WORDS = { true: "cleared", false: "not cleared", null: "–" };
 const weights = { ...data.weights };
 const state = { scenario: scenarios[0], form: data.form, origin: "", target: "", query: "", x: "code_bytes", y: "cycles", scope: "best" };
 const { choice, search } = controls(state, draw);
@@ -32,14 +34,23 @@ function setIndicators(rows) {
 function standingsOf(rows, present) {
   const ciphers = new Map(), counted = present.filter((target) => weights[target]);
   for (const row of [...rows].sort(lastIfUnknown((each) => each.indicator))) {
-    const key = JSON.stringify([row.cipher, row.origin]);
-    if (!ciphers.has(key)) ciphers.set(key, { cipher: row.cipher, origin: row.origin, best: new Map() });
-    const { best } = ciphers.get(key);
+    const key = JSON.stringify([row.cipher, row.origin, row.clears_stack]);
+    if (!ciphers.has(key)) ciphers.set(key, [new Map(), new Map()]);
+    const best = ciphers.get(key)[row.tables_allowed ? 1 : 0];
     row.best = !best.has(row.target);
     if (row.best) best.set(row.target, row);
   }
+  // If a target has a row with tables and one without, each gets a merit of its own.
+  const teams = [...ciphers.values()].flatMap(([plain, tabled]) => {
+    const both = [new Map([...tabled, ...plain]), new Map([...plain, ...tabled])];
+    return both[0].size < plain.size + tabled.size ? both : both.slice(0, 1);
+  }).map((best) => {
+    const [{ cipher, origin, clears_stack, tables_allowed }] = best.values();
+    const tablesOn = present.filter((target) => best.get(target)?.tables_allowed);
+    return { cipher, origin, clears_stack, best, tables: tablesOn.length ? `allowed on ${tablesOn.join(", ")}` : TABLE_WORDS[tables_allowed] };
+  });
   const sum = (term) => counted.reduce((total, target) => total + term(target), 0);
-  const standings = [...ciphers.values()].map((standing) => {
+  const standings = teams.map((standing) => {
     const score = (target) => standing.best.get(target)?.indicator;
     const complete = counted.length && counted.map(score).every(known);
     return { ...standing, merit: complete ? sum((target) => weights[target] * score(target)) / sum((target) => weights[target]) : null };
@@ -54,6 +65,9 @@ const textColumn = (name) => ({ title: name, text: true, value: (row) => row[nam
 const figureColumn = (title, name, decimals) => ({ title, decimals, value: (row) => row[name] });
 const originKey = (origin) => html("span", {}, html("i", { class: "key", style: `background:${colourOf(origin)}` }), origin);
 const originColumn = { ...textColumn("origin"), show: (row) => originKey(row.origin) };
+const safeguardColumns = (tables) => (data.results.some((row) => row.tables_allowed !== null || row.clears_stack !== null)
+  ? [{ title: "tables", text: true, value: tables }, { title: "stack", text: true, value: (row) => STACK_WORDS[row.clears_stack] }]
+  : []);
 const rankingTable = sortableTable(byId("ranking"));
 const implementationTable = sortableTable(byId("implementations"));
 
@@ -64,6 +78,7 @@ function drawRanking(standings, shown) {
     figureColumn("rank", "rank"), textColumn("cipher"), originColumn,
     { ...figureColumn("merit", "merit"), show: ({ merit }) => [number(merit, 2), bar(merit)] },
     ...shown.flatMap((target) => METRICS.map(({ title, column }) => ({ group: target, title, value: (standing) => standing.best.get(target)?.[column] }))),
+    ...safeguardColumns((standing) => standing.tables),
   ], standings.filter(wanted));
 }
 
@@ -95,6 +110,7 @@ function draw(changed) {
     ...METRICS.map(({ title, column }) => figureColumn(title, column)),
     figureColumn("cycles/B", "cycles_per_byte", 1), figureColumn("combined", "combined"),
     figureColumn("energy µJ", "energy_uj", 2), figureColumn("indicator", "indicator", 2),
+    ...safeguardColumns((row) => TABLE_WORDS[row.tables_allowed]),
   ], visible.filter((row) => state.scope === "all" || row[state.scope]));
 }
 

@@ -6,8 +6,8 @@ from argparse import Namespace
 from dataclasses import replace
 
 from lwcc._folders import Changes
-from lwcc._project import find_project, generate, read_project
-from lwcc.cli.changes import changes_document, changes_note
+from lwcc._project import check_outputs, find_project, generate, read_project
+from lwcc.cli.changes import changes_document, kept_note
 from lwcc.cli.reply import Reply, failure
 from lwcc.compiler.errors import CheckError
 from lwcc.compiler.job import Progress
@@ -15,7 +15,10 @@ from lwcc.compiler.job import Progress
 
 def run(given: Namespace, progress: Progress) -> Reply:
     path, changes = find_project(given.project), Changes()
-    folders = generate(read_project(path), progress)
+    entries = read_project(path)
+    if not given.check:
+        check_outputs(entries)
+    folders = generate(entries, progress)
     for folder, texts in folders.items():
         changes.plan(folder, texts)
     stale = [str(file) for file in (*changes.written, *changes.removed)]
@@ -30,4 +33,4 @@ def run(given: Namespace, progress: Progress) -> Reply:
         changes.apply()
     lines = [*(f"wrote {file}" for file in changes.written), *(f"removed {file}" for file in changes.removed)]
     text = "\n".join(lines) or f"all {len(files)} files are up to date"
-    return Reply(document | changes_document(changes), text, "" if given.json else changes_note(changes))
+    return Reply(document | changes_document(changes), text, "" if given.json else kept_note(changes.kept))

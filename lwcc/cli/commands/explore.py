@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import os
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import fields, replace
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 from lwcc._explore import CostTask
 from lwcc.backends.interface.options import Options, check_number, settle, spelling
-from lwcc.backends.registry import ARCHITECTURES, DEVICES, PORTABLE, is_bundled
+from lwcc.backends.registry import ARCHITECTURES, DEVICES, PORTABLE, find_device, is_bundled
 from lwcc.cli.declarations.groups import USUAL_ARCHITECTURES
 from lwcc.cli.inputs import read_devices, read_settings
 from lwcc.cli.reply import Reply
@@ -25,10 +27,11 @@ from lwcc.harness.explore import views
 from lwcc.harness.explore.points import point_record, rank
 from lwcc.harness.explore.security_tasks import Design, DesignTask, TrailTask
 from lwcc.harness.explore.space import MOST_POINTS, WHERE, Point, Space
-from lwcc.harness.explore.sweeps import choice_in_force, read_sweep
+from lwcc.harness.explore.sweeps import choice_in_force, file_of, read_sweep
 from lwcc.harness.generated import stated
 from lwcc.harness.reports.merit import Merit, read_weights
 from lwcc.harness.results.entries import target_name
+from lwcc.harness.results.safeguards import safeguards_for
 from lwcc.harness.security.figure import CAVEAT, MODE_CAVEAT
 from lwcc.harness.work.task import Task
 
@@ -38,7 +41,7 @@ _MOST_TRAIL_SECONDS = 1e7
 
 
 def run(given: Namespace, progress: Progress) -> Reply:
-    outputs, devices = Outputs(given), _devices(given)
+    outputs, devices = Outputs(given, _inputs(given)), _devices(given)
     targets = [target_name(device.arch, device.name) for device in devices]
     _check_numbers(given)
     space = _space(given)
@@ -64,7 +67,10 @@ def run(given: Namespace, progress: Progress) -> Reply:
         "settings": space.settings,
         "sweeps": [sweep.name for sweep in space.sweeps],
         "arch": targets,
-        "targets": {target: _about(device, target) for target, device in zip(targets, devices, strict=True)},
+        "targets": {
+            target: _about(replace(options, device=each), is_aead)
+            for target, each in zip(targets, devices, strict=True)
+        },
         "options": stated(options),
         **done.summary,
         "caveat": f"{MODE_CAVEAT} {CAVEAT}" if is_aead else CAVEAT,
@@ -74,8 +80,14 @@ def run(given: Namespace, progress: Progress) -> Reply:
     document |= failure
     text = outputs.deliver(Views(document, views.sheets, views.records, views.html))
     if not failure:
-        return Reply(document, text, done.note)
+        return Reply(document, text, "\n".join(filter(None, [done.note, outputs.note])))
     return Reply(document, text, f"error: {failure['message']}", 2 if failure["error"] == "input" else 1)
+
+
+def _inputs(given: Namespace) -> list[Path]:
+    listings = (file_of(text.partition("=")[2]) for text in given.sweep)
+    named = [given.spec, *(name.strip() for text in given.device for name in text.split(","))]
+    return [*filter(None, listings), *map(Path, filter(os.path.isfile, named))]
 
 
 def _devices(given: Namespace) -> list[Device]:
@@ -86,10 +98,12 @@ def _devices(given: Namespace) -> list[Device]:
     return []
 
 
-def _about(device: Device, target: str) -> dict[str, str | None]:
-    option = f"--arch {target}" if target == device.arch else f"--device {device.name}"
+def _about(options: Options, is_aead: bool) -> dict[str, object]:
+    device = find_device(None, options.device)
+    option = f"--arch {device.arch}" if device == find_device(device.arch) else f"--device {device.name}"
     option = option if is_bundled(device) else spelling("device", device)
-    return {"arch": device.arch, "device": device.name, "option": option, "untimed": device.why_untimed}
+    about = {"arch": device.arch, "device": device.name, "option": option, "untimed": device.why_untimed}
+    return {**about, **safeguards_for(options, is_aead)._asdict()}
 
 
 def _options(given: Namespace, devices: Sequence[Device], is_aead: bool) -> Options:

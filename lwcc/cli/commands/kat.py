@@ -7,7 +7,7 @@ from itertools import product
 from pathlib import Path
 
 from lwcc._cipher import tested
-from lwcc._files import write_files
+from lwcc._files import check_outputs, is_stdout, is_stream, write_files, write_stream
 from lwcc.cli.inputs import read_cipher
 from lwcc.cli.reply import Reply
 from lwcc.compiler.aead.run import Memory
@@ -23,6 +23,9 @@ def run(given: Namespace, progress: Progress) -> Reply:
         hint = "`lwcc list` shows the bundled ones as `aead`"
         raise InputError(f"{cipher.instance} is a block cipher, and NIST's file is for an authenticated one", hint=hint)
     key, nonce = (_counting(len(wires) // 8) for wires in (cipher.mode.key, cipher.mode.nonce))
+    streams = is_stream(path := Path(given.output))
+    if path.suffix != ".txt" and not streams:
+        path /= f"LWC_AEAD_KAT_{8 * len(key)}_{8 * len(nonce)}.txt"
     memory, records = Memory(cipher.mode), []
     for count, (plain, ad) in enumerate(product(map(_counting, _LENGTHS), repeat=2), 1):
         if not ad:
@@ -30,12 +33,14 @@ def run(given: Namespace, progress: Progress) -> Reply:
         fields = {"Key": key, "Nonce": nonce, "PT": plain, "AD": ad, "CT": memory.seal(key, nonce, ad, plain)}
         lines = "".join(f"{name} = {value.hex().upper()}\n" for name, value in fields.items())
         records.append(f"Count = {count}\n{lines}\n")
-    path = Path(given.output)
-    if path.suffix != ".txt":
-        path /= f"LWC_AEAD_KAT_{8 * len(key)}_{8 * len(nonce)}.txt"
-    write_files({path: "".join(records)})
+        if count == 1 and not streams:
+            check_outputs([path], opening=records[0])
+    if streams:
+        write_stream(path, "".join(records))
+    else:
+        write_files({path: "".join(records)})
     document = {"instance": cipher.instance, "files": [str(path)], "vectors": len(records)}
-    return Reply(document, f"wrote {path}: {len(records)} vectors")
+    return Reply(document, "" if is_stdout(path) else f"wrote {path}: {len(records)} vectors")
 
 
 def _counting(size: int) -> bytes:

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from pathlib import Path
 
 from lwcc._compile import key_table
+from lwcc._destinations import check_key_table
+from lwcc._files import write_files
 from lwcc._package import package_keys, refuse_several
+from lwcc.cli.changes import kept_note
 from lwcc.cli.inputs import read_cipher, read_key, read_options
 from lwcc.cli.reply import Reply
 from lwcc.compiler.job import Progress
@@ -13,12 +17,15 @@ from lwcc.compiler.job import Progress
 
 def run(given: Namespace, progress: Progress) -> Reply:
     key, cipher = read_key(given), read_cipher(given.spec, given)
-    options = read_options(given)
+    options, folder = read_options(given), Path(given.output)
+    check_key_table(folder, cipher, options, given.decrypt)
     if given.package is None:
         refuse_several(options)
         table = key_table(cipher, options, key, decrypt=given.decrypt, progress=progress)
     else:
         table = package_keys(cipher, options, given.package, key, given.decrypt, progress)
-    files = [str(path) for path in table.write(given.output)]
+    texts = {folder / name: text for name, text in table.files.items()}
+    kept, files = write_files(texts, secret=True), list(map(str, texts))
     document = {"instance": cipher.instance, "files": files, "symbol": table.symbol, "keys_bytes": table.keys_bytes}
-    return Reply(document, f"wrote {files[0]}: {table.symbol}, {table.keys_bytes} B; keep it as secret as the key")
+    text = f"wrote {files[0]}: {table.symbol}, {table.keys_bytes} B; keep it as secret as the key"
+    return Reply(document | {"kept": list(map(str, kept))}, text, "" if given.json else kept_note(kept))

@@ -28,7 +28,7 @@ from lwcc.harness.results.store import Store, open_store, results_path
 
 
 def run(given: Namespace, _progress: Progress) -> Reply:
-    outputs, path = Outputs(given), results_path(given.results)
+    outputs, path = Outputs(given, map(Path, given.imports)), results_path(given.results)
     check_choice("merit", given.merit, FORMS)
     check_choice("ram", given.ram, RAM_DEFINITIONS)
     if not path.exists() and (given.results or given.run or given.compare or given.runs or not given.imports):
@@ -62,7 +62,7 @@ def run(given: Namespace, _progress: Progress) -> Reply:
         records=lambda _: comparison["rows"] if comparison else ranking.records(document, given.all),
         html=lambda _: page("report", "Cipher benchmarks", document | {"capacities": _capacities(entries)}),
     )
-    return Reply(document, outputs.deliver(views))
+    return Reply(document, outputs.deliver(views), outputs.note)
 
 
 def _list_runs(runs: Sequence[Run], given: Namespace) -> Reply:
@@ -137,6 +137,11 @@ def _notes(ours: Sequence[Entry], imported: Sequence[Entry], stale: int, ram: st
     if ours and imported:
         advice = "; to count RAM as FELICS does, use --ram felics" * (ram != "felics")
         notes.append(f"Imported figures stand as published, and may be defined otherwise than ours{advice}.")
+    if imported and any(entry.tables_allowed is False or entry.clears_stack for entry in ours):
+        notes.append(
+            "Imported code may read tables at secret addresses, and leave secrets on its stack; "
+            "`lwcc bench --tables --no-wipe` gives ours the same freedom."
+        )
     if stale:
         notes.append(f"Left out, because their spec has changed since: {stale} of the stored results.")
     return notes
