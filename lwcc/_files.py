@@ -29,7 +29,7 @@ def check_outputs(paths: Iterable[Path], inputs: Collection[Path] = (), opening:
         for path, content in contents.items()
         if content
         and not (opening and content.replace(b"\r\n", b"\n").startswith(opening.encode()))
-        and provenance(content) is Provenance.FOREIGN
+        and provenance(path, content) is Provenance.FOREIGN
     )
 
 
@@ -50,15 +50,18 @@ def write_files(texts: Mapping[Path, str], inputs: Collection[Path] = (), secret
         if any(is_same(target, other) and content != theirs for other, theirs in written.items()):
             raise InputError(f"{path} is another output by a second name", hint=_ELSEWHERE)
         written[target] = content
-        if earlier and digest(earlier) != digest(content):
-            if (found := provenance(earlier)) is Provenance.FOREIGN:
-                foreign.append(path)
-            elif found is Provenance.EDITED:
-                kept[name_for_copy(target)] = earlier
+        if not earlier or earlier == content or (found := provenance(path, earlier)) is Provenance.OURS:
+            continue
+        if digest(earlier) == digest(content):  # it says the same, with other line ends
+            del written[target]
+        elif found is Provenance.EDITED:
+            kept[name_for_copy(target)] = earlier
+        else:
+            foreign.append(path)
     refuse_in_the_way(foreign)
+    for target, content in written.items():
+        remember(target, content)
     replace_all(kept | written, secret)
-    for content in written.values():
-        remember(content)
     return list(kept)
 
 

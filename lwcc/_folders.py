@@ -36,7 +36,7 @@ class Changes:
             content = read_earlier(path)
             if (None if content is None else digest(content)) == digests.get(name):
                 continue
-            if (found := _provenance(content, recorded.get(name))) is Provenance.FOREIGN:
+            if (found := _provenance(path, content, recorded.get(name))) is Provenance.FOREIGN:
                 self.in_the_way.append(path)
             elif content and found is Provenance.EDITED:
                 self.kept[name_for_copy(path)] = content
@@ -56,7 +56,7 @@ class Changes:
 def check_folder(folder: Path, names: Iterable[str]) -> None:
     """Before the work, refuse what `Changes` would after it."""
     recorded = recorded_files(folder)
-    found = {name: _provenance(read_earlier(folder / name), recorded.get(name)) for name in names}
+    found = {name: _provenance(folder / name, read_earlier(folder / name), recorded.get(name)) for name in names}
     refuse_in_the_way(folder / name for name in found if found[name] is Provenance.FOREIGN)
 
 
@@ -69,10 +69,10 @@ def recorded_files(folder: Path) -> dict[str, str]:
         return {}
 
 
-def _provenance(content: bytes | None, recorded: str | None) -> Provenance:
+def _provenance(path: Path, content: bytes | None, recorded: str | None) -> Provenance:
     if content is None or digest(content) == recorded:
         return Provenance.OURS
-    found = provenance(content)
+    found = provenance(path, content)
     return Provenance.EDITED if recorded is not None and found is Provenance.FOREIGN else found
 
 

@@ -41,8 +41,8 @@ class Provenance(Enum):
     FOREIGN = auto()
 
 
-def provenance(content: bytes) -> Provenance:
-    if not content or _is_sealed(content) or _is_remembered(content):
+def provenance(path: Path, content: bytes) -> Provenance:
+    if not content or _is_sealed(content) or os.path.isfile(_witness(path, content)):
         return Provenance.OURS
     text = _plain(content).decode("latin-1")
     return Provenance.EDITED if any(re.match(opening, text) for opening in _OPENINGS) else Provenance.FOREIGN
@@ -53,11 +53,11 @@ def sealed(source: str) -> str:
     return source + _seal(source.encode(errors="replace")).decode()
 
 
-def remember(content: bytes) -> None:
+def remember(path: Path, content: bytes) -> None:
     if not _is_sealed(content):
         with suppress(OSError):
-            (path := _witness(content)).parent.mkdir(parents=True, exist_ok=True)
-            path.touch()
+            (witness := _witness(path, content)).parent.mkdir(parents=True, exist_ok=True)
+            witness.touch()
 
 
 def digest(content: bytes) -> str:
@@ -78,9 +78,6 @@ def _is_sealed(content: bytes) -> bool:
     return plain[-size:] == _seal(plain[:-size])
 
 
-def _is_remembered(content: bytes) -> bool:
-    return os.path.isfile(_witness(content))
-
-
-def _witness(content: bytes) -> Path:
-    return cache_folder() / "written" / digest(content)
+def _witness(path: Path, content: bytes) -> Path:
+    """The same text in another place may be the user's copy, or another program's."""
+    return cache_folder() / "written" / digest(os.fsencode(os.path.realpath(path)) + b"\0" + content)

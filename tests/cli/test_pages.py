@@ -127,3 +127,17 @@ def test_an_exploration_with_little_to_show(page, lwcc, sweep):
     lwcc(f"explore toy.lwc --arch none --jobs 1 {sweep} -o sweep.html")
     page.open("sweep.html")
     assert len(page.rows("points")) == (3 if "turn" in sweep else 1)
+
+
+def test_the_page_keeps_safe_code_apart_as_the_command_does(page, answer):
+    rows = ["avr,100,true,false", "avr,200,true,true", "rv32,10,true,false", "rv32,20,true,true", "rv32,40,false,true"]
+    lines = ["arch,cycles,tables_allowed,clears_stack,cipher,scenario,code,ram", *(f"{r},A,ctr,9,9" for r in rows)]
+    Path("kinds.csv").write_text("\n".join(lines))
+    rankings = answer("report --import kinds.csv -o kinds.html")["rankings"]
+    page.open("kinds.html")
+    assert [row[3] for row in page.rows("ranking")] == [f"{each['merit']:.2f}" for each in rankings]
+    assert [row[-2:] for row in page.rows("ranking")] == [
+        ["allowed on avr, rv32", "not cleared"],
+        ["allowed on avr, rv32", "cleared"],
+        ["allowed on avr", "cleared"],
+    ]
