@@ -36,6 +36,7 @@ class Compiled:
     ram_bytes: int | None  # the deepest stack, static data and round keys held in RAM; None for C
     ram_padding_bytes: int
     secret_tables: bool
+    known_break: str | None  # says that the cipher is broken, and by what
     untimed: str | None  # why `functions` has no cycles on this device; those of `candidates` and `steps` only rank
     functions: Mapping[str, Figures]
     files: Mapping[str, str] = field(repr=False)  # the text of each, by name
@@ -97,6 +98,7 @@ def described(request: Request, generated: Generated, files: Mapping[str, str]) 
         ram_bytes=None if request.language == "c" else ram_bytes,
         ram_padding_bytes=generated.ram_padding_bytes,
         secret_tables=generated.secret_tables,
+        known_break=request.known_break,
         untimed=untimed,
         functions=functions,
         files={name: sealed(text) for name, text in files.items()},

@@ -23,7 +23,8 @@ def run(given: Namespace, progress: Progress) -> Reply:
         changes.plan(folder, texts)
     stale = [str(file) for file in (*changes.written, *changes.removed)]
     files = [str(folder / name) for folder, texts in folders.items() for name in texts]
-    document = {"project": str(path), "files": files, "stale": stale}
+    breaks = list(dict.fromkeys(filter(None, (entry.cipher.known_break for entry in entries))))
+    document = {"project": str(path), "files": files, "stale": stale, "known_breaks": breaks}
     if given.check and stale:
         reply = failure(
             CheckError("\n  ".join([f"these differ from what {path} lists:", *stale]), hint="run `lwcc build`")
@@ -33,4 +34,5 @@ def run(given: Namespace, progress: Progress) -> Reply:
         changes.apply()
     lines = [*(f"wrote {file}" for file in changes.written), *(f"removed {file}" for file in changes.removed)]
     text = "\n".join(lines) or f"all {len(files)} files are up to date"
-    return Reply(document | changes_document(changes), text, "" if given.json else kept_note(changes.kept))
+    notes = [] if given.json else [*(f"warning: {each}" for each in breaks), kept_note(changes.kept)]
+    return Reply(document | changes_document(changes), text, "\n".join(filter(None, notes)))
