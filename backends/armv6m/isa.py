@@ -51,7 +51,7 @@ class Armv6m(Isa):
         code_bit=1,
     )
     core = Core(call=op.BRANCH_AND_LINK.cycles, taken_branch=op.TAKEN_BRANCH, spill=1.3)
-    linkage = Linkage(op.BRANCH_AND_LINK, op.RETURN, lambda opcode: not (opcode.clobbers or opcode.reach))
+    linkage = Linkage(op.BRANCH_AND_LINK, op.RETURN, lambda opcode: not (opcode.clobbers or opcode.reach), IP)
     mask_prices = (1.5, 0.5)
 
     def __init__(self, device: Device) -> None:

@@ -42,7 +42,7 @@ def _longer(branch: Instruction, skip: Label) -> list[Line]:
         hop = Instruction(op.branch(OPPOSITE[condition]), (), (), (Symbol(skip.name),))
         return [hop, branch._replace(opcode=op.branch("", bool(branch.opcode.clobbers))), skip]
     assert branch.opcode.clobbers, "`with_far_branches` has freed lr for it"
-    return [branch._replace(opcode=op.BRANCH_AND_LINK)]
+    return [branch._replace(opcode=op.FAR_BRANCH)]
 
 
 def _most_bytes(line: Line) -> int:

@@ -77,7 +77,13 @@ def _link(cpu: Cpu, *operands: int) -> None:
     cpu.target, cpu.units[LR] = operands[-1], cpu.following | 1
 
 
-BRANCH_AND_LINK = Opcode("bl {i[0]}", _link, 4, 3, clobbers=(LR,))
+def _call(cpu: Cpu, *operands: int) -> None:
+    thumb.pass_veneer(cpu)
+    _link(cpu, *operands)
+
+
+FAR_BRANCH = Opcode("bl {i[0]}", _link, 4, 3, clobbers=(LR,))  # within a section, where no veneer can come
+BRANCH_AND_LINK = replace(FAR_BRANCH, meaning=_call, clobbers=(thumb.IP, LR))
 RETURN = Opcode("bx lr", lambda cpu: setattr(cpu, "target", cpu.units[LR] ^ 1), 2, 2)
 
 

@@ -358,7 +358,14 @@ def branch_on_zero(zero: bool) -> Thumb:
     )
 
 
+def pass_veneer(cpu: Cpu) -> None:
+    """The worst that the AAPCS lets a linker do to a branch into another section."""
+    cpu.units[IP] = 0xA5A5A5A5
+    cpu.carry, cpu.zero, cpu.negative, cpu.overflow = 1, 1, 1, 1
+
+
 def _call(cpu: Cpu, *operands: int) -> None:
+    pass_veneer(cpu)
     cpu.units[LR], cpu.target = cpu.following | 1, operands[-1]
     cpu.cycles += BRANCH_REFILL
 

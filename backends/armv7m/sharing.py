@@ -1,4 +1,7 @@
-"""How repeated sequences become subroutines. `bl` leaves the stack and the flags alone, but needs `lr`."""
+"""How repeated sequences become subroutines. `bl` leaves the stack alone, but needs `lr`.
+
+Each is in a section of its own, so the linker may add a veneer to a call, and that may change r12 and the flags.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +10,7 @@ from dataclasses import replace
 from lwcc.backends.armv7m import opcodes as op
 from lwcc.backends.armv7m.accesses import FRAME_REGION, moved_registers
 from lwcc.backends.armv7m.layout import shortened
-from lwcc.backends.armv7m.opcodes import LR, Form, Role, Thumb, thumb
+from lwcc.backends.armv7m.opcodes import IP, LR, Form, Role, Thumb, thumb
 from lwcc.backends.armv7m.runs import weighted_lines
 from lwcc.compiler.machine.callees import Convention
 from lwcc.compiler.machine.form import Block, Instruction, Label, Line, Opcode
@@ -19,18 +22,18 @@ def _is_movable(opcode: Opcode) -> bool:
 
 
 # Both count as reading the flags, so that layout narrows nothing whose flags the other side might meet.
-CALL = replace(op.call(0), clobbers=(LR,), reads_flags="nzcv", writes_flags="")
+CALL = replace(op.call(0), clobbers=(IP, LR), reads_flags="nzcv", writes_flags="")
 BACK = replace(op.RETURN, reads_flags="nzcv")
 # The outliner only prices its return, so that one can carry the refills of both branches.
-LINKAGE = Linkage(CALL, replace(BACK, cycles=BACK.cycles + 2 * op.BRANCH_REFILL), _is_movable)
+LINKAGE = Linkage(CALL, replace(BACK, cycles=BACK.cycles + 2 * op.BRANCH_REFILL), _is_movable, IP)
 CONVENTION = Convention(
-    call=replace(op.call(0), clobbers=(LR,)),
+    call=replace(op.call(0), clobbers=(IP, LR)),
     copy=op.MOVE,
     cursor=1,
-    limbs=(2, 3, 4, 5, 6, 7, op.IP, 8, 9),
+    limbs=(2, 3, 4, 5, 6, 7, 8, 9, 10),
     return_cycles=LINKAGE.back.cycles,
 )
-SPARE_LIMBS = (10, 11)
+SPARE_LIMBS = (11,)
 
 
 def is_encodable(instruction: Instruction) -> bool:

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from itertools import islice, takewhile
 from typing import NamedTuple
 
-from lwcc.compiler.machine.form import Instruction, Label, Line, Symbol
+from lwcc.compiler.machine.form import Instruction, Label, Line
+from lwcc.compiler.machine.live import live_sets, successors_of
 
 _WINDOWS = (4, 6)  # in instructions: about the shortest sequences that are worth a subroutine
 _LONGEST = 40
@@ -37,36 +38,13 @@ class _Web:
     is_pinned: bool
 
 
-def _live_sets(code: Sequence[Line], departures: Collection[int]) -> list[frozenset[int]]:
-    """The units that are live before each line, and last at the end."""
-    successors = _successors(code)
-    live = [frozenset[int]()] * len(code) + [frozenset(departures)]
-    while True:
-        before = list(live)
-        for at, line in reversed(list(enumerate(code))):
-            live[at] = frozenset[int]().union(*(live[to] for to in successors[at]))
-            if isinstance(line, Instruction):
-                live[at] = live[at].difference(line.defs, line.opcode.clobbers).union(line.uses)
-        if live == before:
-            return live
-
-
-def _successors(code: Sequence[Line]) -> list[list[int]]:
-    """Every branch is taken to be conditional, which is safe."""
-    labels: dict[int | Symbol, int] = {Symbol(line.name): at for at, line in enumerate(code) if isinstance(line, Label)}
-    return [
-        [at + 1, labels[line.immediates[0]]] if isinstance(line, Instruction) and line.opcode.reach else [at + 1]
-        for at, line in enumerate(code)
-    ]
-
-
 def _webs(piece: Piece, start: int) -> Iterator[_Web]:
     """Lines are numbered from `start`."""
-    code, live = [*piece.code, Label("")], _live_sets(piece.code, piece.departures)
+    code, live = [*piece.code, Label("")], live_sets(piece.code, piece.departures)
     named = [line.defs + line.uses if isinstance(line, Instruction) else () for line in code]
     clobbered = [line.opcode.clobbers if isinstance(line, Instruction) else () for line in code]
     edges: list[list[tuple[int, int]]] = [[] for _ in code]  # a neighbour, and the later of the two
-    for at, successors in enumerate(_successors(piece.code)):
+    for at, successors in enumerate(successors_of(piece.code)):
         for to in successors:
             edges[at].append((to, to))
             edges[to].append((at, to))

@@ -6,16 +6,19 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from lwcc.compiler.machine.form import Instruction, Label, Line, Opcode, Symbol, size
+from lwcc.compiler.machine.live import live_flags, live_sets
 
 _LONGEST = 200  # instructions
 
 
 class Linkage(NamedTuple):
-    """How a machine calls a subroutine. Neither instruction may change a register or a flag."""
+    """How a machine calls a subroutine. Neither instruction may change a register or a flag, but for its link."""
 
     call: Opcode
     back: Opcode
     is_movable: Callable[[Opcode], bool]  # whether it does the same inside a subroutine
+    # The unit that a linker's veneer may change on the way there, with the flags; None where linkers add none.
+    veneer_unit: int | None = None
 
 
 class Outlined(NamedTuple):
@@ -30,9 +33,10 @@ def outline(
     """Each line comes with how often it runs, and a byte is worth `byte_cycles`. The call must reach every piece."""
     code: list[Line] = []
     times: list[float] = []
-    starts = []
+    starts, may_call = [], list[bool]()
     for piece in pieces:
         starts.append(len(code))
+        may_call += _survives_veneer([line for line, _ in piece], linkage.veneer_unit)
         code += [*(line for line, _ in piece), Label("")]
         times += [*(count for _, count in piece), 0]
     call_cycles, free = linkage.call.cycles + linkage.back.cycles, [True] * len(code)
@@ -41,7 +45,7 @@ def outline(
         bytes_, chosen, gain = size(code[places[0] : places[0] + length]), list[int](), 0.0
         for at in places:
             here = (bytes_ - linkage.call.size) * byte_cycles - call_cycles * times[at]
-            if here > 0 and (not chosen or at >= chosen[-1] + length) and all(free[at : at + length]):
+            if here > 0 and may_call[at] and (not chosen or at >= chosen[-1] + length) and all(free[at : at + length]):
                 chosen.append(at)
                 gain += here
         return gain - (bytes_ + linkage.back.size) * byte_cycles, chosen
@@ -64,6 +68,14 @@ def outline(
         for start, piece in zip(starts, pieces, strict=True)
     ]
     return Outlined(remaining, subroutines, added_cycles)
+
+
+def _survives_veneer(code: Sequence[Line], unit: int | None) -> list[bool]:
+    """Whether the code is still right if a call through a veneer is made before each line, and at the end."""
+    if unit is None:
+        return [True] * (len(code) + 1)
+    flags = [*live_flags(code), set()]
+    return [unit not in units and not live for units, live in zip(live_sets(code, ()), flags, strict=True)]
 
 
 def _repeats(code: Sequence[Line], linkage: Linkage) -> Iterator[tuple[int, list[int]]]:

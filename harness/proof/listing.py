@@ -7,6 +7,7 @@ directive or expression that is not known here.
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -76,6 +77,10 @@ class Listing:
     constants: dict[str, str] = field(default_factory=dict)
     globals: set[str] = field(default_factory=set)
     functions: set[str] = field(default_factory=set)
+    section_ends: list[int] = field(default_factory=list)  # indices of statements
+
+    def share_section(self, first: int, second: int) -> bool:
+        return bisect_left(self.section_ends, first) == bisect_left(self.section_ends, second)
 
     @property
     def exported(self) -> set[str]:
@@ -147,6 +152,7 @@ class _Reader:
 
     def end_section(self) -> None:
         if self._in_code:
+            self.listing.section_ends.append(len(self.listing.statements))
             self._statement(END)
         else:
             self._data((), 1)

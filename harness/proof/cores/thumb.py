@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from lwcc.harness.proof import operands
-from lwcc.harness.proof.core import Convention, Core
+from lwcc.harness.proof.circuit import SECRET, UNKNOWN
+from lwcc.harness.proof.core import Convention, Core, Test
 from lwcc.harness.proof.listing import Dialect, Listing
 from lwcc.harness.proof.logic import Word, split
 from lwcc.harness.proof.numbers import Number
 
-SP, LR, PC = 13, 14, 15
-REGISTERS = {f"r{unit}": unit for unit in range(15)} | {"ip": 12, "sp": SP, "lr": LR}
+IP, SP, LR, PC = 12, 13, 14, 15
+REGISTERS = {f"r{unit}": unit for unit in range(15)} | {"ip": IP, "sp": SP, "lr": LR}
 
 
 class Thumb(Core):
@@ -19,7 +20,21 @@ class Thumb(Core):
     convention = Convention(32, 32, 15, (0, 1, 2, 3), tuple(range(4, 12)), "NZCV", most_flash=1 << 32)
 
     def call(self, target: int, following: int) -> None:
+        self._pass_veneer(target)
         self.registers[LR], self.pc = self.return_address(following), target
+
+    def jump(self, target: int) -> None:
+        self._pass_veneer(target)
+        super().jump(target)
+
+    def _pass_veneer(self, target: int) -> None:
+        """A linker may put one on the way into another section, and it may change r12 and the flags, or keep them."""
+        if not self.listing.share_section(self._running, target):
+            circuit = self.circuit
+            self.registers[IP] = circuit.fresh(32, circuit.origin(self.registers[IP]) & SECRET | UNKNOWN)
+            for name, flag in self.flags.items():
+                origin = circuit.origin(flag.word if isinstance(flag, Test) else (flag,))
+                self.flags[name] = circuit.fresh(1, origin & SECRET | UNKNOWN)[0]
 
     def pass_arguments(self, words: Sequence[Word]) -> None:
         """Each is aligned to its size, in r0 to r3 and then on the stack."""
