@@ -13,6 +13,7 @@ from lwcc.compiler.errors import CheckError
 from lwcc.compiler.graph.evaluate import run
 from lwcc.compiler.job import DECRYPTING, Figures, Job
 from lwcc.compiler.limbs.form import Space
+from lwcc.compiler.machine.executor import STACK
 from lwcc.compiler.modes import message_bytes
 from lwcc.compiler.search.plan import Plan
 from lwcc.compiler.target import Buffer, Fault, Run, Unit
@@ -57,18 +58,22 @@ def _figures(job: Job, name: str, trials: Sequence[_Trial]) -> Figures:
         typical = trials[0].call(name, message_bytes(job, name)) if typical.cycles else typical
     if job.wipe:
         runs += [trials[0].call(name, 1)] if variable else []  # so that a refusal has another to be compared with
-        check_wiped([*runs, typical])
+        check_wiped(job, [*runs, typical])
+    else:  # return addresses may stay, and they differ between lengths
+        check_wiped(job, runs[:2])
     stack = max((each.stack for each in [*runs, typical] if each.stack is not None), default=None)
     return Figures(job.symbols[name], None if variable else typical.cycles, stack, typical.cycles)
 
 
-def check_wiped(runs: Sequence[Run]) -> None:
+def check_wiped(job: Job, runs: Sequence[Run]) -> None:
     """Every run starts from the same junk, so all that return the same status must leave the same behind."""
     first: dict[bool, Mapping[str, object]] = {}
-    for each in runs:
-        assert each.residue is not None
+    for each in runs if job.clears_stack else ():
+        if each.residue is None:
+            continue
         expected = first.setdefault(each.result == -1, each.residue)
         places = [place for place, value in each.residue.items() if value != expected[place]]
+        places = [place for place in places if job.wipe or place == STACK]
         expect(not places, f"what it leaves in {', '.join(places)} depends on the key or the data")
 
 

@@ -57,7 +57,7 @@ def _compile(job: Job, target: Target, progress: Progress) -> dict[str, Any]:
         return {"generated": asdict(with_digest(_compile_mode(job, target, progress), _request(job, target)))}
     if job.decrypts and job.decryption is None:
         invert(job.graph)  # so that an error is about the graph as the spec wrote it
-    result = search_within_limits(*wiping(job, target), progress)
+    result = search_within_limits(job, wiping(job, target), progress)
     best, unit = result.outcomes[0], result.unit
     progress("checking against the interpreter")
     functions = check(job, best.plan, unit)

@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 from lwcc.compiler.aead.entry import Entry
 from lwcc.compiler.circuits.circuit import GateModel
 from lwcc.compiler.limbs.form import Function, Kind, Space, Step
+from lwcc.compiler.machine.form import Wipe
 
 
 @dataclass(frozen=True)
@@ -116,12 +117,12 @@ class Unit(Protocol):
 
 
 class Wiper(Protocol):
-    """Finished routines that overwrite the scratch registers, the flags and the dead stack, and keep a result."""
+    """Finished routines that overwrite the dead stack, and perhaps the scratch registers and flags, but no result."""
 
-    def entry(self, function: Function, body: str, depth: int, loop: str | None) -> Routine:
-        """Calls the symbol `body`, whose stack is at most `depth`; then wipes, or jumps to the symbol `loop` to."""
+    def entry(self, function: Function, wipe: Wipe) -> Routine:
+        """Calls the function's body, and then wipes."""
 
-    def loop(self, function: Function) -> Routine:
+    def loop(self, function: Function, registers: bool) -> Routine:
         """The end that entries can share."""
 
 

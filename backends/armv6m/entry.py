@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from lwcc.backends.armv6m import opcodes as op
 from lwcc.backends.armv6m.frame import move_stack, refusal, reload
+from lwcc.backends.armv6m.wiping import ending
 from lwcc.backends.armv7m.entry import PUSHED, READ_SP, Stacked
 from lwcc.backends.risc.isa import Placed
 from lwcc.compiler.aead import entry as roles
@@ -27,5 +28,6 @@ def entry_code(entry: Entry) -> Placed:
         code += [line for unit, cursor in enumerate(call.passed) if unit for line in reload(unit, slots[cursor])]
         code.append(Instruction(op.BRANCH_AND_LINK, immediates=(Symbol(call.symbol),)))
     code.append(Instruction(op.RELOAD, (0,), (), (0,), roles.GIVE_VERDICT))
-    code += [*move_stack(depth - 4, down=False), op.pop((), returns=True)]
+    code += move_stack(depth - 4, down=False)
+    code += ending(entry.wipe.deeper(depth - 4), keeps_result=True) if entry.wipe else [op.pop((), returns=True)]
     return Placed(code + [too_short, *refusal()] * entry.decrypts, depth)

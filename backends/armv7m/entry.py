@@ -10,6 +10,7 @@ from lwcc.backends.armv7m.frame import move_stack
 from lwcc.backends.armv7m.layout import lay_out
 from lwcc.backends.armv7m.opcodes import LR, Thumb
 from lwcc.backends.armv7m.routine import ThumbRoutine
+from lwcc.backends.armv7m.wiping import ending
 from lwcc.compiler.aead import entry as roles
 from lwcc.compiler.aead.entry import Entry
 from lwcc.compiler.limbs.form import Cursor, Function
@@ -69,7 +70,8 @@ def build_entry(entry: Entry) -> ThumbRoutine:
         code.append(Instruction(READ_SP, (0,), note=call.note))
         code += [_load(unit, slots[cursor]) for unit, cursor in enumerate(call.passed) if unit]
         code.append(Instruction(op.call(0), immediates=(Symbol(call.symbol),)))
-    code += [_load(0, 0)._replace(note=roles.GIVE_VERDICT), *move_stack(depth - 4, down=False), accesses.pop((), True)]
+    code += [_load(0, 0)._replace(note=roles.GIVE_VERDICT), *move_stack(depth - 4, down=False)]
+    code += ending(entry.wipe.deeper(depth - 4), keeps_result=True) if entry.wipe else [accesses.pop((), True)]
     laid, alignment = lay_out(entry.function.symbol, [*code, *refusal], ())
     return ThumbRoutine(entry.function, laid, 0, depth, roles.ABOUT, alignment)
 

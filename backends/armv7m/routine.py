@@ -6,11 +6,12 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from lwcc.backends.armv7m.accesses import OFFSETS
 from lwcc.backends.armv7m.frame import frame
 from lwcc.backends.armv7m.idioms import prepare
 from lwcc.backends.armv7m.layout import addresses, lay_out
 from lwcc.backends.armv7m.machine import RegisterFile
-from lwcc.backends.armv7m.opcodes import BRANCH_REFILL, CALLER_SAVED, LOAD_REFILL, LR, RETURN, register_name, thumb
+from lwcc.backends.armv7m.opcodes import BRANCH_REFILL, CALLER_SAVED, IP, LOAD_REFILL, LR, RETURN, register_name, thumb
 from lwcc.backends.armv7m.polishing import polish
 from lwcc.backends.armv7m.recolouring import recolour
 from lwcc.backends.armv7m.runs import live_before, rewrite_runs
@@ -85,7 +86,8 @@ def _finish(allocated: _Allocated, thorough: bool) -> ThumbRoutine:
     code, alignment = lay_out(function.symbol, [*prologue, *middle, *epilogue, *refusal], worth_aligning)
     cycles = _expected_cycles(code, nested) + invoked_cycles
     register_map = (convention.describe(function),) if convention else _register_map(function, nested)
-    routine = ThumbRoutine(function, code, cycles, stack + invoked_stack, register_map, alignment, allocated)
+    stack += invoked_stack + _far_store_bytes(frame_bytes)
+    routine = ThumbRoutine(function, code, cycles, stack, register_map, alignment, allocated, spills=frame_bytes > 0)
     if not rates.size_first:
         return routine
     calling = frame(function, to_save | {LR}, frame_bytes, rates)
@@ -98,8 +100,15 @@ def _finish(allocated: _Allocated, thorough: bool) -> ThumbRoutine:
         return replace(routine, code=code, alignment=alignment)
 
     short, times = counted(body)
-    piece = Piece(short, (written if function.is_subroutine else written | {*CALLER_SAVED}) - {LR}, departures)
-    return SHARING.offer(routine, Draft(piece, times, framed), calling.stack + invoked_stack)
+    piece = Piece(short, (written if function.is_subroutine else written | {*CALLER_SAVED}) - {IP, LR}, departures)
+    return SHARING.offer(
+        routine, Draft(piece, times, framed), calling.stack + invoked_stack + _far_store_bytes(frame_bytes)
+    )
+
+
+def _far_store_bytes(frame_bytes: int) -> int:
+    """A store to a slot out of reach pushes the register that it borrows."""
+    return 4 * (frame_bytes > OFFSETS.stop)
 
 
 def _subroutine(function: Function, code: Sequence[Line]) -> ThumbRoutine:

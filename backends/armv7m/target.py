@@ -18,6 +18,7 @@ from lwcc.compiler.aead.entry import Entry
 from lwcc.compiler.circuits.circuit import GateModel
 from lwcc.compiler.limbs.form import Function, Kind, Step
 from lwcc.compiler.machine.callees import Callees
+from lwcc.compiler.machine.wiping import behind_entries
 from lwcc.compiler.target import Device, Price, Routine, Traits
 
 _OPTIONAL_KINDS = (Kind.ANDN, Kind.ORN, Kind.MUL, Kind.ROTR_BY, Kind.SWAP_BYTES, Kind.EXTRACT, Kind.INSERT, Kind.INVOKE)
@@ -53,4 +54,4 @@ class Armv7mTarget:
     def link(self, routines: Sequence[Routine]) -> ThumbUnit:
         own = [routine for routine in routines if isinstance(routine, ThumbRoutine)]
         assert len(own) == len(routines)
-        return ThumbUnit(link([*own, *self._callees.invoked_by(own)]), self._reserved)
+        return ThumbUnit(behind_entries(link([*own, *self._callees.invoked_by(own)])), self._reserved)

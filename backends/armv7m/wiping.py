@@ -1,4 +1,7 @@
-"""The entries of --wipe. Every instruction that a branch reaches has 16 bits, so their cycles need no alignment."""
+"""Wiping the stack; and for --wipe, the registers.
+
+Every instruction that a branch reaches has 16 bits, so their cycles need no alignment.
+"""
 
 from __future__ import annotations
 
@@ -6,11 +9,12 @@ from collections.abc import Iterable
 
 from lwcc.backends.armv7m import accesses
 from lwcc.backends.armv7m import opcodes as op
+from lwcc.backends.armv7m.frame import move_stack
 from lwcc.backends.armv7m.opcodes import IP, LR, SP, Thumb
 from lwcc.backends.armv7m.routine import ThumbRoutine
 from lwcc.compiler.limbs.form import Function
-from lwcc.compiler.machine.form import Instruction, Label, Line, Symbol
-from lwcc.compiler.machine.wiping import ABOUT_ENTRY, WIPE_REGISTERS, WIPE_STACK, has_result
+from lwcc.compiler.machine.form import Instruction, Label, Line, Symbol, Wipe
+from lwcc.compiler.machine.wiping import ABOUT_ENTRY, WIPE_REGISTERS, WIPE_STACK, body_symbol, has_result
 
 _ZERO, _LEFT, _DEPTH = _SCRATCH = (1, 2, 3)
 _RELEASE = Thumb("add sp, {u[0]}", lambda cpu, depth: cpu.set_sp(cpu.sp + depth), 2, 1, uses=(op.LOW,), clobbers=(SP,))
@@ -18,38 +22,38 @@ _RETURN = accesses.pop((), returns=True)
 
 
 class Armv7mWiper:
-    def entry(self, function: Function, body: str, depth: int, loop: str | None) -> ThumbRoutine:
-        depth += 4 * (depth not in accesses.OFFSETS)  # a store to a far slot pushes a register that no routine counts
-        code = [accesses.push((LR,)), Instruction(op.call(0), immediates=(Symbol(body),))]
-        cleared = [0] * (not has_result(function))
-        if loop is None:
-            code += [
-                *_cleared([*cleared, *_SCRATCH]),
-                *_clear_high(),
-                Instruction(op.SHORT_COMPARE, (), (_ZERO,), (0,)),
-            ]
-            code += [_push_zeros(min(len(_SCRATCH), left)) for left in range(depth // 4, 0, -len(_SCRATCH))]
-            code += [Instruction(accesses.move_stack(False, True), immediates=(depth,)), _RETURN]
-        else:
-            loader = op.SHORT_MOV_IMMEDIATE if depth < 1 << 8 else op.MOVW if depth < 1 << 16 else op.MOVW_MOVT
-            code += [*_cleared([*cleared, _ZERO]), Instruction(loader, (_DEPTH,), (), (depth,))]
-            code.append(Instruction(op.branch("", False), immediates=(Symbol(loop),)))
-        return ThumbRoutine(function, tuple(code), 0, 4 + depth, ABOUT_ENTRY, alignment=2)
+    def entry(self, function: Function, wipe: Wipe) -> ThumbRoutine:
+        code = [accesses.push((LR,)), Instruction(op.call(0), immediates=(body_symbol(function),))]
+        code += ending(wipe, has_result(function))
+        return ThumbRoutine(function, tuple(code), 0, 4 + wipe.depth, ABOUT_ENTRY, alignment=2, calls_body=True)
 
-    def loop(self, function: Function) -> ThumbRoutine:
+    def loop(self, function: Function, registers: bool) -> ThumbRoutine:
         """It is entered at its test, since a body may use no stack at all."""
         top, test = (Label(f".L{function.symbol}_{name}") for name in ("next", "test"))
-        code: list[Line] = [*_clear_high(), Instruction(op.MOVE, (_LEFT,), (_DEPTH,))]
+        code: list[Line] = [*_cleared([_ZERO]), *_clear_high() * registers, Instruction(op.MOVE, (_LEFT,), (_DEPTH,))]
         code += [Instruction(op.branch("", True), immediates=(Symbol(test.name),)), top, _push_zeros(1), test]
         code.append(Instruction(op.short_immediate("sub", True), (_LEFT,), (_LEFT,), (4,)))
         code.append(Instruction(op.branch("hs", True), immediates=(Symbol(top.name),)))
         code += [Instruction(_RELEASE, (), (_DEPTH,)), _RETURN]
-        about = f"Wipes r{_DEPTH} bytes below the stack pointer with r{_ZERO}, and returns to the address at its top."
+        about = f"Wipes r{_DEPTH} bytes below the stack pointer, and returns to the address at its top."
         return ThumbRoutine(function, tuple(code), 0, 0, (about,), alignment=2)
 
 
+def ending(wipe: Wipe, keeps_result: bool) -> list[Instruction]:
+    """Wipes below the return address, which is at the top of the stack, and returns."""
+    code, depth = _cleared([0] * (wipe.registers and not keeps_result)), wipe.depth
+    if wipe.loop is not None:
+        loader = op.SHORT_MOV_IMMEDIATE if depth < 1 << 8 else op.MOVW if depth < 1 << 16 else op.MOVW_MOVT
+        code.append(Instruction(loader, (_DEPTH,), (), (depth,), WIPE_STACK))
+        return [*code, Instruction(op.branch("", False), immediates=(Symbol(wipe.loop),))]
+    code += _cleared(_SCRATCH)
+    code += [*_clear_high(), Instruction(op.SHORT_COMPARE, (), (_ZERO,), (0,))] * wipe.registers
+    code += [_push_zeros(min(len(_SCRATCH), left)) for left in range(depth // 4, 0, -len(_SCRATCH))]
+    return [*code, *move_stack(depth, down=False), _RETURN]
+
+
 def _cleared(units: Iterable[int]) -> list[Instruction]:
-    return [Instruction(op.SHORT_MOV_IMMEDIATE, (unit,), (), (0,), WIPE_REGISTERS) for unit in units]
+    return [Instruction(op.SHORT_MOV_IMMEDIATE, (unit,), (), (0,), WIPE_STACK) for unit in units]
 
 
 def _clear_high() -> list[Instruction]:

@@ -135,7 +135,8 @@ class _Trials:
         def uniform_parts() -> Parts | None:
             selection = looped(least_gain=2, uniform=True)
             routine = self._finish(selection, self.allocator.allocate_saving(selection, self.allocator.savable))
-            return routine.parts if routine.stack <= self.routine.stack else None
+            fits = routine.stack <= self.routine.stack and routine.spills <= self.routine.spills
+            return routine.parts if fits else None
 
         tried = [walking.selected]
         for selection in map(looped, self.variant.least_loop_gains):

@@ -10,6 +10,7 @@ from lwcc.backends.avr.part import Part
 from lwcc.backends.avr.peephole import subtract
 from lwcc.backends.avr.registers import ARGUMENT_PAIRS, ONLY_PAIR, RESULT, ZERO, X, Y, Z
 from lwcc.backends.avr.routine import AvrRoutine, noted
+from lwcc.backends.avr.wiping import ending
 from lwcc.compiler.aead import entry as roles
 from lwcc.compiler.aead.entry import Entry
 from lwcc.compiler.limbs.form import Cursor, Function
@@ -61,8 +62,10 @@ def build_entry(entry: Entry, part: Part) -> AvrRoutine:
         Instruction(WRITE_SP, (), (Y,)),
         *(Instruction(op.POP, (Y + half,)) for half in (0, 1)),
     ]
-    code += noted([*leaving, Instruction(op.RET)], roles.GIVE_VERDICT)
-    return AvrRoutine(entry.function, tuple(code), 0, above - 1 + entry.frame_bytes, roles.ABOUT)
+    code += noted(leaving, roles.GIVE_VERDICT)
+    own = 2 * len(pushed) + entry.frame_bytes
+    code += ending(entry.wipe.deeper(own), keeps_result=True) if entry.wipe else [Instruction(op.RET)]
+    return AvrRoutine(entry.function, tuple(code), 0, part.return_bytes + own, roles.ABOUT)
 
 
 def _output_length(entry: Entry, length: int, pointer: int) -> list[Line]:

@@ -12,7 +12,7 @@ from lwcc.backends.avr.part import Part
 from lwcc.backends.avr.peephole import polish, without_repeated_tests
 from lwcc.backends.avr.registers import ARGUMENT_PAIRS, CALLEE_SAVED, MAX_DISPLACEMENT, POINTER_NAMES, ZERO, Y
 from lwcc.backends.avr.selection import Selection
-from lwcc.backends.avr.slots import reach_slots
+from lwcc.backends.avr.slots import STEP_KEEPING_FLAGS, reach_slots
 from lwcc.backends.avr.tails import TailFolder
 from lwcc.compiler.limbs import form as limbs
 from lwcc.compiler.limbs.form import Data
@@ -22,7 +22,7 @@ from lwcc.compiler.machine.callees import Convention
 from lwcc.compiler.machine.form import Block, If, Instruction, Label, Line, Loop, Symbol, expected_cycles, lines, size
 from lwcc.compiler.machine.listing import Assembled, lengthen_branches
 from lwcc.compiler.machine.outlining import outline
-from lwcc.compiler.machine.stretches import counted_lines, loops, rewritten
+from lwcc.compiler.machine.stretches import counted_lines, loops, most_pushes, rewritten
 
 RCALL_REACH = 4094
 SAVING = "save the caller's registers"
@@ -81,7 +81,8 @@ def finish(
         + 2
         + return_bytes
     )
-    stack = return_bytes + saved.stack + reserved.stack + allocation.pushed_bytes
+    spilt = reserved.stack + most_pushes(block, op.PUSH, op.POP) + _keeps_flags_on_stack(block)
+    stack = return_bytes + saved.stack + spilt
 
     inside, subroutines = [line for line, _ in body], list[Line]()
     if exponent >= _LEAST_OUTLINING_EXPONENT and body_size < RCALL_REACH - 200:
@@ -100,6 +101,7 @@ def finish(
         register_map,
         selection.alignments,
         Parts(check, units, dirties_zero, body, byte_cycles, register_map) if shares else None,
+        spills=spilt > 0 or (function.is_subroutine and bool(units)),
         needs_zero=selection.keeps_zero or (bool(calls) and not dirties_zero),
     )
 
@@ -125,6 +127,10 @@ def _longer(branch: Instruction, skip: Label) -> Sequence[Line]:
         return [branch._replace(opcode=op.FURTHER[branch.opcode])]
     around = Instruction(op.OPPOSITE[branch.opcode], immediates=(Symbol(skip.name),), note=branch.note)
     return [around, branch._replace(opcode=op.RJMP), skip]
+
+
+def _keeps_flags_on_stack(block: Block) -> bool:
+    return any(isinstance(line, Instruction) and line.opcode is STEP_KEEPING_FLAGS for line in lines(block))
 
 
 def _is_call(line: Line) -> TypeGuard[Instruction]:

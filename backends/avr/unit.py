@@ -22,10 +22,9 @@ from lwcc.compiler.machine.executor import Program, Region
 from lwcc.compiler.machine.form import Instruction, Label, Line, Symbol
 from lwcc.compiler.machine.listing import code_text, comment, data_text
 from lwcc.compiler.machine.padding import Padding
-from lwcc.compiler.machine.wiping import WIPE_STACK
+from lwcc.compiler.machine.wiping import behind_entries
 from lwcc.compiler.target import Buffer, Fault, Run
 
-_UNCOUNTED_STACK = 1  # a register pushed for a moment, to keep the flags
 _CALLER = 2  # the address that a call on the executor returns to
 _FIRST_ADDRESS = 0x100
 _STACK_TOP = 0xFF20  # near the bottom of a page, so that frames cross into the next
@@ -39,7 +38,7 @@ class AvrUnit:
         )
         far_tables = part.uses_elpm and not keys_in_flash
         near = sum(routine.size + SET_RAMPZ.size * far_tables for routine in routines) <= RCALL_REACH
-        routines = share(routines, part) if near else routines
+        routines = behind_entries(share(routines, part) if near else routines)
         linked = _with_wrapping_jumps if not part.has_jmp else _with_near_calls if near else _with_far_calls
         self._routines, self._part = {routine.function.symbol: linked(routine) for routine in routines}, part
         self._alignments: dict[Data, int] = {}
@@ -98,7 +97,8 @@ class AvrUnit:
             if self._mentions("__SP_H__"):
                 yield "defined(__AVR_SP8__)", "a stack pointer of 16 bits"
         reads_stack = any(is_entry(routine.function) for routine in self._routines.values())
-        counts_on_them = reads_stack or any(i.opcode is op.IJMP or i.note == WIPE_STACK for i in self._instructions())
+        wipes = any(routine.calls_body for routine in self._routines.values())
+        counts_on_them = reads_stack or wipes or any(i.opcode is op.IJMP for i in self._instructions())
         if reads_stack and self._part.return_bytes == 3:
             yield "!defined(__AVR_3_BYTE_PC__)", "return addresses of three bytes: give lwcc the right --device"
         if counts_on_them and self._part.return_bytes == 2:
@@ -110,7 +110,7 @@ class AvrUnit:
     def call(self, symbol: str, arguments: Sequence[Buffer | int]) -> Run:
         function = self._routines[symbol].function
         arrived = list(arrivals(function).values())
-        depth = stacked_bytes(arrived) + sum(routine.stack + _UNCOUNTED_STACK for routine in self._routines.values())
+        depth = stacked_bytes(arrived) + sum(routine.stack for routine in self._routines.values())
         cpu = op.AvrCpu(range(_STACK_TOP - depth, _STACK_TOP), self._part.return_bytes)
         cpu.regions += self._tables.values()
         values = [cpu.place(a, _FIRST_ADDRESS + 0xE0) if isinstance(a, Buffer) else a for a in arguments]

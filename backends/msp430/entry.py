@@ -5,6 +5,7 @@ from __future__ import annotations
 from lwcc.backends.msp430 import instructions as isa
 from lwcc.backends.msp430.instructions import Mode, Operation, Place, constant, held
 from lwcc.backends.msp430.sharing import RETURN_BYTES
+from lwcc.backends.msp430.wiping import ending
 from lwcc.compiler.aead import entry as roles
 from lwcc.compiler.aead.entry import Entry
 from lwcc.compiler.limbs.form import Cursor, Function
@@ -45,7 +46,8 @@ def build_entry(entry: Entry) -> Sharer:
             code.append(isa.move(Place(Mode.SLOT, value=slots[cursor]), unit, note=call.note))
         code.append(Instruction(isa.CALL_SUBROUTINE, immediates=(Symbol(call.symbol),), note=call.note))
     code.append(isa.move(Place(Mode.TOP), _RESULT, note=roles.GIVE_VERDICT))
-    code += [Instruction(isa.stack_adjustment(depth)), Instruction(isa.RETURN)]
+    code.append(Instruction(isa.stack_adjustment(depth)))
+    code += ending(entry.wipe.deeper(depth), keeps_result=True) if entry.wipe else [Instruction(isa.RETURN)]
     return Sharer(entry.function, tuple(code), 0, RETURN_BYTES + depth, roles.ABOUT)
 
 

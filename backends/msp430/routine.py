@@ -39,7 +39,7 @@ from lwcc.compiler.machine.form import (
 from lwcc.compiler.machine.listing import lengthen_branches
 from lwcc.compiler.machine.matching import Piece
 from lwcc.compiler.machine.sharing import Draft, Sharer
-from lwcc.compiler.machine.stretches import counted_lines
+from lwcc.compiler.machine.stretches import counted_lines, most_pushes
 
 _SCRATCH = 11
 _COMMENT_WIDTH = 110
@@ -112,8 +112,10 @@ def _finish(
         not function.is_subroutine
     )
     cycles += 3 * bool(function.length_unit) + _long_branch_cycles(body, code)
-    stack = 2 + 2 * len(saved) + allocation.frame_bytes + allocation.pushed_bytes
-    routine = Sharer(function, code, cycles, stack, tuple(_register_map(selector, allocation, convention)))
+    spilt = allocation.frame_bytes + 2 * most_pushes(body, isa.PUSH, isa.POP)
+    stack = RETURN_BYTES + 2 * len(saved) + spilt
+    about = tuple(_register_map(selector, allocation, convention))
+    routine = Sharer(function, code, cycles, stack, about, spills=spilt > 0)
     if not selector.small:
         return routine
     writable = written_by(code) if function.is_subroutine else (*isa.CALLER_SAVED, *saved)

@@ -18,6 +18,7 @@ from lwcc.compiler.circuits.circuit import GateModel
 from lwcc.compiler.limbs.form import Function, Kind, Step
 from lwcc.compiler.machine.callees import Callees
 from lwcc.compiler.machine.sharing import Sharer
+from lwcc.compiler.machine.wiping import behind_entries
 from lwcc.compiler.target import Device, Price, Routine, Traits
 
 _REGISTERS = len(isa.GENERAL.units)
@@ -54,4 +55,5 @@ class Msp430Target:
     def link(self, routines: Sequence[Routine]) -> Msp430Unit:
         assembled = [each for each in routines if isinstance(each, Sharer)]
         assert len(assembled) == len(routines), "only this target's routines can be linked"
-        return Msp430Unit(SHARING.share([*assembled, *self._callees.invoked_by(assembled)]), self._reserved)
+        shared = SHARING.share([*assembled, *self._callees.invoked_by(assembled)])
+        return Msp430Unit(behind_entries(shared), self._reserved)

@@ -54,7 +54,8 @@ class Builder:
             counted = zip(routine.code, frequencies.of_lines(routine.code, labels), strict=True)
             cycles = sum(times * line.opcode.cycles for line, times in counted if isinstance(line, Instruction))
             cycles += isa.core.call + isa.core.taken_branch * frequencies.taken_branches(selected.body)
-            return callees.charged(replace(routine, cycles=cycles, stack=frame.stack, register_map=about))
+            routine = replace(routine, cycles=cycles, stack=frame.stack, register_map=about, spills=frame_bytes > 0)
+            return callees.charged(routine)
 
         written = written_by(body)
         kept = set() if function.is_subroutine else written & {*isa.abi.preserved}

@@ -14,6 +14,7 @@ from lwcc.compiler.aead.entry import ABOUT, Entry
 from lwcc.compiler.limbs.emitter import Emitter
 from lwcc.compiler.limbs.form import Function, Kind, Step
 from lwcc.compiler.machine.callees import Callees
+from lwcc.compiler.machine.wiping import behind_entries
 from lwcc.compiler.target import Price, Routine
 
 
@@ -46,4 +47,5 @@ class RiscTarget:
     def link(self, routines: Sequence[Routine]) -> RiscUnit:
         given = [routine for routine in routines if isinstance(routine, RiscRoutine)]
         assert len(given) == len(routines)
-        return RiscUnit(self.isa, self._builder.sharing.share([*given, *self._callees.invoked_by(given)]))
+        shared = self._builder.sharing.share([*given, *self._callees.invoked_by(given)])
+        return RiscUnit(self.isa, behind_entries(shared))

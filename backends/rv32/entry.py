@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 from lwcc.backends.risc.isa import Placed
 from lwcc.backends.rv32 import opcodes as op
-from lwcc.backends.rv32.frame import aligned, leave, move_stack
+from lwcc.backends.rv32.frame import ALIGNMENT, aligned, leave, move_stack
 from lwcc.backends.rv32.machine import reload
 from lwcc.backends.rv32.registers import ARGUMENTS, RA, T0
+from lwcc.backends.rv32.wiping import ending
 from lwcc.compiler.aead import entry as roles
 from lwcc.compiler.aead.entry import Entry
 from lwcc.compiler.limbs.form import Cursor, Function
@@ -27,7 +30,7 @@ def arrivals(function: Function) -> dict[Cursor, Arrival]:
     return found
 
 
-def entry_code(entry: Entry) -> Placed:
+def entry_code(entry: Entry, reserved: Collection[int]) -> Placed:
     arrived = arrivals(entry.function)
     units = {cursor: arrival.unit for cursor, arrival in arrived.items() if arrival.unit is not None}
     needed = {cursor for call in entry.calls for cursor in call.passed}
@@ -47,7 +50,11 @@ def entry_code(entry: Entry) -> Placed:
             code += reload(unit, slots[cursor])
         code.append(Instruction(op.jump_and_link(RA), immediates=(Symbol(call.symbol),)))
     code += [Instruction(op.RELOAD, (_RESULT,), (), (0,), roles.GIVE_VERDICT), *reload(RA, below)]
-    code += [*move_stack(below + above, down=False), Instruction(op.RETURN)]
+    if entry.wipe:
+        held = below + above - ALIGNMENT  # what is left holds only arguments and ra
+        code += [*move_stack(held, down=False), *ending(entry.wipe.deeper(held), True, reserved)]
+    else:
+        code += [*move_stack(below + above, down=False), Instruction(op.RETURN)]
     return Placed(code + [too_short, *leave(-1)] * entry.decrypts, below + above)
 
 

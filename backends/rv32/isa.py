@@ -81,7 +81,7 @@ class Rv32(Isa):
         return list(arrivals(function).values())
 
     def entry(self, entry: Entry) -> Placed:
-        return entry_code(entry)
+        return entry_code(entry, self.reserved)
 
     def lay_out(self, function: Function, code: Sequence[Line]) -> RiscRoutine:
         laid = layout.lay_out(code, self._compresses)

@@ -1,8 +1,8 @@
-"""The entries of --wipe."""
+"""Wiping the stack; and for --wipe, the registers."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from lwcc.backends.risc.isa import Isa, RiscRoutine
@@ -10,8 +10,8 @@ from lwcc.backends.rv32 import opcodes as op
 from lwcc.backends.rv32.frame import ALIGNMENT
 from lwcc.backends.rv32.registers import ARGUMENTS, CALLER_SAVED, RA
 from lwcc.compiler.limbs.form import Function
-from lwcc.compiler.machine.form import Instruction, Label, Line, Opcode, Symbol
-from lwcc.compiler.machine.wiping import ABOUT_ENTRY, WIPE_REGISTERS, WIPE_STACK, has_result
+from lwcc.compiler.machine.form import Instruction, Label, Line, Opcode, Symbol, Wipe
+from lwcc.compiler.machine.wiping import ABOUT_ENTRY, WIPE_REGISTERS, WIPE_STACK, body_symbol, has_result
 
 _RESULT, _DEPTH, _LEFT = ARGUMENTS[:3]
 _RELEASE = op.Named("add sp, sp, {u[0]}", lambda cpu, by: cpu.set_sp(cpu.sp + by), 4, 1, uses=(op.ANY,), name="release")
@@ -21,28 +21,35 @@ class Rv32Wiper:
     def __init__(self, isa: Isa) -> None:
         self._isa = isa
 
-    def entry(self, function: Function, body: str, depth: int, loop: str | None) -> RiscRoutine:
+    def entry(self, function: Function, wipe: Wipe) -> RiscRoutine:
         code = [_with(op.MOVE_STACK, -ALIGNMENT), Instruction(op.SPILL, (), (RA,), (0,))]
-        code += [_with(op.jump_and_link(RA), Symbol(body)), *_cleared([_RESULT] * (not has_result(function)))]
-        if loop is None:
-            code += [*_zeros(depth), *[_with(op.MOVE_STACK, depth)] * bool(depth), *self._end()]
-        else:
-            code += [Instruction(op.TWO_PARTS, (_DEPTH,), (), (depth,)), _with(op.LONG_JUMP, Symbol(loop))]
-        return replace(self._isa.lay_out(function, code), stack=ALIGNMENT + depth, register_map=ABOUT_ENTRY)
+        code += [_with(op.jump_and_link(RA), body_symbol(function)), Instruction(op.RELOAD, (RA,), (), (0,))]
+        code += ending(wipe, has_result(function), self._isa.reserved)
+        routine = self._isa.lay_out(function, code)
+        return replace(routine, stack=ALIGNMENT + wipe.depth, register_map=ABOUT_ENTRY, calls_body=True)
 
-    def loop(self, function: Function) -> RiscRoutine:
+    def loop(self, function: Function, registers: bool) -> RiscRoutine:
         top, test = (Label(f".L{function.symbol}_{name}") for name in ("next", "test"))
         code: list[Line] = [Instruction(op.MOVE, (_LEFT,), (_DEPTH,)), _with(op.JUMP, Symbol(test.name)), top]
         code += [*_zeros(ALIGNMENT), Instruction(op.immediate("add"), (_LEFT,), (_LEFT,), (-ALIGNMENT,)), test]
         code += [Instruction(op.branch("bnez", True), (), (_LEFT,), (Symbol(top.name),))]
-        code += [Instruction(_RELEASE, (), (_DEPTH,)), *self._end()]
-        about = "Wipes a1 bytes below the stack pointer, and returns to the address that it points at."
+        code += [Instruction(_RELEASE, (), (_DEPTH,)), *_leave(0, registers, self._isa.reserved)]
+        about = f"Wipes a1 bytes below the stack pointer, gives back {ALIGNMENT} more, and returns."
         return replace(self._isa.lay_out(function, code), register_map=(about,))
 
-    def _end(self) -> list[Instruction]:
-        scratch = (unit for unit in CALLER_SAVED if unit != _RESULT and unit not in self._isa.reserved)
-        back = Instruction(op.RELOAD, (RA,), (), (0,)), _with(op.MOVE_STACK, ALIGNMENT), Instruction(op.RETURN)
-        return [*_cleared(scratch), *back]
+
+def ending(wipe: Wipe, keeps_result: bool, reserved: Collection[int]) -> list[Instruction]:
+    """Wipes below the stack pointer, which is ALIGNMENT below the caller's, and returns to ra."""
+    code = _cleared([_RESULT] * (wipe.registers and not keeps_result))
+    if wipe.loop is None:
+        return [*code, *_zeros(wipe.depth), *_leave(wipe.depth, wipe.registers, reserved)]
+    count = Instruction(op.TWO_PARTS, (_DEPTH,), (), (wipe.depth,), WIPE_STACK)
+    return [*code, count, _with(op.LONG_JUMP, Symbol(wipe.loop))]
+
+
+def _leave(claimed: int, registers: bool, reserved: Collection[int]) -> list[Instruction]:
+    scratch = [unit for unit in CALLER_SAVED if unit != _RESULT and unit not in reserved]
+    return [*_cleared(scratch * registers), _with(op.MOVE_STACK, claimed + ALIGNMENT), Instruction(op.RETURN)]
 
 
 def _with(opcode: Opcode, immediate: int | Symbol, note: str = "") -> Instruction:

@@ -38,8 +38,7 @@ def _runs(job: Job, mode: Mode, unit: Unit, name: str) -> tuple[list[Run], Run]:
         runs += [third.call(0, 0, wrong_bit=8 * at + at % 8) for at in range(0, len(mode.tag) // 8)]
         runs.append(third.too_short())
     expect(alike[0].cycles == alike[1].cycles, "its cycles depend on the key or the data")
-    if job.wipe:
-        check_wiped(alike)
+    check_wiped(job, alike)
     typical = first.call(TYPICAL_AD_BYTES, TYPICAL_MESSAGE_BYTES) if alike[0].cycles else alike[0]
     return [*runs, *alike, typical], typical
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from lwcc.compiler.limbs.form import Cursor, Function, Space, Step, steps
+from lwcc.compiler.machine.form import Wipe
 
 # By role, whichever the direction. The lengths are `unsigned long long`, of which only a pointer's width is read.
 OUTPUT, OUTPUT_LENGTH, INPUT = Cursor("output"), Cursor("output_length"), Cursor("input")
@@ -38,6 +39,7 @@ class Entry:
     4. It makes the CALLs that are the function's body. Each passes FRAME and then up to three of the parameters, as
        they were after step 1, and with a length as wide as a pointer.
     5. It returns the frame's first limb, which is zero or all ones, as an `int`: 0 or -1.
+       Before that it wipes the frame and the stack of its calls, unless `wipe` is None.
 
     It handles no secret itself.
     """
@@ -45,6 +47,7 @@ class Entry:
     function: Function
     frame_bytes: int  # a multiple of the limb's size
     tag_bytes: int  # at most 63
+    wipe: Wipe | None = None
 
     @property
     def decrypts(self) -> bool:

@@ -11,6 +11,7 @@ from lwcc.compiler.machine.form import Instruction, Label, Line, Symbol
 from lwcc.compiler.target import Buffer, Fault
 
 MAX_CYCLES = 200_000_000
+STACK = "the stack"  # in a residue
 _GAP = 16  # unmapped bytes between buffers
 
 
@@ -74,7 +75,7 @@ class Cpu:
         """All that a caller could read afterwards, other than the buffers."""
         registers: dict[str, object] = {f"r{unit}": value for unit, value in enumerate(self.units)}
         flags = self.carry, self.zero, self.negative, self.overflow
-        return registers | {"the flags": flags, "the stack": bytes(self.stack.content)}
+        return registers | {"the flags": flags, STACK: bytes(self.stack.content)}
 
     def _region(self, address: int, size: int, space: Space | None) -> Region:
         for region in self.regions:

@@ -127,6 +127,17 @@ class Selected:
     departures: dict[Register, int] = field(default_factory=dict)  # the units in which the caller expects these
 
 
+class Wipe(NamedTuple):
+    """What a function overwrites before it returns."""
+
+    depth: int  # the most stack that its calls use
+    registers: bool  # the scratch registers and the flags too
+    loop: str | None  # the symbol of a shared loop that does it; None for straight code
+
+    def deeper(self, by: int) -> Wipe:
+        return self._replace(depth=self.depth + by)
+
+
 def lines(block: Iterable[Item]) -> Iterator[Line]:
     """The block as it lies in memory."""
     for item in block:

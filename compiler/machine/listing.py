@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from lwcc.compiler.limbs.form import Data, Function
 from lwcc.compiler.machine.form import Instruction, Label, Line, Symbol, size
@@ -20,6 +20,9 @@ class Assembled:
     cycles: float
     stack: int
     register_map: tuple[str, ...] = ()  # comment lines
+    # Whether it puts more on the stack than return addresses and the registers that the ABI has it save.
+    spills: bool = field(default=False, kw_only=True)
+    calls_body: bool = field(default=False, kw_only=True)  # it is the wiping entry of a routine with the same symbol
 
     @property
     def size(self) -> int:

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import accumulate, groupby
 
-from lwcc.compiler.machine.form import Block, If, Instruction, Item, Line, Loop, Register, lines
+from lwcc.compiler.machine.form import Block, If, Instruction, Item, Line, Loop, Opcode, Register, lines
 
 Change = Callable[[Sequence[Instruction], int], Iterable[Instruction]]  # of a stretch that runs so many times
 
@@ -49,6 +49,12 @@ def counted_lines(block: Block, times: int = 1) -> Iterator[tuple[Line, int]]:
         else:
             yield from (*counted_lines(item.test + item.then + item.leave, times), (item.middle, 0))
             yield from (*counted_lines(item.otherwise, 0), (item.end, times))
+
+
+def most_pushes(block: Block, push: Opcode, pop: Opcode) -> int:
+    """The most values that it has on the stack at once."""
+    opcodes = (line.opcode for line in lines(block) if isinstance(line, Instruction))
+    return max(accumulate(((opcode is push) - (opcode is pop) for opcode in opcodes), initial=0))
 
 
 def read_counts(block: Block) -> Counter[Register]:

@@ -1,39 +1,77 @@
-"""--wipe: each function becomes an entry that calls the real code, and then clears up after it.
+"""Clearing up after a function: by default the stack, if it put secrets there; with --wipe, registers and flags too.
 
-The real code is searched, built and linked as ever, under a local name, so wiping holds whatever shape that code has.
-Modes that call the block function call the local one, and so are wiped once, at the end.
+Such a function becomes an entry that calls the real code, its body, and then wipes. The body is searched, built and
+linked as ever, so wiping holds whatever shape it has. Modes call the body, and so are wiped once, at the end.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 from lwcc.compiler.job import Goal, Job
-from lwcc.compiler.limbs.form import Function, Kind, steps
+from lwcc.compiler.limbs.form import Function, Kind, steps, subroutines
+from lwcc.compiler.machine.form import Instruction, Line, Symbol, Wipe
+from lwcc.compiler.machine.listing import Assembled
 from lwcc.compiler.machine.sharing import local_function
 from lwcc.compiler.target import Routine, Target, Unit, Wiper
 
+R = TypeVar("R", bound=Assembled)
+
 WIPE_STACK, WIPE_REGISTERS = "overwrite the stack that it used", "clear scratch registers and flags"
 ABOUT_ENTRY = ("Runs the code of the same name with _body, then wipes what that leaves behind.",)
-_DEEPEST_WITHOUT_LOOP = 64  # bytes of stack
+# The bytes that an entry may spend on straight code, which wipes two to four times as fast as the loop.
+_STRAIGHT_BYTES = {Goal.SPEED: 256, Goal.BALANCED: 32}
+_DEEPEST_STRAIGHT = 1000  # bytes of stack; every machine's offsets and steps reach so far
 
 
-def wiping(job: Job, target: Target) -> tuple[Job, Target]:
-    """The job and the target to search with. Their unit exports the symbols of the job as it was given."""
-    if not job.wipe:
-        return job, target
-    assert target.wiper, "the options allow --wipe for assembly only"
-    bodies = {name: f"{symbol}_body" for name, symbol in job.symbols.items()}
-    entries = {bodies[name]: symbol for name, symbol in job.symbols.items()}
-    prefers_speed = job.goal is Goal.SPEED and job.max_code is None
-    wiping_target = _WipingTarget(target, target.wiper, entries, f"{job.prefix}_wipe", prefers_speed)
-    return replace(job, symbols=bodies), wiping_target
+def wiping(job: Job, target: Target) -> Target:
+    """The target to search with. C has no wiper, and clears its own variables."""
+    return _WipingTarget(job, target, target.wiper) if job.clears_stack and target.wiper else target
 
 
 def has_result(function: Function) -> bool:
     return bool(function.length_unit or function.returns_argument)
+
+
+def wiping_routines(job: Job, wiper: Wiper, entries: Sequence[tuple[Callable[[Wipe], Routine], int]]) -> list[Routine]:
+    """Each entry, made to wipe to its depth either by straight code or by a shared loop; and that loop, if needed."""
+    loop = wiper.loop(local_function(_loop_symbol(job)), job.wipe)
+    looping = [make(Wipe(depth, job.wipe, loop.function.symbol)) for make, depth in entries]
+    straight = [
+        make(Wipe(depth, job.wipe, None)) if depth <= _DEEPEST_STRAIGHT else short
+        for (make, depth), short in zip(entries, looping, strict=True)
+    ]
+    allowance = 0 if job.max_code is not None else _STRAIGHT_BYTES.get(job.goal, 0)
+    mixed = [
+        long if long.size <= short.size + allowance else short for long, short in zip(straight, looping, strict=True)
+    ]
+    ways = [[*way, *[loop] * any(a is b for a, b in zip(way, looping, strict=True))] for way in (straight, mixed)]
+    return min(ways, key=lambda way: sum(each.size for each in way))
+
+
+def body_symbol(function: Function) -> Symbol:
+    return Symbol(f"{function.symbol}_body")
+
+
+def behind_entries(routines: Sequence[R]) -> list[R]:
+    """The last step of linking: a routine whose symbol an entry has taken becomes local, under its body's."""
+    bodies = {Symbol(each.function.symbol): body_symbol(each.function) for each in routines if each.calls_body}
+
+    def redirected(line: Line) -> Line:
+        if isinstance(line, Instruction) and line.immediates and line.immediates[0] in bodies:
+            return line._replace(immediates=(bodies[line.immediates[0]],))
+        return line
+
+    def behind(routine: R) -> R:
+        function = routine.function
+        if Symbol(function.symbol) in bodies and not routine.calls_body:
+            function = replace(function, symbol=body_symbol(function).name, exported=False)
+        return replace(routine, function=function, code=tuple(map(redirected, routine.code)))
+
+    return [*map(behind, routines)] if bodies else [*routines]
 
 
 class _Charged(NamedTuple):
@@ -51,43 +89,45 @@ class _Charged(NamedTuple):
 
 @dataclass(frozen=True)
 class _WipingTarget:
+    job: Job
     plain: Target
     wiper: Wiper
-    entries: Mapping[str, str]  # the symbol of each body's entry
-    loop_symbol: str
-    prefers_speed: bool
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.plain, name)
 
-    def build(self, function: Function, variant: str) -> _Charged:
-        body = self.plain.build(replace(function, exported=False) if function.exported else function, variant)
-        size, stack = body.size, body.stack
-        if function.symbol in self.entries:
-            entry = self._entry(function, body.stack, self.loop_symbol)
-            size += entry.size
-            # The search adds a callee's stack to its caller's, and only one of their entries runs.
-            stack = stack if _callees(function) & self.entries.keys() else entry.stack
-        return _Charged(function, body.cycles, size, stack, body)
+    def build(self, function: Function, variant: str) -> Routine:
+        body = self.plain.build(function, variant)
+        if not (function.exported and (self.job.wipe or self._leaves_secrets(body))):
+            return body
+        entry = self._entry(function, Wipe(body.stack, self.job.wipe, _loop_symbol(self.job)))
+        # The search adds a callee's stack to its caller's, and only one of their entries runs.
+        is_counted = self.job.wipe and not _callees(function).isdisjoint(self.job.symbols.values())
+        return _Charged(function, body.cycles, body.size + entry.size, body.stack if is_counted else entry.stack, body)
 
     def link(self, routines: Sequence[Routine]) -> Unit:
-        bodies = {each.function.symbol: each.body for each in routines if isinstance(each, _Charged)}
+        bodies = {each.function.symbol: each.body if isinstance(each, _Charged) else each for each in routines}
+        wiped = [each.body for each in routines if isinstance(each, _Charged)]
+        entries = [(partial(self._entry, body.function), stack_depth(body, bodies)) for body in wiped]
+        return self.plain.link([*bodies.values(), *wiping_routines(self.job, self.wiper, entries)])
 
-        def depth(body: Routine) -> int:
-            return body.stack + max((depth(bodies[callee]) for callee in _callees(body.function)), default=0)
+    def _leaves_secrets(self, body: Routine) -> bool:
+        """A function that is called saves its caller's registers, and whatever secrets are in them."""
+        parts = [body, *(self.plain.build(each.function, each.variant) for each in subroutines(body.function.body))]
+        return bool(_callees(body.function)) or any(isinstance(part, Assembled) and part.spills for part in parts)
 
-        depths = [(body.function, depth(body)) for symbol, body in bodies.items() if symbol in self.entries]
-        looping = [self._entry(function, stack, self.loop_symbol) for function, stack in depths]
-        ways = [[*looping, self.wiper.loop(local_function(self.loop_symbol))]]
-        if all(stack <= _DEEPEST_WITHOUT_LOOP for _, stack in depths):
-            straight = [self._entry(function, stack, None) for function, stack in depths]
-            ways = [straight] if self.prefers_speed else [straight, *ways]
-        return self.plain.link([*bodies.values(), *min(ways, key=lambda way: sum(each.size for each in way))])
+    def _entry(self, function: Function, wipe: Wipe) -> Routine:
+        return self.wiper.entry(replace(function, body=()), wipe)
 
-    def _entry(self, function: Function, depth: int, loop_symbol: str | None) -> Routine:
-        exported = replace(function, symbol=self.entries[function.symbol], body=(), exported=True)
-        return self.wiper.entry(exported, function.symbol, depth, loop_symbol)
+
+def stack_depth(routine: Routine, built: Mapping[str, Routine]) -> int:
+    """With the functions that it calls."""
+    return routine.stack + max((stack_depth(built[callee], built) for callee in _callees(routine.function)), default=0)
 
 
 def _callees(function: Function) -> set[str]:
     return {step.symbol for step in steps(function.body) if step.kind is Kind.CALL}
+
+
+def _loop_symbol(job: Job) -> str:
+    return f"{job.prefix}_wipe"

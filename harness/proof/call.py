@@ -105,9 +105,9 @@ def check_restored(core: Core, before: Mapping[str, Word]) -> None:
         raise Breach(f"it does not restore {', '.join(changed) or 'the stack pointer'}", core.line)
 
 
-def leftovers(core: Core) -> dict[str, Word]:
-    """All that a function leaves behind outside its buffers."""
+def leftovers(job: Job, core: Core) -> dict[str, Word]:
+    """The places outside its buffers in which a function may leave no secret, and what it left there."""
     registers = {core.register_name(unit): word for unit, word in enumerate(core.registers)}
     flags = {f"the flag {name}": (core.flag(name),) for name in core.flags}
     stack = {f"the stack, {-at} bytes down": word for at, word in sorted(core.memory.dead.items(), reverse=True)}
-    return registers | flags | stack
+    return registers | flags | stack if job.wipe else stack if job.clears_stack else {}

@@ -60,7 +60,7 @@ def find_counterexample(
 def observed(job: Job, core: Core) -> Observed:
     """All of a finished run that must not depend on the secrets."""
     seen = [each for each in core.observed or () if each[1] != "address" or not job.tables]
-    left = leftovers(core).items() if job.wipe else ()
+    left = leftovers(job, core).items()
     return seen + [(core.line, f"value left in {place}", word) for place, word in left]
 
 

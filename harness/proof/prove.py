@@ -92,6 +92,6 @@ class _Proof:
 
 
 def _check_wiped(job: Job, core: Core) -> None:
-    for place, word in leftovers(core).items() if job.wipe else ():
+    for place, word in leftovers(job, core).items():
         if core.circuit.origin(word) & SECRET:
             raise Breach(f"it leaves a secret in {place}", core.line)

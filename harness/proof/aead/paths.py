@@ -241,6 +241,6 @@ def _check_verdict(core: Core) -> None:
 def _check_wiped(program: Program, core: Core) -> None:
     """The verdict is one bit that depends on the secrets, and the caller is told it."""
     verdict = core.argument(0)[0]
-    for place, word in leftovers(core).items() if program.job.wipe else ():
+    for place, word in leftovers(program.job, core).items():
         if core.circuit.origin(bit for bit in word if bit ^ verdict > 1) & SECRET:
             raise Breach(f"it leaves a secret in {place}", core.line)

@@ -1,4 +1,4 @@
-"""--wipe, on real toolchains and independent simulators, which know every flag and nothing of the back ends."""
+"""Wiping, on real toolchains and independent simulators, which know every flag and nothing of the back ends."""
 
 import random
 from dataclasses import replace
@@ -73,8 +73,47 @@ def test_nothing_left_depends_on_secrets_and_figures_stay_exact(arch, text, opt,
     assert left_behind(arch, cipher, code, 1) == left_behind(arch, cipher, code, 2)
 
 
+def stacks(arch, cipher, code, seed):
+    return {name: stack for name, (_, stack) in left_behind(arch, cipher, code, seed).items()}
+
+
 @pytest.mark.parametrize("arch", ARCHITECTURES)
-def test_without_it_secrets_are_left(arch):
+@pytest.mark.parametrize(
+    ("text", "opt", "emit"),
+    [(WIDE, "speed", "key_schedule,encrypt"), (WIDE, "size", "key_schedule,encrypt,cbc_encrypt")],
+    ids=["spilt", "called"],
+)
+def test_by_default_the_stack_keeps_no_secret(arch, text, opt, emit):
+    cipher, code = compiled(text.replace("20", "32").replace("19", "31"), arch=arch, opt=opt, emit=emit, effort=0.05)
+    assert stacks(arch, cipher, code, 1) == stacks(arch, cipher, code, 2)
+
+
+@pytest.mark.parametrize("arch", ["avr", "msp430", "armv7m", "armv6m"])
+def test_no_wipe_leaves_the_spills(arch):
+    cipher, code = compiled(WIDE, arch=arch, opt="speed", emit="key_schedule,encrypt", no_wipe=True)
+    assert stacks(arch, cipher, code, 1)["encrypt"] != stacks(arch, cipher, code, 2)["encrypt"]
+
+
+@pytest.mark.parametrize("arch", ARCHITECTURES)
+def test_a_function_that_spills_nothing_pays_nothing(arch):
+    options = {"arch": arch, "opt": "speed", "emit": "encrypt"}
+    (_, usual), (_, bare) = compiled(NARROW, **options), compiled(NARROW, **options, no_wipe=True)
+    assert (usual.code_bytes, usual.functions["encrypt"].cycles) == (bare.code_bytes, bare.functions["encrypt"].cycles)
+
+
+def test_the_check_notices_spills_that_a_back_end_does_not_own_up_to(monkeypatch):
+    monkeypatch.setattr("lwcc.compiler.machine.wiping._WipingTarget._leaves_secrets", lambda self, body: False)
+    with pytest.raises(lwcc.CheckError, match="what it leaves in the stack depends on the key"):
+        compiled(WIDE, arch="armv7m", emit="encrypt")
+
+
+def test_wipe_contradicts_no_wipe():
+    with pytest.raises(lwcc.InputError, match="--wipe contradicts --no-wipe"):
+        compiled(NARROW, arch="avr", wipe=True, no_wipe=True)
+
+
+@pytest.mark.parametrize("arch", ARCHITECTURES)
+def test_without_wipe_secrets_are_left_in_registers(arch):
     cipher, code = compiled(NARROW, arch=arch, opt="speed", emit="key_schedule,encrypt")
     assert left_behind(arch, cipher, code, 1)["encrypt"] != left_behind(arch, cipher, code, 2)["encrypt"]
 
@@ -83,7 +122,7 @@ def test_without_it_secrets_are_left(arch):
 def test_the_check_notices_a_wipe_that_is_too_shallow(arch, monkeypatch):
     wiper = type(real_target(arch).wiper)
     entry = wiper.entry
-    monkeypatch.setattr(wiper, "entry", lambda self, function, body, depth, loop: entry(self, function, body, 4, loop))
+    monkeypatch.setattr(wiper, "entry", lambda self, function, wipe: entry(self, function, wipe._replace(depth=4)))
     with pytest.raises(lwcc.CheckError, match="what it leaves in the stack depends on the key"):
         compiled(WIDE, arch=arch, emit="encrypt", wipe=True)
 
