@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,6 +29,10 @@ class Image:
     contents: dict[int, bytes]  # by the address at which the running code sees them
     code_bytes: int  # instructions, constants and the initial values of data
     static_ram: int
+    functions: dict[range, str] = field(default_factory=dict)  # by the addresses of their code
+
+    def function_at(self, address: int) -> str | None:
+        return next((name for span, name in self.functions.items() if address in span), None)
 
     def address(self, symbol: str) -> int:
         if symbol not in self.symbols:
@@ -59,12 +63,17 @@ def write_script(folder: Path, memory: MemoryMap, sections: str) -> Path:
 
 def read_image(path: Path, memory: MemoryMap) -> Image:
     symbols: dict[str, int] = {}
-    contents, code_bytes = {}, 0
+    contents, code_bytes, functions = {}, 0, {}
     with path.open("rb") as stream:
         for section in ELFFile(stream).iter_sections():
             if isinstance(section, SymbolTableSection):
                 symbols |= {s.name: s["st_value"] for s in section.iter_symbols() if s["st_shndx"] != "SHN_UNDEF"}
-            elif section["sh_flags"] & SH_FLAGS.SHF_ALLOC and section["sh_size"]:
+                for symbol in section.iter_symbols():
+                    if symbol["st_info"]["type"] == "STT_FUNC":
+                        start = symbol["st_value"] & ~1  # which marks Thumb code
+                        functions[range(start, start + symbol["st_size"])] = symbol.name
+            # The AVR's assembler gives a bare `.section .noinit` no flags, and yet it takes RAM.
+            elif (section["sh_flags"] & SH_FLAGS.SHF_ALLOC or section.name == ".bss") and section["sh_size"]:
                 contents[section["sh_addr"]] = section.data()
                 if section["sh_type"] != "SHT_NOBITS":
                     code_bytes += section["sh_size"]
@@ -72,4 +81,4 @@ def read_image(path: Path, memory: MemoryMap) -> Image:
     ends = (address + len(content) for address, content in contents.items() if address not in memory.ram)
     if (least := max(ends, default=0) - memory.flash.start) > len(memory.flash):
         raise LimitError(f"the program needs {least} bytes of flash, and the chip has {len(memory.flash)}", least=least)
-    return Image(path, memory, symbols, contents, code_bytes, static_ram)
+    return Image(path, memory, symbols, contents, code_bytes, static_ram, functions)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import random
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -13,11 +14,25 @@ from lwcc.compiler.target import Fault
 from lwcc.harness.image import Image
 
 MAX_CYCLES = 50_000_000
+LONG_CALL_CYCLES = 300_000  # counting is slow, so here a faster run first finds out whether the call ever returns
 _GUARD_BYTES = 4
+_PC = re.compile(r"\(pc (\w+)\)$")  # with which a simulator ends a fault's message
+# The functions of external/runtime.c that stop the core.
+_STOPS = {"lwcc_assertion_failed": "an assert() failed", "abort": "it called abort()", "exit": "it called exit()"}
+_HEAP_STOP = "lwcc_heap_is_full"
 
 
 class OutOfRam(LimitError):
     """The buffers and the stack do not fit the chip."""
+
+
+class NoReturn(Fault):
+    def __init__(self) -> None:
+        super().__init__(f"no return within {MAX_CYCLES} cycles")
+
+
+class OutOfHeap(Fault):
+    """Outside code asked `malloc` for more than there is."""
 
 
 class StackOverflow(Fault):
@@ -94,6 +109,10 @@ class Machine(ABC):
     def read(self, address: int, size: int) -> bytes:
         return bytes(self._ram[self._span(address, size)])
 
+    def variable(self, symbol: str) -> int:
+        """The value of a static variable as wide as a pointer."""
+        return int.from_bytes(self.read(self.image.address(symbol), self.pointer_bits // 8), "little")
+
     def write(self, address: int, content: bytes) -> None:
         self._ram[self._span(address, len(content))] = content
 
@@ -113,7 +132,11 @@ class Machine(ABC):
             if changed := [name for r, name in abi.preserved.items() if outcome.registers[r] != registers[r]]:
                 raise Fault(f"it did not preserve {', '.join(changed)}")
         except Fault as fault:
-            fault.args = (f"{symbol}: {fault}",)
+            function = self.image.function_at(int(pc[1], 0)) if (pc := _PC.search(str(fault))) else None
+            if function == _HEAP_STOP:
+                raise OutOfHeap(f"{symbol}: the heap is full") from None
+            where = f" in {function}" if function not in (None, symbol) else ""
+            fault.args = (f"{symbol}: {_STOPS.get(function or '', f'{fault}{where}')}",)
             raise
         return Call(outcome.cycles, outcome.stack, outcome.registers[abi.arguments[0]])
 

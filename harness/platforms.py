@@ -69,7 +69,7 @@ class Platform:
             if not program.is_outside:
                 raise
             said = re.sub(r"\S*/lwcc-\w+/", "", failure.diagnostics[0].message)
-            raise InputError(f"it does not build for {self.device.name}: {said}") from None
+            raise InputError(f"it does not build for {self.device.name}: {said}", hint=program.caveat) from None
 
 
 def platform_for(target: Device | str, avrora_jar: Path | None = None) -> Platform:

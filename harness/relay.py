@@ -38,7 +38,7 @@ class Relays:
         try:
             whole, overhead = machine.call(relay, arguments, 0), self._overheads[symbol]
         except Fault as fault:
-            fault.args = (str(fault).replace(relay, symbol),)
+            fault.args = (str(fault).replace(relay, symbol).removesuffix(f" in {symbol}"),)
             raise
         return Call(whole.cycles - overhead.cycles, whole.stack - overhead.stack, whole.result)
 
@@ -50,6 +50,7 @@ class Relayed:
         self._relays, self._machine = relays, machine
         self.image, self.pointer_bits = machine.image, machine.pointer_bits
         self.place, self.read, self.write = machine.place, machine.read, machine.write
+        self.variable = machine.variable
         self._arguments = machine.place(bytes(words * self.pointer_bits // 8), writable=False)
 
     @property

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 import unicorn
 
 from lwcc.compiler.target import Fault
-from lwcc.harness.machine import MAX_CYCLES, Machine, Outcome
+from lwcc.harness.machine import LONG_CALL_CYCLES, MAX_CYCLES, Machine, NoReturn, Outcome
 
 _PAGE = 4096
 TRANSLATED_BYTES = 16 << 20  # Unicorn would otherwise map 1 GiB for each call
@@ -39,6 +39,15 @@ class Wiring(NamedTuple):
     code_bit: int = 0  # set in every address that is jumped to
 
 
+def runs_too_long(cpu: Any, entry: int, landing: int, pc: int) -> bool:
+    """Whether a call takes more instructions than it may take cycles. Unicorn counts those at its full speed."""
+    try:
+        cpu.emu_start(entry, landing, count=MAX_CYCLES)
+    except unicorn.UcError:
+        return False
+    return bool(cpu.reg_read(pc) != landing)
+
+
 class SteppedCore(Machine):
     """Any access that is not aligned to its size is a fault."""
 
@@ -55,22 +64,29 @@ class SteppedCore(Machine):
         span = self.image.memory.flash
         return bytes(self.image.paint(span, bytes(len(span))))
 
+    @property
+    def _landing(self) -> int:
+        return self.image.memory.flash.stop - 4
+
     def _execute(self, entry: int, registers: list[int]) -> Outcome:
         wiring, (flash, ram) = self.wiring, self.image.memory
-        cpu, landing = self._power_up(registers), flash.stop - 4
+        cpu, start, landing = self._power_up(registers), entry | wiring.code_bit, self._landing
         cycles, lowest, following, last = self.call_cycles, ram.stop, 0, Timed(0, 0)
+        patience = LONG_CALL_CYCLES
         decoded = cache(lambda address: self.decode(self._flash[address - flash.start : address - flash.start + 4]))
 
         def step(_cpu: Any, address: int, _size: int, _data: object) -> None:
-            nonlocal cycles, lowest, following, last
+            nonlocal cycles, lowest, following, last, patience
             if last.moves_stack:
                 lowest = min(lowest, sp := cpu.reg_read(wiring.sp))
                 if sp % self.stack_alignment:
                     raise Fault(f"the stack pointer is not aligned to {self.stack_alignment} bytes")
             taken, last = last.if_taken * (address != following), decoded(address)
             cycles, following = cycles + taken + last.cycles, address + last.size
-            if cycles > MAX_CYCLES:
-                raise Fault("no return")
+            if cycles > patience:
+                if cycles > MAX_CYCLES or runs_too_long(self._power_up(registers), start, landing, wiring.pc):
+                    raise NoReturn
+                patience = MAX_CYCLES
             if last.perform:
                 last.perform(cpu)
                 cpu.reg_write(wiring.pc, following)
@@ -81,9 +97,8 @@ class SteppedCore(Machine):
 
         cpu.hook_add(unicorn.UC_HOOK_CODE, step)
         cpu.hook_add(unicorn.UC_HOOK_MEM_READ | unicorn.UC_HOOK_MEM_WRITE, access)
-        cpu.reg_write(wiring.link, landing | wiring.code_bit)
         try:
-            cpu.emu_start(entry | wiring.code_bit, landing)
+            cpu.emu_start(start, landing)
         except (unicorn.UcError, Fault) as error:
             raise Fault(f"{error} (pc {cpu.reg_read(wiring.pc):#x})") from None
         if cpu.reg_read(wiring.pc) != landing:
@@ -103,4 +118,5 @@ class SteppedCore(Machine):
             cpu.mem_write(span.start, content)
         for register, value in zip((*wiring.general, wiring.sp), (*registers, ram.stop), strict=True):
             cpu.reg_write(register, value)
+        cpu.reg_write(wiring.link, self._landing | wiring.code_bit)
         return cpu

@@ -1,8 +1,10 @@
 /* The part of <string.h> that ciphers use, for toolchains without a C library. */
 #include <stddef.h>
 
+#define WEAK __attribute__((weak)) /* outside code may bring its own */
+
 /* The stores are volatile so that no compiler turns these loops back into calls. */
-void *memcpy(void *destination, const void *source, size_t bytes)
+WEAK void *memcpy(void *destination, const void *source, size_t bytes)
 {
     volatile unsigned char *to = destination;
     for (const unsigned char *from = source; bytes; bytes--)
@@ -10,14 +12,14 @@ void *memcpy(void *destination, const void *source, size_t bytes)
     return destination;
 }
 
-void *memset(void *destination, int value, size_t bytes)
+WEAK void *memset(void *destination, int value, size_t bytes)
 {
     for (volatile unsigned char *to = destination; bytes; bytes--)
         *to++ = (unsigned char)value;
     return destination;
 }
 
-void *memmove(void *destination, const void *source, size_t bytes)
+WEAK void *memmove(void *destination, const void *source, size_t bytes)
 {
     if ((size_t)destination <= (size_t)source)
         return memcpy(destination, source, bytes);
@@ -26,7 +28,7 @@ void *memmove(void *destination, const void *source, size_t bytes)
     return destination;
 }
 
-int memcmp(const void *one, const void *other, size_t bytes)
+WEAK int memcmp(const void *one, const void *other, size_t bytes)
 {
     for (const volatile unsigned char *left = one, *right = other; bytes; bytes--, left++, right++)
         if (*left != *right)

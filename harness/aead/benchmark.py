@@ -12,12 +12,13 @@ from lwcc.compiler.target import Device, Fault
 from lwcc.harness.aead.code import Code, Sizes, Vector
 from lwcc.harness.aead.lengths import TYPICAL, Lengths
 from lwcc.harness.image import Image
-from lwcc.harness.machine import MAX_CYCLES, Call, OutOfRam, StackOverflow, room_for
+from lwcc.harness.machine import MAX_CYCLES, Call, OutOfHeap, OutOfRam, StackOverflow, room_for
 from lwcc.harness.measurement import CallCost, LengthCost, Measurement
 from lwcc.harness.program import Chip, Chips
 
 ENCRYPT, DECRYPT = AEAD_FUNCTIONS
 CALLER_RAM = 96  # the most that a relay or a monitor takes to pass the arguments
+_HEAP = "lwcc_heap"  # of external/heap.c; it starts with the most bytes that were in use
 _RAGGED = Lengths(ad=5, message=19)
 
 
@@ -33,11 +34,12 @@ class AeadBenchmark:
         self._code, self._device, self._lengths, self._progress = code, device, lengths, progress
         self._dice, self.program = random.Random(0), code.program
         self._calls: dict[Lengths, dict[str, Call]] = {}
+        self._heap_peak = 0
 
     def run(self, chips: Chips, holds_to_claims: bool) -> None:
         code = self._code
         try:
-            self._calls[TYPICAL] = _Trial(code, chips(True), self._vector(TYPICAL), not code.is_outside).both_ways()
+            self._measure(chips(True), TYPICAL)
             if not code.is_empty:
                 for vector in code.vectors:
                     _Trial(code, chips(False), vector, in_place=False).both_ways()
@@ -53,12 +55,17 @@ class AeadBenchmark:
             message = f"with its buffers, the scenario aead needs at least {error.least} bytes of RAM"
             hint = f"the {self._device.name} has only {self._device.ram_bytes}"
             raise LimitError(message, least=error.least, hint=hint) from None
+        except OutOfHeap:
+            message = f"it asks malloc for more than the {code.heap_bytes} bytes of its heap"
+            hint = f"the heap is at most half of the RAM, and the {self._device.name} has {self._device.ram_bytes}"
+            raise LimitError(message, least=self._device.ram_bytes + 1, hint=hint) from None
         except Fault as fault:
             raise self._failure(fault) from None
 
     def measurement(self, image: Image, toolchain: str, timing: str) -> Measurement:
         code, stacks = self._code, {name: self._stack(name) for name in AEAD_FUNCTIONS}
         cycles = sum(call.cycles for call in self._calls[TYPICAL].values())
+        static_ram = image.static_ram - (code.heap_bytes - self._heap_peak) * (_HEAP in image.symbols)
         return Measurement(
             instance=code.instance,
             arch=self._device.arch,
@@ -67,11 +74,11 @@ class AeadBenchmark:
             opt=code.opt,
             scenario="aead",
             code_bytes=image.code_bytes,
-            ram_bytes=max(stacks.values()) + image.static_ram,
+            ram_bytes=max(stacks.values()) + static_ram,
             cycles=cycles,
             cycles_per_byte=round(cycles / (2 * sum(TYPICAL)), 2),
             stack_bytes=max(stacks.values()),
-            static_ram=image.static_ram,
+            static_ram=static_ram,
             keys_bytes=0,
             toolchain=toolchain,
             timing=timing,
@@ -92,10 +99,15 @@ class AeadBenchmark:
             cycles = max(call.cycles for call in self._calls[TYPICAL].values()) * sum(lengths) / sum(TYPICAL)
             if is_within or (room <= chip.free_bytes and cycles < MAX_CYCLES / 2):
                 try:
-                    self._calls[lengths] = _Trial(code, chip, self._vector(lengths), not code.is_outside).both_ways()
-                except (OutOfRam, StackOverflow):
+                    self._measure(chip, lengths)
+                except (OutOfRam, OutOfHeap, StackOverflow):
                     if not code.is_outside:  # which may keep a copy of the message on its stack
                         raise
+
+    def _measure(self, chip: Chip, lengths: Lengths) -> None:
+        self._calls[lengths] = _Trial(self._code, chip, self._vector(lengths), not self._code.is_outside).both_ways()
+        if _HEAP in chip.image.symbols:
+            self._heap_peak = max(self._heap_peak, chip.variable(_HEAP))
 
     def _vector(self, lengths: Lengths) -> Vector:
         code = self._code
@@ -124,7 +136,8 @@ class AeadBenchmark:
                 raise Fault(f"{name} took {stack} bytes of stack, and the compiler reported {claimed.stack}")
 
     def _failure(self, fault: Fault) -> CheckError:
-        return CheckError(f"the code for {self._code.instance} failed on {self._device.name}: {fault}")
+        code = self._code
+        return CheckError(f"the code for {code.instance} failed on {self._device.name}: {fault}", hint=code.caveat)
 
 
 class _Trial:

@@ -43,6 +43,8 @@ class Code:
     claims: Mapping[str, Figures] = field(default_factory=dict)
     is_outside: bool = False  # and so not known to work in place
     is_empty: bool = False  # and so gives nothing to check
+    heap_bytes: int = 0  # of the static data, if it calls malloc
+    caveat: str = ""  # the hint for any failure
 
     @property
     def program(self) -> Program:
@@ -50,4 +52,4 @@ class Code:
             return "unsigned long long" if role in (entry.TEXT_LEFT, entry.AD_LEFT) else WORD
 
         calls = {symbol: tuple(map(c_type, entry.PARAMETERS[name])) for name, symbol in self.symbols.items()}
-        return Program(self.files, calls, (), self.cflags, self.is_outside)
+        return Program(self.files, calls, (), self.cflags, self.is_outside, self.caveat)

@@ -13,8 +13,8 @@ from lwcc.compiler.target import Device, Fault
 from lwcc.harness.armv7m.decode import LR, PC, SP, Group, Instruction, decode, size_of
 from lwcc.harness.armv7m.timing import Clock
 from lwcc.harness.image import Image
-from lwcc.harness.machine import MAX_CYCLES, Abi, Machine, Outcome
-from lwcc.harness.stepping import TRANSLATED_BYTES
+from lwcc.harness.machine import LONG_CALL_CYCLES, MAX_CYCLES, Abi, Machine, NoReturn, Outcome
+from lwcc.harness.stepping import TRANSLATED_BYTES, runs_too_long
 
 _PAGE = 1024
 _LATER_CORES = {"cortex-m4": unicorn_names.UC_CPU_ARM_CORTEX_M4, "cortex-m7": unicorn_names.UC_CPU_ARM_CORTEX_M7}
@@ -48,14 +48,14 @@ class CortexM3(Machine):
 
     def _execute(self, entry: int, registers: list[int]) -> Outcome:
         cpu, top = self._power_up(registers), self.image.memory.ram.stop
-        clock, lowest = Clock(cache(self._instruction_at)), top
+        clock, lowest, patience = Clock(cache(self._instruction_at)), top, LONG_CALL_CYCLES
 
         def read(register: int) -> int:
             return int(cpu.reg_read(_IN_UNICORN[register]))
 
         # Addresses are worked out here, because a memory hook makes Unicorn lose its place in an IT block.
         def before_instruction(_cpu: Any, address: int, _size: int, _data: object) -> None:
-            nonlocal lowest
+            nonlocal lowest, patience
             if SP in clock.last.written:
                 lowest = min(lowest, read(SP))
             access = clock.issue(address).access
@@ -63,8 +63,11 @@ class CortexM3(Machine):
                 base = 0 if access.base == PC else read(access.base)  # literals count from a word boundary
                 index = read(access.index) << access.shift if access.index else 0
                 clock.access(base + index + access.offset, access.width)
-            if clock.cycles > MAX_CYCLES:
-                raise Fault("no return")
+            if clock.cycles > patience:
+                course = entry | 1, self._return_address, _IN_UNICORN[PC]
+                if clock.cycles > MAX_CYCLES or runs_too_long(self._power_up(registers), *course):
+                    raise NoReturn
+                patience = MAX_CYCLES
 
         cpu.hook_add(unicorn.UC_HOOK_CODE, before_instruction)
         try:

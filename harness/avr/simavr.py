@@ -13,9 +13,10 @@ from lwcc.compiler.errors import InputError
 from lwcc.compiler.target import Device, Fault
 from lwcc.harness.avr.toolchain import DATA_SPACE
 from lwcc.harness.image import Image
-from lwcc.harness.machine import MAX_CYCLES, Abi, Machine, Outcome
+from lwcc.harness.machine import Abi, Machine, Outcome
 from lwcc.harness.tools import HOST_CC, LIBSIMAVR, Program, ToolFailure, require
 
+_MOST_CYCLES = 500_000_000  # reference code is slow on 8 bits, and simavr is fast
 _SP, _SREG = 0x5D, 0x5F
 _CALL, _RCALL = 0x940E, 0xD000
 _NO_SUCH_PART = "libsimavr has no such part"
@@ -80,7 +81,7 @@ def _stepper() -> Program:
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     source, program = Path(__file__).with_name("stepper.c"), Path(folder, "stepper")
     try:
-        HOST_CC.run("-O1", f"-DMAX_CYCLES={MAX_CYCLES}", source, "-lsimavr", "-o", program)
+        HOST_CC.run("-O1", f"-DMAX_CYCLES={_MOST_CYCLES}", source, "-lsimavr", "-o", program)
     except ToolFailure as failure:
         raise InputError(
             f"cannot build against libsimavr\n{failure.diagnostics[0].message}", hint=LIBSIMAVR.remedy

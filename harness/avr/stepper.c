@@ -16,6 +16,9 @@
 #include <simavr/sim_avr.h>
 #include <simavr/sim_core.h>
 
+#define TEXT(value) #value
+#define TOO_LONG(cycles) "no return within " TEXT(cycles) " cycles"
+
 static avr_t *avr;
 
 static void fail(const char *what)
@@ -90,7 +93,7 @@ int main(int count, char **arguments)
         if (avr->state != cpu_Running)
             fail("the core stopped");
         if (avr->cycle > MAX_CYCLES)
-            fail("no return");
+            fail(TOO_LONG(MAX_CYCLES));
 
         /* simavr 1.6 takes some of these for two words long when it skips them. */
         if (next == here + 6 && is_skip(fetch(here)) && is_adiw_or_sbiw(fetch(here + 2)))

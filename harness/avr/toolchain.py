@@ -26,7 +26,7 @@ __do_clear_bss = 0;
     *(SORT_BY_ALIGNMENT(.text*))
 } > flash
 .data : { *(SORT_BY_ALIGNMENT(.data*)) *(SORT_BY_ALIGNMENT(.rodata*)) } > ram
-.bss : { *(SORT_BY_ALIGNMENT(.bss*)) *(COMMON) *(.noinit*) } > ram
+.bss (NOLOAD) : { *(SORT_BY_ALIGNMENT(.bss*)) *(COMMON) *(.noinit*) } > ram
 """
 
 

@@ -53,6 +53,10 @@ class BoardMachine(Machine):
     def place(self, content: bytes, misalignment: int = 0, writable: bool = True) -> int:
         return super().place(content, (misalignment - self._base) % 4, writable)
 
+    def variable(self, symbol: str) -> int:
+        size, address = self.pointer_bits // 8, self.image.address(symbol) % (1 << self.pointer_bits)
+        return int.from_bytes(self._line.ask(Command.READ, address, size, wanted=size), "little")
+
     def call(self, symbol: str, *arguments: int) -> Call:
         before, words = bytes(self._ram), [value % (1 << self.abi.word_bits) for value in arguments]
         order = _Order(self._firmware.calls.index(symbol), struct.pack(f"<{len(words)}I", *words), before[: self._used])

@@ -11,21 +11,16 @@ from pathlib import Path
 
 from lwcc.compiler.errors import InputError
 from lwcc.compiler.text import decode
+from lwcc.harness.external.sources import INFO, build_flags, read_sources, runtime
 from lwcc.harness.image import Image
 from lwcc.harness.platforms import Platform
 from lwcc.harness.program import write_sources
 
 SUPPORT = Path(__file__).with_name("felics")
-LIBC = Path(__file__).with_name("libc")
 # FELICS has only the first three. Its assembly for ARM is Thumb-2, so ARMv6-M must get the C.
 FELICS_NAMES = {"avr": "AVR", "msp430": "MSP", "armv7m": "ARM", "armv6m": "ARMV6M", "rv32": "RISCV"}
 
-_INFO = "implementation.info"
 _NEEDED = ("constants.h", "test_vectors.c")
-_MOST_BYTES = 16 << 20
-# Much outside code dates from compilers whose defaults these were.
-DIALECT = ("-std=gnu99", "-fcommon", "-w")
-ARCH_FLAGS = {"armv7m": ("-Wa,-mimplicit-it=thumb",)}
 
 
 @dataclass(frozen=True)
@@ -39,18 +34,19 @@ class Folder:
 
     def says(self, item: str) -> str:
         """What its `implementation.info` has for an item, in lower case."""
-        found = re.search(rf"^{item}:[ \t]*(\S*)", decode(self.files.get(_INFO, b"")), re.MULTILINE)
+        found = re.search(rf"^{item}:[ \t]*(\S*)", decode(self.files.get(INFO, b"")), re.MULTILINE)
         return found[1].lower() if found else ""
 
     def link(self, platform: Platform, extras: Mapping[str, str], roots: Sequence[str], flags: Sequence[str]) -> Image:
         """With further C files, given by name."""
         with tempfile.TemporaryDirectory(prefix="lwcc-") as name:
             source = Path(name, "source")
-            texts = {**self.files, **{f"lwcc_{file}": text.encode() for file, text in extras.items()}}
-            units = sorted(path for path in write_sources(source, texts) if path.suffix != ".s")
-            search = (f"-I{source}", f"-I{SUPPORT}", "-idirafter", str(LIBC))
-            machine = (f"-D{FELICS_NAMES[platform.arch]}", *ARCH_FLAGS.get(platform.arch, ()))
-            return platform.link(units, roots, Path(name), (*DIALECT, *search, *machine, *flags))
+            own = {f"lwcc_{file}": text.encode() for file, text in extras.items()}
+            texts = {**self.files, **own, **runtime(platform.arch)}
+            units = sorted(path for path in write_sources(source, texts) if path.suffix in (".c", ".S"))
+            search = (f"-I{source}", f"-I{SUPPORT}")
+            machine = (f"-D{FELICS_NAMES[platform.arch]}", *build_flags(platform.arch))
+            return platform.link(units, roots, Path(name), (*search, *machine, *flags))
 
 
 def read_folder(given: Path) -> Folder:
@@ -64,17 +60,3 @@ def read_folder(given: Path) -> Folder:
             raise InputError(f"--external: {source} has no {name}", hint=hint)
     whole = source.resolve()
     return Folder(whole.parent.name if whole.name == "source" else whole.name, read_sources(source))
-
-
-def read_sources(source: Path) -> dict[str, bytes]:
-    files, size = {}, 0
-    try:
-        for path in sorted(source.rglob("*")):
-            inner = path.relative_to(source)
-            if path.is_file() and (path.name == _INFO or path.suffix.lower() in (".c", ".h", ".s", ".inc", ".asm")):
-                if (size := size + path.stat().st_size) > _MOST_BYTES:
-                    raise InputError(f"--external: {source} has over {_MOST_BYTES >> 20} MiB of sources")
-                files[inner.as_posix()] = path.read_bytes()
-    except OSError as error:
-        raise InputError(f"--external: cannot read {error.filename}: {error.strerror}") from None
-    return files

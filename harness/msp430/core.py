@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
+
 from lwcc.compiler.target import Fault
 from lwcc.harness.image import MemoryMap
-from lwcc.harness.machine import MAX_CYCLES, Abi, Machine, Outcome
+from lwcc.harness.machine import LONG_CALL_CYCLES, MAX_CYCLES, Abi, Machine, NoReturn, Outcome
 from lwcc.harness.msp430.decode import CALL_CYCLES, CG, JUMPS, PC, SP, SR, Instruction, Mode, Operand, decode
 from lwcc.harness.msp430.toolchain import VECTORS
 
@@ -25,9 +28,14 @@ class Msp430(Machine):
         )
         return memory
 
+    def _runs_too_long(self, memory: bytearray, registers: list[int]) -> bool:
+        """Whether a faster simulator, started from this state, finds that the call does not return in time."""
+        return False
+
     def _execute(self, entry: int, registers: list[int]) -> Outcome:
         memory = self._memory_at_entry(entry, registers)
-        cycles, lowest = _Core(memory, self.image.memory, registers, self.image.memory.ram.start + self._used).run()
+        core = _Core(memory, self.image.memory, registers, self.image.memory.ram.start + self._used)
+        cycles, lowest = core.run(partial(self._runs_too_long, bytearray(memory), list(registers)))
         self._check_stack(self.image.memory.ram.stop - lowest)
         if registers[SP] != self.image.memory.ram.stop:
             raise Fault("it did not preserve sp")
@@ -39,9 +47,9 @@ class _Core:
     def __init__(self, memory: bytearray, regions: MemoryMap, registers: list[int], stack_floor: int) -> None:
         self.memory, self.regions, self.registers, self.stack_floor = memory, regions, registers, stack_floor
 
-    def run(self) -> tuple[int, int]:
+    def run(self, runs_too_long: Callable[[], bool]) -> tuple[int, int]:
         """The cycles up to the return, and the lowest stack pointer. It stops early if the stack overflows."""
-        registers, cycles = self.registers, 0
+        registers, cycles, patience = self.registers, 0, LONG_CALL_CYCLES
         lowest = registers[SP]
         decoded: dict[int, Instruction] = {}
         try:
@@ -55,8 +63,10 @@ class _Core:
                 self.execute(instruction)
                 cycles += instruction.cycles
                 lowest = min(lowest, registers[SP])
-                if cycles > MAX_CYCLES:
-                    raise Fault("no return")
+                if cycles > patience:
+                    if cycles > MAX_CYCLES or runs_too_long():
+                        raise NoReturn
+                    patience = MAX_CYCLES
         except Fault as fault:
             raise Fault(f"{fault} (pc {here:#x})") from None
         return cycles, lowest

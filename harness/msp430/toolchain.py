@@ -39,7 +39,7 @@ def link_with_clang(
             f"-mmcu={device.mcu}",
             "-mhwmult=none",
             *_COMMON_FLAGS,
-            *flags,
+            *clang_flags(source, flags),
             "-c",
             source,
             "-o",
@@ -58,6 +58,11 @@ def link_with_clang(
     for root in roots:  # lld has no --require-defined
         image.address(root)
     return image
+
+
+def clang_flags(source: Path, flags: Sequence[str]) -> list[str]:
+    """GCC passes over a `-std` for another language than the file's, and Clang refuses it."""
+    return [flag for flag in flags if not flag.startswith("-std=") or ("++" in flag) == (source.suffix == ".cpp")]
 
 
 def link_with_gcc(
