@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import timedelta
 from functools import partial
@@ -32,7 +32,16 @@ class Harvest:
     reused: int
 
 
-def carry_out(tasks: Sequence[Task], workforce: Workforce, store: Store, run: int, progress: Progress) -> Harvest:
+Arrived = Callable[[int, Figures | LwccError], None]  # takes the task's position
+
+
+def unheeded(_position: int, _answer: Figures | LwccError) -> None:
+    pass
+
+
+def carry_out(
+    tasks: Sequence[Task], workforce: Workforce, store: Store, run: int, progress: Progress, arrived: Arrived = unheeded
+) -> Harvest:
     digest = code_digest()
     fingerprints = [_fingerprint(task, digest, workforce.scheduler) for task in tasks]
     # No fingerprint covers a board, which may have been swapped or unplugged since.
@@ -43,6 +52,8 @@ def carry_out(tasks: Sequence[Task], workforce: Workforce, store: Store, run: in
     answers: dict[int, Figures | LwccError] = {i: result.figures or {} for i, result in stored.items()}
     pending = {i: task for i, task in enumerate(tasks) if i not in answers}
     pending |= {i: Rechecked(tasks[i], result) for i, result in doubtful.items()}
+    for position, answer in answers.items():
+        arrived(position, answer)
     started = time.monotonic()
 
     def show(step: str, task: Task | None = None) -> None:
@@ -58,6 +69,7 @@ def carry_out(tasks: Sequence[Task], workforce: Workforce, store: Store, run: in
             result = stored[position] = doubtful[position]
         store.add(run, [(position, fingerprints[position], result)])
         answers[position] = outcome.answer if isinstance(outcome.answer, LwccError) else result.figures or {}
+        arrived(position, answers[position])
         show("done", tasks[position])
 
     if pending and workforce.scheduler:

@@ -9,11 +9,9 @@ from contextlib import suppress
 from importlib import import_module
 
 from lwcc.cli.parser import Help, parse
-from lwcc.cli.reply import Reply, failure
+from lwcc.cli.reply import INTERRUPTED, Reply, failure, interrupted
 from lwcc.cli.terminal import status_line
 from lwcc.compiler.errors import CheckError, LwccError, printable
-
-_INTERRUPTED = 130
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -25,7 +23,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except LwccError as error:
         reply = failure(error)
     except KeyboardInterrupt:
-        reply = Reply({"error": "interrupted", "message": "interrupted"}, complaint="interrupted", status=_INTERRUPTED)
+        reply = interrupted(Reply({}))
     except Exception as fault:
         if os.environ.get("LWCC_DEBUG") == "1":
             raise
@@ -65,7 +63,7 @@ def _print(reply: Reply, as_json: bool) -> int:
             encoding = stream.encoding or "utf-8"
             print(printable(content).encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
         except KeyboardInterrupt:
-            return _INTERRUPTED
+            return INTERRUPTED
         except OSError as error:
             # Python flushes again as it exits, and would print that failure as a traceback.
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

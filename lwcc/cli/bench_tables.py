@@ -27,6 +27,11 @@ def tables(results: Sequence[Figures]) -> str:
     return "\n\n".join([_summary(results), *map(terminal, _by_length(results))]) if results else ""
 
 
+def brief(result: Figures) -> str:
+    cycles = f", {result['cycles']} cycles" if result["cycles"] else ""
+    return f"{result['code_bytes']} bytes of code, {result['ram_bytes']} of RAM{cycles}"
+
+
 def csv(results: Sequence[Figures]) -> str:
     """A result with lengths has a line for each pair."""
     columns = [field.name for field in fields(Measurement) if field.name not in ("functions", "lengths")]

@@ -7,6 +7,8 @@ from typing import Any
 
 from lwcc.compiler.errors import Diagnostic, LimitError, LwccError
 
+INTERRUPTED = 130
+
 
 @dataclass(frozen=True)
 class Reply:
@@ -22,6 +24,11 @@ def failure(error: LwccError) -> Reply:
         document["least"] = error.least
     document["diagnostics"] = [_diagnostic(diagnostic) for diagnostic in error.diagnostics]
     return Reply(document, complaint=str(error), status=error.exit_status)
+
+
+def interrupted(so_far: Reply) -> Reply:
+    document = so_far.document | {"error": "interrupted", "message": "interrupted"}
+    return Reply(document, so_far.text, f"{so_far.complaint}\ninterrupted".lstrip(), INTERRUPTED)
 
 
 def _diagnostic(diagnostic: Diagnostic) -> dict[str, Any]:

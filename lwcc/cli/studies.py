@@ -19,7 +19,7 @@ from lwcc.harness.reports.ranking import Record
 from lwcc.harness.reports.sheets import RENDERERS, Sheet, csv_text
 from lwcc.harness.results.records import Figures
 from lwcc.harness.results.store import DEFAULT_NAME, open_store, results_path
-from lwcc.harness.work.campaign import Workforce, carry_out
+from lwcc.harness.work.campaign import Arrived, Workforce, carry_out, unheeded
 from lwcc.harness.work.local import usable_cores
 from lwcc.harness.work.task import Task
 
@@ -35,7 +35,9 @@ class Done:
     note: str
 
 
-def run_tasks(tasks: Sequence[Task], given: Namespace, progress: Progress, least_jobs: int = 1) -> Done:
+def run_tasks(
+    tasks: Sequence[Task], given: Namespace, progress: Progress, least_jobs: int = 1, arrived: Arrived = unheeded
+) -> Done:
     """Without --jobs, at least `least_jobs` run at once."""
     if given.jobs is not None:
         check_number("jobs", given.jobs, 1, _MOST_JOBS)
@@ -50,7 +52,7 @@ def run_tasks(tasks: Sequence[Task], given: Namespace, progress: Progress, least
     kept = path != Path(DEFAULT_NAME) or bool(given.results) or os.access(".", os.W_OK)
     with open_store(path if kept else None) as store:
         run = store.start_run(given.command, given.words, given.label)
-        harvest = carry_out(tasks, workforce, store, run, progress)
+        harvest = carry_out(tasks, workforce, store, run, progress, arrived)
     note = "" if kept else "note: this folder is read-only, so the results are not stored; see --results"
     if harvest.reused:
         note = f"note: {harvest.reused} of {len(tasks)} results were in {path} already; --fresh finds them anew"

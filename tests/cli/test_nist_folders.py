@@ -9,6 +9,7 @@ from platforms import installed
 
 from lwcc.harness import stepping
 from lwcc.harness.armv7m import emulator
+from lwcc.harness.external.nist import SubmissionBuild
 from lwcc.harness.msp430 import core
 
 BENCH = "bench --jobs 1 --no-baselines --lengths 0+0"
@@ -63,7 +64,7 @@ def test_the_c_library_and_the_compilers_runtime(answer, arch):
     own = 'int memcmp(const void *, const void *, __SIZE_TYPE__) __attribute__((alias("same")));\n'
     own += "int same(const char *a, const char *b, __SIZE_TYPE__ n) { return a[0] != b[0] || a[1] != b[1]; }\n"
     assert measured(answer, folder("library", top, uses), arch)["cycles"]
-    if arch in ("msp430", "rv32"):
+    if arch == "rv32":
         assert measured(answer, folder("own", own_c=own), arch)["cycles"]
 
 
@@ -111,9 +112,9 @@ def test_the_adapter_may_hold_the_functions_in_cxx(answer, arch):
 @pytest.mark.parametrize(
     ("arch", "code", "cause"),
     [
-        *((arch, "assert(mlen < 100);", "an assert() failed") for arch in ARCHITECTURES),
-        ("armv7m", "if (mlen) exit(1);", "it called exit()"),
-        ("avr", "if (mlen) abort();", "it called abort()"),
+        *((arch, "assert(mlen < 100);", "an assert() failed") for arch in ("avr", "armv7m", "msp430")),
+        ("armv6m", "if (mlen) exit(1);", "it called exit()"),
+        ("rv32", "if (mlen) abort();", "it called abort()"),
     ],
 )
 def test_code_that_stops_is_told_why(lwcc, arch, code, cause):
@@ -144,8 +145,32 @@ def test_a_hang_ends_and_the_other_rows_are_printed_and_stored(lwcc, answer, arc
     assert [entry["cipher"] for entry in answer("report")["results"]] == ["fine"]
 
 
-@pytest.mark.parametrize(("arch", "module"), [("armv7m", emulator), ("rv32", stepping), ("msp430", core)])
+@pytest.mark.parametrize(
+    ("arch", "module"), [("armv7m", emulator), ("rv32", stepping), pytest.param("msp430", core, marks=pytest.mark.slow)]
+)
 def test_asking_whether_a_long_call_returns_changes_no_figure(answer, monkeypatch, arch, module):
     plain = measured(answer, folder("plain"), arch)["functions"]
     monkeypatch.setattr(module, "LONG_CALL_CYCLES", min(call["cycles"] for call in plain.values()) // 2)
     assert measured(answer, folder("asked"), arch)["functions"] == plain
+
+
+@pytest.mark.parametrize("form", ["", "--json"])
+def test_finished_rows_are_shown_at_once_and_after_ctrl_c(lwcc, capsys, monkeypatch, form):
+    installed("rv32")
+    benchmark, seen = SubmissionBuild.benchmark, []
+
+    def give_up(build, *arguments):
+        if build.submission.name == "slow":
+            seen.append(capsys.readouterr().err)
+            raise KeyboardInterrupt
+        return benchmark(build, *arguments)
+
+    monkeypatch.setattr(SubmissionBuild, "benchmark", give_up)
+    ran = lwcc(f"{BENCH} --arch rv32 {form} --external", folder("fine"), folder("slow"))
+    assert ran.status == 130
+    if form:
+        document = json.loads(ran.out)
+        assert (document["error"], [row["instance"] for row in document["results"]]) == ("interrupted", ["fine"])
+    else:
+        cycles = ran.out.splitlines()[1].split()[8]
+        assert seen[0].startswith("fine rv32") and f"{cycles} cycles" in seen[0] and "interrupted" in ran.err

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 import shlex
+import sys
 from argparse import Namespace
+from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
@@ -15,14 +17,15 @@ from lwcc.cli import bench_tables
 from lwcc.cli.bench_rows import Plan, Row, Target
 from lwcc.cli.declarations.groups import USUAL_ARCHITECTURES
 from lwcc.cli.inputs import read_devices
-from lwcc.cli.reply import Reply, failure
-from lwcc.cli.studies import listed, run_tasks
-from lwcc.compiler.errors import InputError, LimitError, LwccError
+from lwcc.cli.reply import Reply, failure, interrupted
+from lwcc.cli.studies import Done, listed, run_tasks
+from lwcc.compiler.errors import InputError, LimitError, LwccError, printable
 from lwcc.compiler.job import Progress
 from lwcc.harness.bench import ready_platform
 from lwcc.harness.boards.bench import check_tools
 from lwcc.harness.boards.files import Board, read_board
 from lwcc.harness.platforms import ARCHITECTURES
+from lwcc.harness.results.records import Figures
 
 
 def run(given: Namespace, progress: Progress) -> Reply:
@@ -40,10 +43,29 @@ def run(given: Namespace, progress: Progress) -> Reply:
             ready_platform(device, jar)
     for board in boards:
         check_tools(board)
-    done = run_tasks([row.task for row in plan.rows], given, progress, least_jobs=len(boards))
+    answers: dict[int, Figures | LwccError] = {}
 
+    def arrived(position: int, answer: Figures | LwccError) -> None:
+        answers[position] = answer
+        # Outside code may take minutes, and whoever gives up on it should have the other rows.
+        if given.external and not given.json and len(answers) < len(plan.rows) and not isinstance(answer, LwccError):
+            progress("")
+            with suppress(OSError, AttributeError):  # stderr may be closed
+                sys.stderr.write(printable(f"{_name(plan.rows[position])}: {bench_tables.brief(answer)}\n"))
+
+    try:
+        done = run_tasks([row.task for row in plan.rows], given, progress, len(boards), arrived)
+    except KeyboardInterrupt:
+        if not answers:
+            raise
+        return interrupted(_reply(plan, answers, Done([], {}, ""), given))
+    return _reply(plan, answers, done, given)
+
+
+def _reply(plan: Plan, answers: dict[int, Figures | LwccError], done: Done, given: Namespace) -> Reply:
     results, failures, notes = [], [], list(plan.notes)
-    for row, answer in zip(plan.rows, done.answers, strict=True):
+    for position in sorted(answers):
+        row, answer = plan.rows[position], answers[position]
         if not isinstance(answer, LwccError):
             results.append(answer)
         elif row.is_baseline and isinstance(answer, LimitError):
