@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING
 
 from lwcc._cipher import Cipher, tested
 from lwcc._compile import Compiled, KeyTable, described, quietly
-from lwcc._destinations import check_package
+from lwcc._destinations import check_package, prefix_of
 from lwcc._folders import Changes
 from lwcc._provenance import sealed
 from lwcc.backends.interface.options import Options, check_choice
+from lwcc.backends.packages.manifests import Manifest
 from lwcc.backends.registry import find_device
 from lwcc.compiler.errors import InputError
 from lwcc.compiler.job import Progress
@@ -50,12 +51,20 @@ class Package:
 
 
 def package(
-    cipher: Cipher, options: Options, kind: str, *, devices: Sequence[str | Path] = (), progress: Progress = quietly
+    cipher: Cipher,
+    options: Options,
+    kind: str,
+    *,
+    devices: Sequence[str | Path] = (),
+    url: str | None = None,
+    progress: Progress = quietly,
 ) -> Package:
     """For these devices and any that `options` names. `kind` is arduino, platformio or cmake."""
     from lwcc.backends.packages.answers import counting
     from lwcc.backends.packages.folder import package_files
 
+    manifest = Manifest(kind, url)
+    manifest.check(prefix_of(cipher, options))
     builds, loaded = _builds(cipher, options, kind, devices, progress), tested(cipher)
     known = next((test for test in loaded.tests if not loaded.changed), None)
     key, block = (known.key, known.plain) if known else (counting(cipher.key_bytes), counting(cipher.block_bytes, 0x20))
@@ -72,7 +81,7 @@ def package(
             )
             for build in builds
         ),
-        files=package_files(kind, builds, key, block, progress),
+        files=package_files(manifest, builds, key, block, progress),
     )
 
 

@@ -40,7 +40,9 @@ def _is_setting(value: object) -> bool:
 
 _NAMES = Kind("a name in quotes, or a list of them", lambda value: TEXT.accepts(value) or WORDS.accepts(value))
 _KEYS = {
-    **dict.fromkeys(("spec", "instance", "output", "package", "lang", "opt", "keys_in", "scenario", "prefix"), TEXT),
+    **dict.fromkeys(
+        ("spec", "instance", "output", "package", "url", "lang", "opt", "keys_in", "scenario", "prefix"), TEXT
+    ),
     **dict.fromkeys(("arch", "device", "emit", "reserve"), _NAMES),
     **dict.fromkeys(("max_code", "max_ram", "length", "counter_bits"), whole(0, 1 << 32)),
     **dict.fromkeys(("aligned", "tables", "no_tables", "ram_tables", "wipe", "no_wipe"), SWITCH),
@@ -65,6 +67,7 @@ class Entry:
     options: Options
     devices: tuple[str | Path, ...]
     package: str | None
+    url: str | None
     output: Path
 
 
@@ -119,7 +122,9 @@ def _files(entry: Entry, progress: Progress) -> Mapping[str, str]:
         progress(f"{entry.cipher.instance}: {step}")
 
     if entry.package is not None:
-        return package(entry.cipher, entry.options, entry.package, devices=entry.devices, progress=show).files
+        return package(
+            entry.cipher, entry.options, entry.package, devices=entry.devices, url=entry.url, progress=show
+        ).files
     return compile(entry.cipher, _single(entry), progress=show).files
 
 
@@ -145,11 +150,13 @@ def _entry(path: Path, where: str, given: Mapping[str, Any]) -> Entry:
         path.parent / table.pop("output"),
         table.pop("package", None),
     )
+    if (url := table.pop("url", None)) is not None and kind is None:
+        raise InputError(f"{where}: `url` goes in the manifest of a package", hint="add `package`")
     devices = tuple(located(name, ".toml") for name in _listed(table.pop("device", ())))
     arch = ",".join(_listed(table.pop("arch", ()))) or None
     with _blaming(where):
         cipher = load(spec, instance=table.pop("instance", None), settings=table.pop("set", None))
-    return Entry(where, cipher, Options(arch=arch, **table), devices, kind, output)
+    return Entry(where, cipher, Options(arch=arch, **table), devices, kind, url, output)
 
 
 def _listed(given: str | list[str]) -> list[str]:

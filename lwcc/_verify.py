@@ -10,13 +10,13 @@ from pathlib import Path
 from lwcc._cipher import Cipher, tested
 from lwcc._compile import quietly
 from lwcc.backends.interface.options import Options
-from lwcc.backends.interface.request import make_request
+from lwcc.backends.interface.request import Request, make_request
+from lwcc.backends.interface.requirements import guarded
 from lwcc.backends.registry import target_for
 from lwcc.compiler.errors import InputError
-from lwcc.compiler.job import Job, Progress
+from lwcc.compiler.job import Progress
 from lwcc.compiler.pipeline import generate, key_layouts
 from lwcc.compiler.search.key_table import KeyTable
-from lwcc.compiler.target import Device
 from lwcc.compiler.text import read_text
 from lwcc.harness.proof.aead.prove import prove_aead
 from lwcc.harness.proof.program import KeysType
@@ -54,10 +54,10 @@ def verify(
         raise InputError("only assembly can be proved", hint="name an architecture that has it, and leave --lang c out")
     text = None if file is None else read_text(Path(file), _MOST_FILE_BYTES)
     if job.mode:
-        text = generate(job, target_for(device), progress).source if text is None else text
+        text = guarded(request, generate(job, target_for(device), progress).source) if text is None else text
         outcome = prove_aead(text, job, device, progress)
     else:
-        outcome = _prove_block_cipher(text, file, job, device, progress)
+        outcome = _prove_block_cipher(text, file, request, progress)
     claims, failure = ({}, outcome) if isinstance(outcome, ProofFailure) else (outcome, None)
     return Verification(
         proved=failure is None,
@@ -72,14 +72,15 @@ def verify(
 
 
 def _prove_block_cipher(
-    text: str | None, file: str | Path | None, job: Job, device: Device, progress: Progress
+    text: str | None, file: str | Path | None, request: Request, progress: Progress
 ) -> dict[str, str] | ProofFailure:
+    job, device = request.job, request.device
     keys = None if file is None or needs_layouts(job) else _declared_keys(Path(file).with_suffix(".h"), job.prefix)
     layouts: Sequence[KeyTable] = ()
     if text is None or keys is None:
         layouts, generated = key_layouts(job, target_for(device), progress)
         text, keys = (
-            generated.source if text is None else text,
+            guarded(request, generated.source) if text is None else text,
             KeysType(generated.keys_bytes, generated.keys_alignment),
         )
     return prove(text, job, device, keys, layouts, progress)

@@ -71,8 +71,6 @@ class AvrUnit:
 
     def source(self, heading: Sequence[str], header_name: str) -> str:
         text = comment([*heading, "", f"For avr-gcc. {header_name} declares the functions."])
-        for condition, need in self._refusals():
-            text += ["", f"#if {condition}", f'#error "This file needs an AVR with {need}."', "#endif"]
         if ports := [f"{name} = {address:#x}" for name, address in IO_NAMES.items() if self._mentions(name)]:
             text += ["", *ports]
         for symbol, routine in self._routines.items():
@@ -86,23 +84,6 @@ class AvrUnit:
         if self.static_ram:
             text += ["", "    /* the startup code that fills tables in RAM */", "    .global __do_copy_data"]
         return "\n".join([*text, *link_check(self._routines.values()), ""])
-
-    def _refusals(self) -> Iterator[tuple[str, str]]:
-        """Parts on which the file might assemble, and then go wrong."""
-        if self._part.has_mul:
-            yield "!defined(__AVR_ENHANCED__) || defined(__AVR_XMEGA__)", "the classic enhanced core, such as an ATmega"
-        else:
-            lacking = "!defined(__AVR_HAVE_MOVW__) || !defined(__AVR_HAVE_LPMX__) || defined(__AVR_XMEGA__)"
-            yield lacking, "a classic core that has movw, such as an ATtiny85"
-            if self._mentions("__SP_H__"):
-                yield "defined(__AVR_SP8__)", "a stack pointer of 16 bits"
-        reads_stack = any(is_entry(routine.function) for routine in self._routines.values())
-        wipes = any(routine.calls_body for routine in self._routines.values())
-        counts_on_them = reads_stack or wipes or any(i.opcode is op.IJMP for i in self._instructions())
-        if reads_stack and self._part.return_bytes == 3:
-            yield "!defined(__AVR_3_BYTE_PC__)", "return addresses of three bytes: give lwcc the right --device"
-        if counts_on_them and self._part.return_bytes == 2:
-            yield "defined(__AVR_3_BYTE_PC__)", "return addresses of two bytes: give lwcc the right --device"
 
     def _mentions(self, name: str) -> bool:
         return any(name in line.opcode.syntax for line in self._instructions())

@@ -8,6 +8,7 @@ from pathlib import Path
 import jinja2
 
 from lwcc.backends.interface.request import Request, message_bytes
+from lwcc.backends.interface.requirements import header_refusals
 from lwcc.compiler.job import Generated, Job
 from lwcc.compiler.machine.listing import comment
 
@@ -17,7 +18,8 @@ _WORD_BYTES = {"avr": 1, "msp430": 2}  # elsewhere 4
 
 
 def header(request: Request, generated: Generated) -> str:
-    return _render("aead.h.j2" if request.job.mode else "header.h.j2", request, generated)
+    template = "aead.h.j2" if request.job.mode else "header.h.j2"
+    return _render(template, request, generated, refusals=header_refusals(request, generated.source))
 
 
 def key_table(request: Request, generated: Generated, round_keys: bytes, decrypt: bool) -> str:

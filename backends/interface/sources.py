@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from lwcc.backends.interface import render
 from lwcc.backends.interface.request import Request
+from lwcc.backends.interface.requirements import guarded
 from lwcc.backends.registry import target_for
 from lwcc.compiler.errors import InputError
 from lwcc.compiler.job import Generated, Progress
@@ -23,6 +24,7 @@ class TableFile:
 def compile_sources(request: Request, progress: Progress) -> tuple[Generated, dict[str, str]]:
     """What the compiler made, and the text of the source and the header by their file names."""
     generated = generate(request.job, target_for(request.device, request.language), progress)
+    generated = replace(generated, source=guarded(request, generated.source))
     prefix, suffix = request.job.prefix, "c" if request.language == "c" else "S"
     return generated, {f"{prefix}.{suffix}": generated.source, f"{prefix}.h": render.header(request, generated)}
 

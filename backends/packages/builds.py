@@ -1,4 +1,7 @@
-"""The builds of a package: one for each group of devices that the preprocessor cannot tell apart, then portable C."""
+"""The builds of a package: one for each kind of part that the preprocessor tells apart, then portable C.
+
+Where other parts of a kind may have a cache, code with secret tables is a build of its own, ahead of the kind's.
+"""
 
 from __future__ import annotations
 
@@ -6,10 +9,11 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from lwcc.backends.interface.options import Options, device_of, settle
+from lwcc.backends.interface.options import Options, device_of
 from lwcc.backends.interface.request import Request, Subject, make_request
 from lwcc.backends.interface.sources import compile_sources
-from lwcc.backends.packages.guards import Guard, guard, precedence
+from lwcc.backends.packages import guards
+from lwcc.backends.packages.guards import Guard
 from lwcc.backends.registry import PORTABLE, find_device
 from lwcc.compiler.errors import Diagnostic, InputError, LimitError
 from lwcc.compiler.job import KEY_FUNCTIONS, Generated, Progress
@@ -24,6 +28,12 @@ class Build:
     generated: Generated = field(repr=False)
     files: Mapping[str, str] = field(repr=False)  # as `lwcc compile` would write them
     guard: Guard  # empty for the fallback
+    blind_guard: Guard | None  # for an assembler that is told of no core
+
+    @property
+    def needs_no_cache(self) -> bool:
+        """Whether it takes more than the kind of part to choose it."""
+        return self.generated.secret_tables and guards.may_run_on_a_cache(self.request.device)
 
     @property
     def macro(self) -> str:
@@ -37,39 +47,65 @@ class Build:
 
 def make_builds(subject: Subject, options: Options, devices: Sequence[Device], progress: Progress) -> list[Build]:
     """In the order in which their guards are tried. `options` names no target."""
-    groups: dict[Guard, list[Device]] = {}
-    for device in devices:
-        if device.arch == PORTABLE:
-            groups.setdefault((), []).append(device)
-        else:
-            job = make_request(subject, replace(options, device=device)).job
-            groups.setdefault(guard(device, job, secret_tables=False), []).append(device)
-    # The fallback's part is unknown, so it may have a cache, and the limits were not meant for it.
     in_c = replace(options, lang=None, wipe=False, reserve=None)
-    unknown = replace(in_c, tables=False, no_tables=True, ram_tables=False, max_code=None, max_ram=None)
-    fallback = (in_c, groups.pop(())) if () in groups else (unknown, [find_device(PORTABLE)])
-    plans = [*((options, groups[key]) for key in sorted(groups, key=lambda k: precedence(groups[k][0], k))), fallback]
-    plans = [(_serving(chosen, group), group) for chosen, group in plans]
+    kinds: dict[Guard, list[Device]] = {}
+    for device in devices:  # any bad option is refused before the work
+        job = make_request(subject, replace(in_c if device.arch == PORTABLE else options, device=device)).job
+        if set(job.symbols) <= set(KEY_FUNCTIONS):
+            raise InputError("a package of round keys alone could not be used or tested", hint="add to --emit")
+        kinds.setdefault(guards.guard(device, job, secret_tables=False), []).append(device)
+    builds = [
+        build
+        for kind in sorted(kinds, key=lambda each: guards.precedence(kinds[each][0], each))
+        for build in _of_one_kind(subject, options if kind else in_c, kinds[kind], progress)
+    ]
+    if builds[-1].guard:
+        # The fallback's part is unknown, and the limits were not meant for it.
+        unknown, group = replace(in_c, ram_tables=False, max_code=None, max_ram=None), [find_device(PORTABLE)]
+        builds.append(_build(subject, _serving(unknown, group, tables=False), group, progress))
+    macros = [build.macro for build in builds]
+    if twice := [build.name for build in builds if macros.count(build.macro) > 1]:
+        raise InputError(f"two builds of the package are called {twice[0]}", hint="change `name` in a device's file")
+    return builds
 
-    names = [_name(device_of(chosen)) for chosen, _ in plans]
-    if twice := [name for name in names if names.count(name) > 1]:
-        raise InputError(f"two devices of the package are called {twice[0]}", hint="change `name` in one's file")
-    requests = [make_request(subject, chosen) for chosen, _ in plans]  # any bad option is refused before the work
-    if set(requests[0].job.symbols) <= set(KEY_FUNCTIONS):
-        raise InputError("a package of round keys alone could not be used or tested", hint="add to --emit")
-    return [_build(subject, chosen, group, progress) for chosen, group in plans]
+
+def _of_one_kind(subject: Subject, options: Options, group: list[Device], progress: Progress) -> list[Build]:
+    def build(devices: list[Device], tables: bool) -> Build:
+        return _build(subject, _serving(options, devices, tables), devices, progress)
+
+    allowed = [device for device in group if make_request(subject, replace(options, device=device)).job.tables]
+    if not guards.may_run_on_a_cache(group[0]):
+        return [build(group, tables=allowed == group)]
+    named = [device for device in allowed if guards.part_macro(device)]
+    safe = allowed if options.tables else named
+    first = build(safe, tables=True) if safe else None
+    if first is None or not first.needs_no_cache:
+        return [first if first and safe == group else build(group, tables=False)]
+    if safe != named:
+        first = replace(first, name=f"{first.name}_tables")
+    try:
+        second = build(group, tables=False)
+    except LimitError:
+        if safe != group:
+            raise
+        return [first]  # the limits are met, and other parts are left to the fallback
+    others = [device for device in group if device not in named]
+    name = _name(_least(others)) if others else group[0].arch
+    return [first, replace(second, name=name, devices=tuple(device.name for device in others) or (name,))]
 
 
 def _name(device: Device) -> str:
     return PORTABLE if device.arch == PORTABLE else re.sub(r"\W", "_", device.name)
 
 
-def _serving(options: Options, group: Sequence[Device]) -> Options:
+def _least(group: Sequence[Device]) -> Device:
+    return min(group, key=lambda device: (device.ram_bytes, device.flash_bytes))
+
+
+def _serving(options: Options, group: Sequence[Device], tables: bool) -> Options:
     """For the device with the least RAM, and with what the others forbid."""
-    least = min(group, key=lambda device: (device.ram_bytes, device.flash_bytes))
     reserved = [name for device in group for name in device_of(replace(options, device=device)).reserved]
-    tables = all(settle(replace(options, device=device, emit=None, scenario=None)).tables for device in group)
-    return replace(options, device=least, reserve=reserved or None, tables=tables, no_tables=not tables)
+    return replace(options, device=_least(group), reserve=reserved or None, tables=tables, no_tables=not tables)
 
 
 def _build(subject: Subject, options: Options, group: Sequence[Device], progress: Progress) -> Build:
@@ -83,5 +119,5 @@ def _build(subject: Subject, options: Options, group: Sequence[Device], progress
     beside = generated.keys_bytes * request.job.keys_in_flash + generated.padding_bytes * request.job.counts_padding
     if generated.code_bytes + beside > flash and options.max_code != flash:
         return _build(subject, replace(options, max_code=flash), group, progress)
-    conditions = () if device.arch == PORTABLE else guard(device, request.job, generated.secret_tables)
-    return Build(_name(device), tuple(each.name for each in group), request, generated, files, conditions)
+    guard, blind = guards.build_guard(request, generated, group), guards.blind_guard(request, generated, group)
+    return Build(_name(device), tuple(each.name for each in group), request, generated, files, guard, blind)

@@ -12,6 +12,8 @@ def declarations(builds: Sequence[Build]) -> str:
     """A paragraph that all share stands once, and any other under the macros of the builds that have it."""
     # The first paragraph and the last are the heading and the include guard.
     headers = [build.files[f"{build.request.job.prefix}.h"].strip().split("\n\n")[1:-1] for build in builds]
+    # A build is chosen only where it is right, so it has nothing to refuse.
+    headers = [[each for each in paragraphs if "\n#error " not in each] for paragraphs in headers]
     if len(set(map(len, headers))) > 1:
         headers = [["\n\n".join(paragraphs)] for paragraphs in headers]
     return "\n\n".join(chosen(builds, versions) for versions in zip(*headers, strict=True))

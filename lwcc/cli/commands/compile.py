@@ -29,6 +29,8 @@ def run(given: Namespace, progress: Progress) -> Reply:
     options = read_options(given)
     if given.package is not None:
         return _package(cipher, options, given, progress)
+    if given.url is not None:
+        raise InputError("--url goes in the manifest of a package", hint="add --package")
     refuse_several(options)
     front = pareto(cipher, options, progress=progress) if given.pareto else []
     compiled = compile(cipher, options, progress=progress)
@@ -55,7 +57,7 @@ def _package(cipher: Cipher, options: Options, given: Namespace, progress: Progr
     for name in ("explain", "pareto"):
         if getattr(given, name):
             raise InputError(f"--{name} is about one build, and --package makes several", hint="leave --package out")
-    made = package(cipher, options, given.package, progress=progress)
+    made = package(cipher, options, given.package, url=given.url, progress=progress)
     folder = Path(_FOLDER, made.prefix) if given.output is None else Path(given.output)
     changes = write_package(made, folder)
     builds = [
@@ -67,7 +69,10 @@ def _package(cipher: Cipher, options: Options, given: Namespace, progress: Progr
     figures = [(", ".join(each.devices), each.compiled) for each in made.builds]
     rows = [(devices, c.lang, c.code_bytes, c.padding_bytes, c.keys_bytes, c.ram_bytes) for devices, c in figures]
     titles = ("for", "lang", "code", "padding", "round keys", "RAM")
-    text = f"{table(titles, rows)}\n\nwrote the {made.kind} library {folder}"
+    tables = [f"{each.source} {_TABLES}" for each in made.builds if each.compiled.secret_tables]
+    if options.tables and (macro := f"{made.prefix}_NO_DATA_CACHE") in made.files[f"src/{made.prefix}.h"]:
+        tables.append(f"on a part that the compiler does not name, define {macro} to have them")
+    text = "\n".join([table(titles, rows), *tables, "", f"wrote the {made.kind} library {folder}"])
     notes = [] if given.json else [_skipped_tests(cipher), changes_note(changes)]
     return Reply(document, text, "\n".join(filter(None, notes)))
 

@@ -16,6 +16,7 @@ def declare_compile(parser: argparse.ArgumentParser) -> None:
         help="write a library folder, by default build/P, for arduino, platformio or cmake; "
         "--arch and --device may then list several",
     )
+    parser.add_argument("--url", help="the package's web address, for its manifest; Arduino's linter needs one")
     parser.add_argument("--explain", action="store_true", help="show the strategies tried, and each step's cost")
     parser.add_argument("--pareto", action="store_true", help="also list the front of cycles, code and RAM")
 
