@@ -81,6 +81,14 @@ def test_check_and_the_header_say_so(answer):
     assert " * Warning: weak is broken: a slide * / attack (folklore).\n" in compiled.files["weak.h"]
 
 
+@pytest.mark.parametrize("target", ["--arch portable", "--package cmake --arch armv7m"])
+def test_compile_says_so_once(lwcc, answer, target):
+    line = f"compile weak.lwc {target} --emit key_schedule,encrypt --effort 0.01 -o out"
+    assert answer(line)["known_break"] == SENTENCE
+    assert lwcc(line).err.count(f"warning: {SENTENCE}") == 1
+    assert next(Path("out").rglob("weak.h")).read_text().count("weak is broken") == 1
+
+
 def test_build_says_so_even_when_nothing_is_stale(lwcc, answer):
     build = 'spec = "weak.lwc"\narch = "portable"\noutput = "out"\neffort = 0.01\nemit = ["key_schedule", "encrypt"]'
     Path("lwcc.toml").write_text(f"format = 1\n[[build]]\n{build}\n")

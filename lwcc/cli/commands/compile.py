@@ -50,7 +50,7 @@ def run(given: Namespace, progress: Progress) -> Reply:
         parts.insert(
             -1, table(("cycles", "code", "RAM", "options"), [(*point.figures, _words(point)) for point in front])
         )
-    return Reply(document, "\n\n".join(parts), "" if given.json else _skipped_tests(cipher))
+    return Reply(document, "\n\n".join(parts), "" if given.json else _notes(cipher))
 
 
 def _package(cipher: Cipher, options: Options, given: Namespace, progress: Progress) -> Reply:
@@ -73,7 +73,7 @@ def _package(cipher: Cipher, options: Options, given: Namespace, progress: Progr
     if options.tables and (macro := f"{made.prefix}_NO_DATA_CACHE") in made.files[f"src/{made.prefix}.h"]:
         tables.append(f"on a part that the compiler does not name, define {macro} to have them")
     text = "\n".join([table(titles, rows), *tables, "", f"wrote the {made.kind} library {folder}"])
-    notes = [] if given.json else [_skipped_tests(cipher), changes_note(changes)]
+    notes = [] if given.json else [_notes(cipher), changes_note(changes)]
     return Reply(document, text, "\n".join(filter(None, notes)))
 
 
@@ -82,9 +82,11 @@ def _document(compiled: Compiled) -> dict[str, Any]:
     return document | {"functions": {name: asdict(figures) for name, figures in compiled.functions.items()}}
 
 
-def _skipped_tests(cipher: Cipher) -> str:
-    skipped = cipher._loaded.changed and cipher._loaded.tests
-    return "note: the spec's tests are skipped, since --set changed the cipher" if skipped else ""
+def _notes(cipher: Cipher) -> str:
+    notes = [f"warning: {cipher.known_break}"] if cipher.known_break else []
+    if cipher._loaded.changed and cipher._loaded.tests:
+        notes.append("note: the spec's tests are skipped, since --set changed the cipher")
+    return "\n".join(notes)
 
 
 def _summary(compiled: Compiled) -> str:
