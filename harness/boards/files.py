@@ -12,6 +12,7 @@ from lwcc.backends.registry import find_device
 from lwcc.backends.toml_tables import (
     NAME,
     POSITIVE,
+    SWITCH,
     TABLE,
     TEXT,
     WORD,
@@ -47,6 +48,7 @@ _KEYS = {
         'a program and its arguments, as in ["avrdude", "-P", "{port}"]',
         lambda value: isinstance(value, list) and value and all(map(TEXT.accepts, value)),
     ),
+    "touch_1200_baud": SWITCH,
     "timeout": _SECONDS,
     "flash_timeout": _SECONDS,
     "analyser": TABLE,
@@ -66,7 +68,7 @@ class Board:
     """A board file's keys, which docs/boards.md describes."""
 
     name: str
-    folder: Path  # the file's, in which the flash command runs
+    folder: Path  # the file's, in which its own flash command runs
     port: str
     baud: int
     device: Device
@@ -74,6 +76,8 @@ class Board:
     clock_mhz: float
     source: str = field(repr=False)  # the text of the C file
     flash: tuple[str, ...]
+    has_own_flash: bool = True  # and not its template's
+    touch_1200_baud: bool = False
     flash_start: int = 0
     ram_start: int = 0
     timeout: float = 15
@@ -88,7 +92,10 @@ def templates() -> list[str]:
 def read_board(path: Path) -> Board:
     own = read_table(path, "board file", FORMAT, _GUIDE)
     check_keys(path, own, _KEYS)
-    table = _template(path, own.pop("template", None)) | own
+    table = _template(path, own.pop("template", None))
+    if "flash" in own:
+        table.pop("touch_1200_baud", None)  # which belongs to the template's command
+    table |= own
     require_keys(path, table, ("port",), _GUIDE)
     require_keys(path, table, ("device", "clock_mhz", "baud", "source", "flash"), f"name a `template`; {_GUIDE}")
     if not NAME.fullmatch(table.setdefault("name", path.stem.lower())):
@@ -114,7 +121,7 @@ def read_board(path: Path) -> Board:
         table["port"] = str((folder / table["port"]).absolute())
     source = read_text(folder / table["source"], limits.FILE_BYTES)
     table |= {"device": device, "source": source, "flash": tuple(table["flash"])}
-    return Board(folder=folder.absolute(), core=core, **table)
+    return Board(folder=folder.absolute(), core=core, has_own_flash="flash" in own, **table)
 
 
 def _template(path: Path, name: str | None) -> dict[str, Any]:

@@ -9,7 +9,9 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from time import sleep
 
+import serial
 from filelock import FileLock, Timeout
 
 from lwcc.compiler.cache import cache_folder
@@ -19,6 +21,7 @@ from lwcc.harness.boards.firmware import Firmware
 from lwcc.harness.boards.line import BoardFault
 
 _TURN_SECONDS = 600
+_ERASE_SECONDS = 1  # a Due's USB bridge holds ERASE and then RESET for half a second in all
 _DEBIAN_PACKAGES = {"avrdude": "avrdude", "bossac": "bossa-cli", "mspdebug": "mspdebug", "openocd": "openocd"}
 
 
@@ -47,7 +50,12 @@ def flasher(board: Board) -> str:
 
 
 def flash(board: Board, firmware: Firmware) -> None:
-    values = {"port": board.port, "mcu": str(board.device.mcu)} | {k: f.as_posix() for k, f in firmware.files.items()}
+    """A template's command runs beside the firmware: no one way to quote a path suits every version of every tool."""
+    folder = board.folder if board.has_own_flash else firmware.files["elf"].parent
+    values = {kind: file.as_posix() if board.has_own_flash else file.name for kind, file in firmware.files.items()}
+    values |= {"port": board.port, "mcu": str(board.device.mcu)}
+    if board.touch_1200_baud:
+        _touch(board)
     arguments = [PLACEHOLDER.sub(lambda found: values[found[1]], word) for word in board.flash[1:]]
     # A pipe would stay open, and be waited for, as long as anything lives that the command started.
     with tempfile.TemporaryFile() as log:
@@ -57,7 +65,7 @@ def flash(board: Board, firmware: Firmware) -> None:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                cwd=board.folder,
+                cwd=folder,
                 timeout=board.flash_timeout,
             ).returncode
             failure = f"failed with status {status}" if status else ""
@@ -68,3 +76,15 @@ def flash(board: Board, firmware: Firmware) -> None:
         if failure:
             log.seek(max(0, log.seek(0, os.SEEK_END) - 2000))
             raise BoardFault(f"{board.flash[0]} {failure}\n{log.read().decode(errors='replace')}".strip())
+
+
+def _touch(board: Board) -> None:
+    """An Arduino takes a change of DTR at 1200 baud as the order to erase the chip and start its boot loader."""
+    port = serial.Serial(baudrate=1200)
+    port.port, port.dtr = board.port, False
+    try:
+        with port:
+            sleep(_ERASE_SECONDS)
+            port.baudrate = board.baud  # or opening the port, which raises DTR, would start another erasure
+    except (OSError, ValueError) as error:
+        raise BoardFault(f"cannot open {board.port}: {error}", hint="check `port` and `baud`") from None

@@ -58,7 +58,8 @@ void board_start(void)
     PIOA_PDR = UART_PINS;
     UART_CR = 0xac; /* resets and disables both directions */
     UART_MR = 4 << 9; /* no parity */
-    UART_BRGR = (BOARD_CLOCK_HZ + 8 * BOARD_BAUD) / (16 * BOARD_BAUD);
+    /* Rounded down, as Arduino does: the USB bridge makes 117,647 of 115,200, which 45 misses by 0.8 % and 46 by 3 %. */
+    UART_BRGR = BOARD_CLOCK_HZ / (16 * BOARD_BAUD);
     UART_CR = 0x50; /* enables them */
     PIOB_OER = PIN;
     PIOB_PER = PIN;
