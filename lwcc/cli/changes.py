@@ -14,7 +14,3 @@ def changes_document(changes: Changes) -> dict[str, list[str]]:
 
 def kept_note(copies: Iterable[Path]) -> str:
     return "\n".join(f"note: {path.stem} may have been edited; that version is now {path}" for path in copies)
-
-
-def changes_note(changes: Changes) -> str:
-    return kept_note(changes.kept)

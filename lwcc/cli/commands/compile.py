@@ -9,10 +9,12 @@ from typing import Any
 
 from lwcc._cipher import Cipher
 from lwcc._compile import Compiled, compile
+from lwcc._destinations import check_package, check_sources, prefix_of
+from lwcc._files import write_files
 from lwcc._package import package, refuse_several, write_package
 from lwcc._pareto import ParetoPoint, pareto
 from lwcc.backends.interface.options import Options, spelling
-from lwcc.cli.changes import changes_document, changes_note
+from lwcc.cli.changes import changes_document, kept_note
 from lwcc.cli.inputs import read_cipher, read_options
 from lwcc.cli.reply import Reply
 from lwcc.cli.terminal import Cell, table
@@ -32,11 +34,14 @@ def run(given: Namespace, progress: Progress) -> Reply:
     if given.url is not None:
         raise InputError("--url goes in the manifest of a package", hint="add --package")
     refuse_several(options)
+    folder = Path(_FOLDER if given.output is None else given.output)
+    check_sources(folder, cipher, options)
     front = pareto(cipher, options, progress=progress) if given.pareto else []
     compiled = compile(cipher, options, progress=progress)
-    files = [str(path) for path in compiled.write(_FOLDER if given.output is None else given.output)]
+    texts = {folder / name: text for name, text in compiled.files.items()}
+    kept, files = write_files(texts), list(map(str, texts))
 
-    document = _document(compiled) | {"files": files}
+    document = _document(compiled) | {"files": files, "kept": list(map(str, kept))}
     parts = [_summary(compiled), f"wrote {' and '.join(files)}"]
     if given.explain:
         candidates, steps = list(map(asdict, compiled.candidates)), list(map(asdict, compiled.steps))
@@ -50,15 +55,18 @@ def run(given: Namespace, progress: Progress) -> Reply:
         parts.insert(
             -1, table(("cycles", "code", "RAM", "options"), [(*point.figures, _words(point)) for point in front])
         )
-    return Reply(document, "\n\n".join(parts), "" if given.json else _notes(cipher))
+    notes = [] if given.json else [_notes(cipher), kept_note(kept)]
+    return Reply(document, "\n\n".join(parts), "\n".join(filter(None, notes)))
 
 
 def _package(cipher: Cipher, options: Options, given: Namespace, progress: Progress) -> Reply:
     for name in ("explain", "pareto"):
         if getattr(given, name):
             raise InputError(f"--{name} is about one build, and --package makes several", hint="leave --package out")
+    prefix = prefix_of(cipher, options)
+    folder = Path(_FOLDER, prefix) if given.output is None else Path(given.output)
+    check_package(folder, prefix, given.package)
     made = package(cipher, options, given.package, url=given.url, progress=progress)
-    folder = Path(_FOLDER, made.prefix) if given.output is None else Path(given.output)
     changes = write_package(made, folder)
     builds = [
         {"devices": each.devices, "source": str(folder / each.source), "macro": each.macro} | _document(each.compiled)
@@ -73,7 +81,7 @@ def _package(cipher: Cipher, options: Options, given: Namespace, progress: Progr
     if options.tables and (macro := f"{made.prefix}_NO_DATA_CACHE") in made.files[f"src/{made.prefix}.h"]:
         tables.append(f"on a part that the compiler does not name, define {macro} to have them")
     text = "\n".join([table(titles, rows), *tables, "", f"wrote the {made.kind} library {folder}"])
-    notes = [] if given.json else [_notes(cipher), changes_note(changes)]
+    notes = [] if given.json else [_notes(cipher), kept_note(changes.kept)]
     return Reply(document, text, "\n".join(filter(None, notes)))
 
 
