@@ -20,6 +20,7 @@ from lwcc.compiler.job import Candidate, Figures, Generated, Job, Progress, Step
 from lwcc.compiler.limbs.form import MOVE_NOTE, Kind, steps, tables
 from lwcc.compiler.limbs.prices import Prices
 from lwcc.compiler.machine.wiping import wiping
+from lwcc.compiler.search.advice import advising_tables
 from lwcc.compiler.search.key_table import KeyTable, layout_digest
 from lwcc.compiler.search.limits import search_within_limits
 from lwcc.compiler.search.options import direction
@@ -57,7 +58,9 @@ def _compile(job: Job, target: Target, progress: Progress) -> dict[str, Any]:
         return {"generated": asdict(with_digest(_compile_mode(job, target, progress), _request(job, target)))}
     if job.decrypts and job.decryption is None:
         invert(job.graph)  # so that an error is about the graph as the spec wrote it
-    result = search_within_limits(job, wiping(job, target), progress)
+    result = advising_tables(
+        lambda each: search_within_limits(each, wiping(each, target), progress), job, target.device
+    )
     best, unit = result.outcomes[0], result.unit
     progress("checking against the interpreter")
     functions = check(job, best.plan, unit)
@@ -80,7 +83,7 @@ def _compile(job: Job, target: Target, progress: Progress) -> dict[str, Any]:
 
 
 def _compile_mode(job: Job, target: Target, progress: Progress) -> Generated:
-    built = search_mode(job, target, progress)
+    built = advising_tables(lambda each: search_mode(each, target, progress), job, target.device)
     progress("checking against the interpreter")
     functions, unit = check_mode(job, built.unit), built.unit
     check_ram(job, 0, unit, functions)

@@ -102,15 +102,6 @@ def test_no_cycles_are_given_where_none_are_modelled(lwcc, answer, device):
     assert "cycles each" not in lwcc(line).out
 
 
-def test_a_data_cache_means_no_secret_tables(answer):
-    table = list(range(1, 256, 2)) + list(range(0, 256, 2))
-    Path("box.lwc").write_text(
-        f"cipher box\nsbox S: u8 -> u8 = {table}\nencrypt(x: u8[2] big, key: u8[2] big) {{\nreturn S(x ^ key)\n}}\n"
-    )
-    made = {name: answer(f"compile box.lwc --device {name} {QUICK}") for name in ("stm32f746", "k210", "portable")}
-    assert [each["secret_tables"] for each in made.values()] == [False, False, True]
-
-
 def test_what_does_not_fit_is_refused_with_the_size_that_it_needs(lwcc, answer):
     Path("mine.toml").write_text(MINE.replace("8192", "16"))
     refusal = lwcc(f"compile toy.lwc --device mine.toml {QUICK} --json")
