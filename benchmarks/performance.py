@@ -1,25 +1,34 @@
 """Writes docs/performance.md, and the ceilings that the tests hold its figures to.
 
-python benchmarks/performance.py [--jobs N] [--goals speed,matched,front,size,ram]
+python benchmarks/performance.py [--jobs N] [--goals safe,speed,matched,front,size,ram] [--arch avr,msp430,armv7m]
+
+Cells of other goals and architectures keep the figures that the ceilings record.
 """
 
 from __future__ import annotations
 
 import argparse
 import csv
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from statistics import geometric_mean
 from typing import NamedTuple
 
-from rivals import METRICS, Contest, Figures, contests
+from rivals import METRICS, SAFE, Contest, Figures, contests
 
 from lwcc.backends.interface.options import spellings
 
 ROOT = Path(__file__).resolve().parents[1]
+CEILINGS = ROOT / "tests" / "specs" / "ceilings.csv"
+RECORDED = [goal for goal in METRICS if goal != "front"]
 NO_FIT = 2.0
 CHIPS = {"avr": "ATmega128", "msp430": "MSP430F1611", "armv7m": "Cortex-M3 (model)"}
+SAFE_SUMMARY = {
+    "cycles, CBC and CTR": (SAFE, ("cbc", "ctr")),
+    "cycles, the cipher alone": (SAFE, ("encrypt",)),
+    "cycles, authenticated ciphers": (SAFE, ("aead",)),
+}
 SUMMARY = {
     "cycles, CBC and CTR": ("speed", ("cbc", "ctr")),
     "cycles, the cipher alone": ("speed", ("encrypt",)),
@@ -37,12 +46,16 @@ CYCLES = {
     "CBC, same size": ("matched", "cbc"),
     "CTR, same size": ("matched", "ctr"),
 }
+SAFE_CYCLES = {"cipher alone": (SAFE, "encrypt"), "CBC": (SAFE, "cbc"), "CTR": (SAFE, "ctr")}
 BYTES = {"CBC code": ("size", "cbc"), "CTR code": ("size", "ctr"), "CBC RAM": ("ram", "cbc"), "CTR RAM": ("ram", "ctr")}
 OPENING = """# Performance
 
 lwcc's assembly beside the best public code for the FELICS ciphers and NIST's finalists. This page is written by
+`make performance`. It has two sets of figures:
 
-    make performance ARGS="--goals {goals}"
+- **Safe defaults** are what `--arch` and `--opt speed` give with no other choice. Functions clear their stack, and on
+  MSP430 and Cortex-M3 no load has a secret address. The rivals keep their tables, and clear nothing.
+- **The rivals' terms** add `--tables --no-wipe`. Every figure that is not marked as a safe default is on these terms.
 
 ## Method
 
@@ -84,12 +97,12 @@ def table(heading: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     return "".join(f"| {' | '.join(map(str, row))} |\n" for row in (heading, ["---"] * len(heading), *rows))
 
 
-def summary(results: Sequence[Result]) -> str:
+def summary(results: Sequence[Result], lines: Mapping[str, tuple[str, tuple[str, ...]]]) -> str:
     def mean(some: Sequence[Result]) -> str:
         return f"{geometric_mean(result.ratio for result in some):.2f}" if some else ""
 
     rows = []
-    for title, (goal, jobs) in SUMMARY.items():
+    for title, (goal, jobs) in lines.items():
         if found := [result for result in results if result.contest.goal == goal and result.contest.job in jobs]:
             kinds = ([each for each in found if each.contest.rival.is_assembly == kind] for kind in (True, False))
             chips = ([each for each in found if each.contest.arch == arch] for arch in CHIPS)
@@ -112,7 +125,7 @@ def details(results: Sequence[Result]) -> Iterator[str]:
             if r.contest.arch == arch and r.contest.job != "aead"
         }
         instances = sorted({instance for instance, _, _ in cells})
-        for unit, possible in (("cycles", CYCLES), ("bytes", BYTES)):
+        for unit, possible in (("cycles, safe defaults", SAFE_CYCLES), ("cycles", CYCLES), ("bytes", BYTES)):
             columns = {title: column for title, column in possible.items() if (instances[0], *column) in cells}
             rows = [(name, *(cells.get((name, *column), "") for column in columns.values())) for name in instances]
             yield f"### {chip}: {unit}\n\n{table(('cipher', *columns), rows)}"
@@ -121,40 +134,55 @@ def details(results: Sequence[Result]) -> Iterator[str]:
 def authenticated(results: Sequence[Result]) -> str:
     cells = {(r.contest.instance, r.contest.arch, r.contest.goal): r for r in results if r.contest.job == "aead"}
     pairs = dict.fromkeys(cell[:2] for cell in cells)
-    rows = [
-        (name, CHIPS[arch], *(cells.get((name, arch, goal), "") for goal in ("speed", "size"))) for name, arch in pairs
-    ]
-    return f"### Authenticated ciphers\n\n{table(('cipher', 'target', 'cycles', 'code'), rows)}"
+    columns = {"cycles, safe defaults": SAFE, "cycles": "speed", "code": "size"}
+    rows = [(name, CHIPS[arch], *(cells[name, arch, goal] for goal in columns.values())) for name, arch in pairs]
+    return f"### Authenticated ciphers\n\n{table(('cipher', 'target', *columns), rows)}"
 
 
-def page(results: Sequence[Result], goals: str) -> str:
+def page(results: Sequence[Result]) -> str:
     legend = "Ours / the rival's. A rival in C is marked so, and a loss is bold."
-    sections = [f"## Summary\n\n{summary(results)}", f"## Losses\n\n{losses(results)}", f"## Every cell\n\n{legend}\n"]
-    return "\n".join([OPENING.format(goals=goals), *sections, authenticated(results), *details(results)])
+    sections = [
+        f"## Summary, with the safe defaults\n\n{summary(results, SAFE_SUMMARY)}",
+        f"## Summary, on the rivals' terms\n\n{summary(results, SUMMARY)}",
+        f"## Losses\n\nThe goal `{SAFE}` is speed with the safe defaults.\n\n{losses(results)}",
+        f"## Every cell\n\n{legend}\n",
+    ]
+    return "\n".join([OPENING, *sections, authenticated(results), *details(results)])
+
+
+def _row_key(contest: Contest) -> tuple[str, str]:
+    return contest.instance, " ".join(spellings(contest.options))
+
+
+def read_ceilings() -> dict[tuple[str, str], Figures]:
+    with CEILINGS.open(newline="") as file:
+        _, *rows = csv.reader(file)
+    return {(instance, options): Figures(*map(int, figures)) for instance, options, *figures in rows}
 
 
 def write_ceilings(results: Sequence[Result]) -> None:
-    with (ROOT / "tests" / "specs" / "ceilings.csv").open("w", newline="") as file:
+    with CEILINGS.open("w", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(("instance", "options", *Figures._fields))
-        for contest, ours in results:
-            if ours and contest.goal != "front":
-                writer.writerow((contest.instance, " ".join(spellings(contest.options)), *ours))
+        writer.writerows((*_row_key(contest), *ours) for contest, ours in results if ours and contest.goal != "front")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--jobs", type=int, default=2)
-    parser.add_argument(
-        "--goals", default=",".join(METRICS), help="default all, which takes about an hour on two cores"
-    )
-    given, results = parser.parse_args(), []
-    planned = contests(given.goals.split(","))
+    parser.add_argument("--goals", default=",".join(RECORDED), help="default all but front, which is slow")
+    parser.add_argument("--arch", default=",".join(CHIPS))
+    given, recorded = parser.parse_args(), read_ceilings()
+    goals, archs = given.goals.split(","), given.arch.split(",")
+    everything = contests([goal for goal in METRICS if goal in (*RECORDED, *goals)])
+    found = {contest: recorded.get(_row_key(contest)) for contest in everything}
+    planned = [each for each in everything if not found[each] or (each.goal in goals and each.arch in archs)]
     with ProcessPoolExecutor(given.jobs) as pool:
-        for contest, ours in zip(planned, pool.map(Contest.ours, planned), strict=True):
-            results.append(Result(contest, ours))
-            print(f"{len(results)}/{len(planned)}", *contest[:4], f"{results[-1].ratio:.2f}", flush=True)
-    (ROOT / "docs" / "performance.md").write_text(page(results, given.goals))
+        for done, (contest, ours) in enumerate(zip(planned, pool.map(Contest.ours, planned), strict=True), 1):
+            found[contest] = ours
+            print(f"{done}/{len(planned)}", *contest[:4], f"{Result(contest, ours).ratio:.2f}", flush=True)
+    results = [Result(contest, found[contest]) for contest in everything]
+    (ROOT / "docs" / "performance.md").write_text(page(results))
     write_ceilings(results)
 
 

@@ -10,8 +10,16 @@ from typing import NamedTuple
 
 import lwcc
 
-METRICS = {"speed": "cycles", "matched": "cycles", "front": "cycles", "size": "code_bytes", "ram": "ram_bytes"}
-_ONLY_GOALS = {"encrypt": ("speed",), "aead": ("speed", "size")}
+SAFE = "safe"  # the goal speed, with the safe defaults; every other goal is on the rivals' terms
+METRICS = {
+    SAFE: "cycles",
+    "speed": "cycles",
+    "matched": "cycles",
+    "front": "cycles",
+    "size": "code_bytes",
+    "ram": "ram_bytes",
+}
+_ONLY_GOALS = {"encrypt": (SAFE, "speed"), "aead": (SAFE, "speed", "size")}
 _LEAST_RAM_LIMIT = 768
 
 
@@ -44,8 +52,10 @@ class Contest(NamedTuple):
             max_ram=max(2 * theirs.ram_bytes, _LEAST_RAM_LIMIT) if alone else None,  # or round keys would be free
             emit=("encrypt",) if alone else None,
             aligned=alone,
+            tables=self.goal != SAFE,
+            no_wipe=self.goal != SAFE,
             ram_tables=self.rival.has_static_ram and METRICS[self.goal] == "cycles",
-            scenario=None if alone or self.job == "aead" else self.job,
+            scenario=None if alone else self.job,
         )
 
     def ours(self) -> Figures | None:
