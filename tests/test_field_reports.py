@@ -193,8 +193,8 @@ def test_each_device_has_every_instruction(device, tmp_path):
 @pytest.mark.parametrize(
     ("device", "part", "need"),
     [
-        ("atmega128", "attiny85", "classic enhanced core"),
-        ("atmega128", "atxmega128a1", "classic enhanced core"),
+        ("atmega128", "attiny85", "with mul"),
+        ("atmega128", "atxmega128a1", "classic core"),
         ("atmega128", "atmega2560", "return addresses of two bytes"),
         ("attiny85", "attiny25", "stack pointer of 16 bits"),
         ("attiny85", "at90s8515", "has movw"),

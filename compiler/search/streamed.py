@@ -49,8 +49,7 @@ class StreamedKeys:
         kernels: dict[str, list[Roller]] = {}
         if self.decrypts:
             graphs["decrypt"] = self.survey.decryption(strategy)
-            can_convert = "invert_keys" in self.job.symbols or "key_schedule" not in self.job.symbols
-            if can_convert and (rewound := rewind(graphs["decrypt"])):
+            if rewound := rewind(graphs["decrypt"]):
                 graphs["decrypt"] = rewound.graph
                 tables.append(_table(rewound.forward, in_memory(rewound.state, self.bits, ANY)))
                 if "invert_keys" in self.job.symbols:

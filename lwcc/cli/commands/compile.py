@@ -82,6 +82,8 @@ def _package(cipher: Cipher, options: Options, given: Namespace, progress: Progr
         tables.append(f"on a part that the compiler does not name, define {macro} to have them")
     text = "\n".join([table(titles, rows), *tables, "", f"wrote the {made.kind} library {folder}"])
     notes = [] if given.json else [_notes(cipher), kept_note(changes.kept)]
+    if made.kind == "arduino" and given.url is None and not given.json:
+        notes.append("note: to publish the library, give it --url; Arduino's linter refuses one without")
     return Reply(document, text, "\n".join(filter(None, notes)))
 
 
