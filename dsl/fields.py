@@ -25,16 +25,26 @@ def power(base: int, exponent: int, modulus: int) -> int | None:
     if exponent < 0:
         if not base:
             return 0
-        division = invert(product_rows(base, modulus))
-        if division is None:
+        if (reciprocal := _reciprocal(base, modulus)) is None:
             return None
-        base, exponent = sum((row & 1) << i for i, row in enumerate(division)), -exponent
+        base, exponent = reciprocal, -exponent
     result = 1
     for digit in f"{exponent:b}":
         result = multiply(result, result, modulus)
         if digit == "1":
             result = multiply(result, base, modulus)
     return result
+
+
+def _reciprocal(element: int, modulus: int) -> int | None:
+    """By Euclid's algorithm. Each remainder is its factor times the element."""
+    remainder, factor, other, other_factor = element, 1, modulus, 0
+    while remainder > 1:
+        shift = remainder.bit_length() - other.bit_length()
+        if shift < 0:
+            remainder, factor, other, other_factor, shift = other, other_factor, remainder, factor, -shift
+        remainder, factor = remainder ^ other << shift, factor ^ other_factor << shift
+    return factor if remainder else None
 
 
 @lru_cache(maxsize=1024)
