@@ -11,6 +11,7 @@ from lwcc.compiler.target import Traits
 
 Word = Sequence[Operand]
 _ZERO = Imm(0)
+_MOST_LIMBS_WRITTEN_OUT = 8
 
 
 class Products:
@@ -31,6 +32,8 @@ class Products:
         """The low `count` limbs of a * b, where b has `width` bits."""
         if Kind.MUL in self.kinds and count == 1:
             return [self.emitter.op(Kind.MUL, a[0], b[0])]
+        if count > _MOST_LIMBS_WRITTEN_OUT:
+            return self._limb_by_limb(a, b)
         if Kind.MUL_WIDE not in self.kinds:
             return self._shift_and_add(_widened(a, count), b, width)
         emitter, total = self.emitter, _widened([], count)
@@ -44,17 +47,47 @@ class Products:
                     total[i + j : top] = emitter.word(Kind.ADD, total[i + j : top], _widened(part, top - i - j))
         return total
 
-    def _shift_and_add(self, a: Word, b: Word, width: int) -> Word:
+    def _limb_by_limb(self, a: Word, b: Word) -> Word:
+        """Horner's rule in a loop, so that the code grows only as the width does. The limbs of b wait in a queue."""
         emitter, count = self.emitter, len(a)
 
-        def add_if(total: Word, chooser: Operand, at: int) -> Word:
-            mask = emitter.op(Kind.SPREAD, chooser, amount=at)
-            addend = [limb if limb == _ZERO else emitter.op(Kind.AND, limb, mask) for limb in a]
-            return emitter.word(Kind.ADD, emitter.word(Kind.SHL, total, amount=1), addend)
+        def one_limb(state: Word) -> Word:
+            total, factor = state[:count], state[count]
+            if Kind.MUL_WIDE in self.kinds:
+                carry: Operand = _ZERO
+                sums = []
+                for limb, shifted in zip(a, [_ZERO, *total], strict=False):
+                    part = emitter.add(Step(Kind.MUL_WIDE, args=(limb, factor)), 2)
+                    low, carry = emitter.word(Kind.ADD, emitter.word(Kind.ADD, part, [shifted, _ZERO]), [carry, _ZERO])
+                    sums.append(low)
+                total = sums
+            elif Kind.MUL in self.kinds:
+                total = self.repeat(2, [*total, factor], partial(self._one_half, a))[:count]
+            else:
+                total = self.repeat(self.bits, [*total, factor], partial(self._one_bit, a, at=self.bits - 1))[:count]
+            return [*total, *state[count + 1 :], _ZERO]
 
-        def one_bit(state: Word, at: int) -> Word:
-            return [*add_if(state[:count], state[count], at), emitter.op(Kind.SHL, state[count], amount=1)]
+        return self.repeat(count, [*_widened([], count), *reversed(b)], one_limb)[:count]
 
+    def _one_half(self, a: Word, state: Word) -> Word:
+        """Take in the upper half of the limb that follows the total. A product of two halves fits in a limb."""
+        emitter, half, (*total, factor) = self.emitter, self.bits // 2, state
+        upper = emitter.op(Kind.SHR, factor, amount=half)
+        highs = [emitter.op(Kind.MUL, emitter.op(Kind.SHR, limb, amount=half), upper) for limb in a]
+        shifted = emitter.word(Kind.SHL, emitter.word(Kind.ADD, total, highs), amount=half)
+        lows = [emitter.op(Kind.MUL, emitter.op(Kind.AND, limb, Imm((1 << half) - 1)), upper) for limb in a]
+        return [*emitter.word(Kind.ADD, shifted, lows), emitter.op(Kind.SHL, factor, amount=half)]
+
+    def _one_bit(self, a: Word, state: Word, at: int) -> Word:
+        """Double the total, and add `a` if this bit of the limb that follows the total is set."""
+        emitter, (*total, chooser) = self.emitter, state
+        mask = emitter.op(Kind.SPREAD, chooser, amount=at)
+        addend = [limb if limb == _ZERO else emitter.op(Kind.AND, limb, mask) for limb in a]
+        added = emitter.word(Kind.ADD, emitter.word(Kind.SHL, total, amount=1), addend)
+        return [*added, emitter.op(Kind.SHL, chooser, amount=1)]
+
+    def _shift_and_add(self, a: Word, b: Word, width: int) -> Word:
+        count, one_bit = len(a), partial(self._one_bit, a)
         total: Word = _widened([], count)
         for i, limb in reversed(list(enumerate(b))):
             trips = min(self.bits, width - i * self.bits)

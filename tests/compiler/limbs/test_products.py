@@ -9,7 +9,7 @@ from random_specs import ARCHITECTURES
 from lwcc.compiler.graph.evaluate import compute
 from lwcc.compiler.graph.form import Op
 from lwcc.compiler.limbs.emitter import Emitter
-from lwcc.compiler.limbs.form import Kind, Step
+from lwcc.compiler.limbs.form import Kind, Step, steps
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.limbs.macros import expand_macros
 
@@ -38,3 +38,17 @@ def test_products_are_right_at_the_edges(arch, manner):
             limbs = [word >> bits * i & emitter.ones for word in words for i in range(count)]
             result = sum(limb << bits * i for i, limb in enumerate(run_kernel(kernel, bits, limbs)))
             assert result & ones == compute(op, values, width, None, ()), (op, width, values)
+
+
+@pytest.mark.parametrize("kinds", [set(), {Kind.MUL}, {Kind.MUL, Kind.MUL_WIDE}])
+def test_a_wide_product_takes_steps_in_proportion_to_its_width(kinds):
+    traits = replace(prices_for("rv32").traits, optional_kinds=frozenset(kinds))
+    dice, width, count = random.Random(1), 300, 10
+    emitter = Emitter(32)
+    inputs = emitter.fresh(2 * count)
+    outputs = emitter.add(Step(Kind.MACRO, args=inputs, size=width, symbol="mul"), count)
+    kernel = expand_macros(Kernel(inputs, tuple(emitter.items), outputs), traits, unrolled=True)
+    assert len(list(steps(kernel.body))) < 7 * count
+    for a, b in [(dice.getrandbits(320), dice.getrandbits(320)), (2**320 - 1, 2**320 - 1)]:
+        limbs = run_kernel(kernel, 32, [word >> 32 * i & emitter.ones for word in (a, b) for i in range(count)])
+        assert sum(limb << 32 * i for i, limb in enumerate(limbs)) % 2**width == a * b % 2**width
