@@ -9,6 +9,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import TypeVar
 
+from lwcc.compiler import work
 from lwcc.compiler.aead.form import Mode
 from lwcc.compiler.errors import InputError, LwccError
 from lwcc.compiler.graph.builder import Builder
@@ -120,6 +121,7 @@ def read(spec: str | Path, instance: str | None = None) -> Spec:
     return Spec(path, instance, instances, module, is_default)
 
 
+@work.limited()
 def elaborate(spec: Spec, settings: Mapping[str, Setting]) -> Cipher:
     path, instance, instances, module = spec.path, spec.instance, spec.instances, spec.module
     assert module.name is not None

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import lru_cache
 
+from lwcc.compiler import work
 from lwcc.compiler.aead.form import Apply, Choice, Compute, Items, Measure, Message, Mode, Primitive, Repeat, Take, Test
 from lwcc.compiler.graph.evaluate import Evaluation, Values
 from lwcc.compiler.graph.form import Wires
@@ -55,6 +56,7 @@ class _Run(Values):
         decrypts: bool,
         apply: _Call = _applied,
     ) -> None:
+        work.spend(work.Stage.RUNS, mode.bit_count // 8)
         super().__init__(mode.bit_count)
         self.left, self.decrypts, self.apply = {Message.AD: ad, Message.TEXT: text}, decrypts, apply
         self.output, self.keys = b"", dict[Primitive, int]()

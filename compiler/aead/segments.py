@@ -6,12 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from lwcc.compiler import work
 from lwcc.compiler.encode.encoding import Boxes, Encoding
 from lwcc.compiler.encode.library import Library
 from lwcc.compiler.encode.lower import lower_data_path
 from lwcc.compiler.encode.router import ANY
+from lwcc.compiler.encode.scans import needs_matrix_loops
 from lwcc.compiler.graph.builder import Builder
-from lwcc.compiler.graph.form import ONE, ZERO, Graph, Node, Wires, needed_nodes
+from lwcc.compiler.graph.form import ONE, ZERO, Graph, Node, Wires, bulk_of, needed_nodes
 from lwcc.compiler.graph.stage import fold_masks
 from lwcc.compiler.graph.wide_tables import has_wide_tables, split_wide_tables
 from lwcc.compiler.job import Goal, Job
@@ -49,6 +51,7 @@ def lower_segment(
             missing.difference_update(source.bits)
     assert not missing, "a mode has lost a bit"
 
+    work.spend(work.Stage.MODE, 500 + bits * len(sources) // 4 + 2 * bulk_of(nodes))
     builder = Builder(0, bits * len(used))
     block = tuple(bit for source in used for bit in _padded(source.bits, bits))
     graph = fold_masks(builder.finish(builder.splice(Graph((), block, nodes, wanted), (), builder.block)))
@@ -71,12 +74,13 @@ def _padded(wires: Wires, bits: int) -> Wires:
 
 
 def _encodings(graph: Graph, job: Job) -> Iterator[Encoding]:
+    usual = Encoding(matrix_loops=needs_matrix_loops(graph.nodes))
     if job.tables and has_wide_tables(graph):
-        yield Encoding(Boxes.PACKED, compact=True)
+        yield replace(usual, boxes=Boxes.PACKED, compact=True)
     else:
-        yield Encoding()
-        if graph.nodes:
-            yield Encoding(drift=True)
+        yield usual
+        if graph.nodes and not work.is_short():
+            yield replace(usual, drift=True)
 
 
 def _with_accesses(kernel: Kernel, sources: Sequence[Access], sinks: Sequence[Access], bits: int) -> Kernel:

@@ -27,6 +27,7 @@ class Encoding:
     index_bits: int = 0  # neighbouring S-boxes share a table with an index this wide
     fused: bool = False  # tables include the linear layer that follows them
     matrix_tables: bool = False  # any other linear map is looked up a byte at a time
+    matrix_loops: bool = False  # failing that, a loop adds up the columns of a dense one
     compact: bool = False  # one table stands for its rotations
     latest_only: bool = False  # see Router
     patches: bool = False  # a key schedule puts a changed field back into its word at once
@@ -50,6 +51,7 @@ class Encoding:
             "merged S-boxes": self.index_bits > 0,
             "linear layer in the tables": self.fused,
             "matrix tables": self.matrix_tables,
+            "dense matrices in loops": self.matrix_loops,
             "rotated tables": self.compact,
         }
         return [name for name, present in features.items() if present]

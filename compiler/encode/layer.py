@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from lwcc.compiler import work
 from lwcc.compiler.encode.encoding import Encoding
 from lwcc.compiler.encode.gather import Place
 from lwcc.compiler.encode.keys import KeyRequests
@@ -21,6 +22,7 @@ from lwcc.compiler.graph.form import ONE, ZERO, Bit, Node, Op, Wires
 from lwcc.compiler.limbs.form import MOVE_NOTE, Operand
 
 T = TypeVar("T")
+_MOST_BITS_ALWAYS_WEIGHED = 1024
 Spots = dict[tuple[int, Op, int], tuple[Place, ...]]  # by serial number, operation, and how many results are placed
 
 
@@ -111,7 +113,8 @@ class Layer(ABC):
         if self.pattern is not None:
             names = (ZERO, ONE, *self.bits, ANY)
             return tuple(tuple([names[number] for number in limb]) for limb in self.pattern)
-        layout = cheapest(candidates, weigh)
+        is_hasty = len(self.bits) > _MOST_BITS_ALWAYS_WEIGHED and work.is_short()
+        layout = cheapest(candidates, (lambda _: 0) if is_hasty else weigh)
         numbers = {bit: number for number, bit in enumerate(self.bits, 2)}
         self.pattern = tuple(tuple([numbers.get(bit, bit) for bit in limb]) for limb in layout)
         return layout

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import re
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar, cast
 
+from lwcc.compiler import work
 from lwcc.compiler.circuits.circuit import Circuit, GateModel
 from lwcc.compiler.circuits.search import search_linear, search_sbox
 from lwcc.compiler.encode.router import Recipes
@@ -19,6 +21,8 @@ from lwcc.compiler.limbs.form import Data, Space
 from lwcc.compiler.limbs.prices import Prices
 
 T = TypeVar("T")
+_SEARCHES_IN_FULL = 32
+_SEARCH_WORK = 2_000_000  # for a unit of effort
 
 
 @dataclass(eq=False)
@@ -42,8 +46,13 @@ class Library:
 
     def circuit(self, table: Table, slices: int, polarity: bool = False) -> Circuit:
         """One search serves a table, for as many slices as its first user has."""
-        search = (table, self._model(slices), self.circuit_effort, polarity)
-        return self.remembered((table, polarity), lambda: search_sbox(*search)[0])
+
+        def search() -> Circuit:
+            effort = self._effort_for("S-boxes")
+            work.spend(work.Stage.CIRCUITS, 3000 + 40 * (table.outputs << table.inputs) + effort * _SEARCH_WORK)
+            return search_sbox(table, self._model(slices), effort, polarity)[0]
+
+        return self.remembered((table, polarity), search)
 
     def adopt_flipped(self, table: Table, slices: int) -> None:
         """Serve the table with its best complements by the circuit that found them."""
@@ -58,8 +67,19 @@ class Library:
 
     def xor_program(self, matrix: tuple[int, ...], inputs: int) -> Circuit:
         model = replace(self.prices.traits.gates, slices=1, registers=None)
-        search = (matrix, inputs, model, self.circuit_effort)
-        return self.remembered(search, lambda: search_linear(*search))
+
+        def search() -> Circuit:
+            effort = self._effort_for("matrices")
+            work.spend(work.Stage.CIRCUITS, sum(map(int.bit_count, matrix)) * inputs // 4 + effort * _SEARCH_WORK)
+            return search_linear(matrix, inputs, model, effort)
+
+        return self.remembered((matrix, inputs, model), search)
+
+    def _effort_for(self, kind: str) -> float:
+        """However many searches there are, together they take at most twice as long as those in full."""
+        searches = self.remembered("searches", Counter[str])
+        searches[kind] += 1
+        return self.circuit_effort * min(1, (_SEARCHES_IN_FULL / searches[kind]) ** 2)
 
     def data(self, name: str, elements: Sequence[int], element_bytes: int, indexed: bool) -> Data:
         """Tables with the same content are one table."""

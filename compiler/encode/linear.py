@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import chain, combinations
 
+from lwcc.compiler import work
 from lwcc.compiler.encode.drifted import drifted, find_drift
 from lwcc.compiler.encode.encoding import Boxes
 from lwcc.compiler.encode.fields import FieldMatrix, as_field_matrix
@@ -109,6 +110,7 @@ class LinearLayer(Layer):
         shape = self.width, results, operands, quiet
 
         def synthesise() -> Recipe:
+            work.spend(work.Stage.MOVES, len(self.bits) * self.width // 2)
             recipes = []
             if (field := as_field_matrix(self.matrix, self.width)) and (starts := _cell_starts(results, field)):
                 powers = [_diagonals(power, *shape) for power in field.powers]
@@ -158,6 +160,7 @@ def _synthesise(
     results = list(zip(*powers, strict=True))
     for members in connected([[v for sums in result for _, terms in sums for v, _ in terms] for result in results]):
         draft = Draft(prices, [0] * sources)
+        work.spend(work.Stage.MOVES, 50 * sum(len(terms) for m in members for sums in results[m] for _, terms in sums))
         parts = {m: [[(mask, list(terms)) for mask, terms in sums] for sums in results[m]] for m in members}
         _factor_pairs(draft, [terms for part in parts.values() for sums in part for _, terms in sums])
         totals: list[Operand] = []
@@ -197,6 +200,7 @@ def _factor_pairs(draft: Draft, sums: list[list[_Term]]) -> None:
     if sum(map(len, sums)) > _MOST_TERMS_TO_FACTOR:
         return
     while True:
+        work.spend(work.Stage.MOVES, sum(len(terms) ** 2 for terms in sums) // 4)
         pairs = Counter(
             (a, b, (s - r) % bits if a != b else min((s - r) % bits, (r - s) % bits))
             for terms in sums

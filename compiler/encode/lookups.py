@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from lwcc.compiler import work
 from lwcc.compiler.encode.encoding import Boxes
 from lwcc.compiler.encode.layer import Layer, Scene, following, note_for
 from lwcc.compiler.encode.router import ANY, Layout, packed
@@ -158,6 +159,7 @@ def _rotated(scene: Scene, value: Operand, turn: int) -> Operand:
 
 def _table(scene: Scene, contribution: _Contribution, index_bits: int) -> tuple[Data, int]:
     """The table, and the left rotation that its elements need."""
+    work.spend(work.Stage.LAYOUT, (3 + 3 * len(contribution)) << index_bits)
     entries = [0] * (1 << index_bits)
     for table, positions, flips in contribution:
         spread = {}

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
 
+from lwcc.compiler import work
 from lwcc.compiler.encode.bitwise import BitwiseLayer
 from lwcc.compiler.encode.encoding import Boxes, Encoding
 from lwcc.compiler.encode.ends import Arrival, Batch, Departure, Stores, in_memory
@@ -19,6 +20,7 @@ from lwcc.compiler.encode.lookups import LookupLayer
 from lwcc.compiler.encode.patching import patch
 from lwcc.compiler.encode.picking import Picks, bit_by_bit
 from lwcc.compiler.encode.router import ANY, Layout, Limb, Router
+from lwcc.compiler.encode.scans import ScanLayer, is_dense
 from lwcc.compiler.encode.sliced import SlicedLayer
 from lwcc.compiler.encode.steady import Steady, prescribe, rehearsed
 from lwcc.compiler.encode.turning import TurningLayer
@@ -70,6 +72,7 @@ def _lower_once(
     steady: Steady | None,
 ) -> tuple[DataPath, list[Layer], Scene]:
     key_nodes, data_nodes, key_bits = split_stages(graph)
+    _spend_on(graph.nodes if streamed else data_nodes, len(graph.block), library)
     provided = [limb[: library.prices.bits] for limb in mirror.requests] if mirror else []
     scene = _scene(library, encoding, KeyRequests(frozenset() if streamed else key_bits, provided))
     # Fused tables cut the two directions' rounds at different places.
@@ -133,6 +136,7 @@ def lower_schedule(
     needs = on_demand(nodes, wanted, encoding.eager)
 
     def lower(steady: Steady | None) -> tuple[DataPath, list[Layer], Scene]:
+        _spend_on(nodes, len(wires) + sum(map(len, wanted)), library)
         scene = _scene(library, encoding, KeyRequests(staged))
         inputs = scene.emitter.fresh(len(key))
         scene.router.define_all(inputs, key)
@@ -150,6 +154,11 @@ def lower_schedule(
         return _path(Kernel(inputs, tuple(scene.emitter.items), ()), scene, epochs, staged), layers, scene
 
     return rehearsed(lower)
+
+
+def _spend_on(nodes: Sequence[Node], end_bits: int, library: Library) -> None:
+    bits = end_bits + sum(max(len(node.bits), len(node.operands[0])) for node in nodes)
+    work.spend(work.Stage.LAYOUT, 45 * len(nodes) + bits * (3 + 24 / library.prices.bits))
 
 
 def _scene(library: Library, encoding: Encoding, keys: KeyRequests) -> Scene:
@@ -173,6 +182,8 @@ def _layers(groups: Sequence[Group], scene: Scene, key_bits: Set[Bit]) -> list[L
             layers.append(BitwiseLayer(nodes, key_bits, scene.bits))
         elif op is Op.LINEAR and scene.encoding.matrix_tables and _distinct_bits(nodes):
             layers.append(LookupLayer.of_matrices(nodes))
+        elif _is_scanned(nodes[0], scene.encoding):
+            layers += map(ScanLayer, nodes)
         elif op is Op.LINEAR:
             layers.append(LinearLayer(nodes, scene))
         elif op is Op.TABLE and scene.encoding.boxes is Boxes.SLICED:
@@ -185,6 +196,10 @@ def _layers(groups: Sequence[Group], scene: Scene, key_bits: Set[Bit]) -> list[L
             layers.append(RotationLayer(nodes[0]) if op in (Op.ROTL, Op.ROTR) else ArithmeticLayer(nodes[0]))
         layers[-1].serial = nodes[0].serial
     return layers
+
+
+def _is_scanned(node: Node, encoding: Encoding) -> bool:
+    return node.table.scanned if node.table else encoding.matrix_loops and is_dense(node)
 
 
 def _distinct_bits(nodes: Sequence[Node]) -> bool:
@@ -217,7 +232,9 @@ def _emit(scene: Scene, epochs: Sequence[Sequence[Layer]]) -> None:
         scene.keys.epoch = number
         for layer in epoch:
             scene.keys.serial, layer.homes_before = layer.serial, len(scene.router.homes)
+            before = len(scene.emitter.items)
             layer.emit(scene)
+            work.spend(work.Stage.LAYOUT, 10 * (len(scene.emitter.items) - before))
             if scene.encoding.patches:
                 done.add(layer)
                 patch(layer, scene, done)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from lwcc.compiler import work
 from lwcc.compiler.encode.gather import Draft, Pattern, Place, gather
 from lwcc.compiler.encode.networks import doubled, shift_words, spread, swap_bytes, swap_moves, turn_bytes
 from lwcc.compiler.graph.form import ONE, ZERO, Bit, Wires
@@ -57,6 +58,7 @@ class Recipes:
         self, wanted: Sequence[Limb], places: Mapping[Bit, Place], zeros: Callable[[Value], int]
     ) -> tuple[Recipe, list[Value]]:
         """The recipe and its inputs. A bit that `places` lacks is not wanted."""
+        work.spend(work.Stage.MOVES, len(wanted) * self.prices.bits // 3)
         bases: dict[Value, int] = {}
         limbs = []
         for limb in wanted:
@@ -109,6 +111,7 @@ class Recipes:
         ]
         if not zeros:
             return Recipe(Kernel((), (), (Imm(patterns[0].ones),)), 0)
+        work.spend(work.Stage.MOVES, 100 + sum(map(_work, patterns)))
         recipes = [self._by_copying(shape, distance) for distance in _copy_distances(limbs)]
         for first_stage in (None, shift_words, swap_moves, swap_bytes, turn_bytes, doubled, spread):
             draft = Draft(self.prices, zeros)
@@ -130,6 +133,11 @@ class Recipes:
         outputs = tuple(emitter.op(Kind.OR, each, emitter.op(Kind.SHL, each, amount=distance)) for each in halves)
         kernel = Kernel(half.kernel.inputs, emitter.take(0), outputs)
         return Recipe(kernel, self.prices.weight_with_copies(kernel.body))
+
+
+def _work(pattern: Pattern) -> int:
+    """Bits that move alike are gathered together."""
+    return 6 * len(pattern.bits) + 90 * len({(value, at - source) for at, (value, source) in pattern.bits})
 
 
 def _copy_distances(limbs: Layout) -> list[int]:

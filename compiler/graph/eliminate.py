@@ -10,10 +10,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cache, cached_property, reduce
 from itertools import chain, zip_longest
 from operator import xor
 
+from lwcc.compiler import work
 from lwcc.compiler.graph.builder import Builder
 from lwcc.compiler.graph.form import ONE, ZERO, Bit, Node, Op, Wires
 from lwcc.compiler.graph.undo import Read, Step, left_inverse, reduced_rows
@@ -50,6 +51,7 @@ class Elimination:
         self, nodes: Sequence[Node], known: set[Bit], fixed: frozenset[Bit], word_of: Mapping[Bit, Wires]
     ) -> None:
         self._nodes, self._known, self._word_of = nodes, known, word_of
+        work.spend(work.Stage.INVERSION, sum(6 * len(n.bits) + sum(map(int.bit_count, n.matrix)) for n in nodes))
         self._gates = [g for node in nodes for g in gates(node) if not (g[0] in known and known.issuperset(g[1]))]
         self._columns: list[Bit] = []  # an atom or a known bit; each constant has a column of its own
         self._atoms = self._data = 0
@@ -75,8 +77,10 @@ class Elimination:
                 rows.append(total ^ column(out))
             else:
                 sums[out] = total
+        work.spend(work.Stage.INVERSION, len(rows) * min(len(rows), self._atoms.bit_count()) // 8)
         basis, relations = reduced_rows(rows, self._atoms)
         self._relations = [(row, row & self._data, (row & self._data).bit_count() // 2) for row in relations]
+        work.spend(work.Stage.INVERSION, len(sums) * len(relations) // 8)
         pivots = sum(basis)
         self.determined: dict[Bit, int] = {}
         for bit, total in sums.items():
@@ -88,6 +92,7 @@ class Elimination:
 
     def sum_for(self, bit: Bit) -> Sum:
         total = self.determined[bit]
+        work.spend(work.Stage.INVERSION, 3 + total.bit_count() * (0.4 + total.bit_length() / 20_000))
         data = sorted(self._columns[i] for i in _ones(total & self._data))
         rest = sorted(self._columns[i] for i in _ones(total & ~self._data))
         return Sum(tuple(data), tuple(b for b in rest if b > ONE), tuple(b for b in rest if b <= ONE))
@@ -172,6 +177,7 @@ class Elimination:
 
     def _layers(self, rows: Sequence[Wires]) -> list[Wires]:
         """Words whose sum has these terms in each bit: rotations and shifts of the spec's words, if few will do."""
+        work.spend(work.Stage.INVERSION, sum(map(len, rows)))
         width = len(rows)
         diagonals: dict[tuple[int, int, int], list[Bit]] = {}
         for i, row in enumerate(rows):
@@ -185,10 +191,13 @@ class Elimination:
 
     def _word_sums(self, rows: Sequence[Wires], gaps: bool) -> Build | None:
         """These sums by a few word-wide XORs, if that can be done. With `gaps`, a term may miss some bits."""
-        layers = self._layers(rows)
+        longest, terms = max(map(len, rows)), sum(map(len, rows))
+        work.spend(work.Stage.INVERSION, terms // 4)
+        layers = cache(lambda: self._layers(rows))  # at least as many as the longest row has terms, and slow to find
         source = tuple(sorted(set(chain(*rows)), key=lambda bit: self._places.get(bit, (-1, bit))))
-        factors = _circulant_factors(rows, source) if len(layers) > 3 else None
-        if factors and sum(len(factor) - 1 for factor in factors) < len(layers) - 1:
+        factors = _circulant_factors(rows, source) if longest > 3 or len(layers()) > 3 else None
+        xors = sum(len(factor) - 1 for factor in factors or ())
+        if factors and (xors < longest - 1 or xors < len(layers()) - 1):
 
             def build(builder: Builder, read: Read) -> Wires:
                 word = read(source)
@@ -197,9 +206,12 @@ class Elimination:
                 return word
 
             return build
-        room, terms = len(layers) * len(rows), sum(map(len, rows))
-        if 0 < len(layers) <= _MOST_TERMS and (room == terms or (gaps and (room <= 2 * terms or len(layers) <= 2))):
-            return lambda builder, read: _xor_all(builder, list(map(read, layers)))
+        if longest > _MOST_TERMS:
+            return None
+        words = layers()
+        room = len(words) * len(rows)
+        if 0 < len(words) <= _MOST_TERMS and (room == terms or (gaps and (room <= 2 * terms or len(words) <= 2))):
+            return lambda builder, read: _xor_all(builder, list(map(read, words)))
         return None
 
     def _step(self, node: Node, word: Wires, sums: Sequence[Sum], data: Build) -> Step:
@@ -227,6 +239,7 @@ def _merged(groups: Iterable[Sequence[Bit]]) -> list[Wires]:
     """The unions of the groups that overlap, in ascending order."""
     unions: list[set[Bit]] = []
     for group in groups:
+        work.spend(work.Stage.INVERSION, len(unions) // 4)
         union = set(group).union(*(other for other in unions if not other.isdisjoint(group)))
         unions = [*(other for other in unions if other.isdisjoint(union)), union]
     return sorted(tuple(sorted(union)) for union in unions)

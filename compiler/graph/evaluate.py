@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from lwcc.compiler import work
 from lwcc.compiler.graph.form import ONE, Graph, Node, Op, Table, Wires
 
+WORK_PER_BULK = 0.15
 _DIGITS = bytes.maketrans(b"\0\1", b"01")
 _BITS = bytes.maketrans(b"01", b"\0\1")
 
@@ -53,8 +55,9 @@ class Values:
         return int(bytes(map(self._values.__getitem__, reversed(wires))).translate(_DIGITS) or b"0", 2)
 
     def write(self, wires: Wires, value: int) -> None:
-        for i, bit in enumerate(wires):
-            self._values[bit] = value >> i & 1
+        digits = f"{value:0{len(wires)}b}".encode()[::-1].translate(_BITS)
+        for bit, digit in zip(wires, digits, strict=False):
+            self._values[bit] = digit
 
     def evaluate(self, nodes: Iterable[Node]) -> None:
         for node in nodes:
@@ -71,6 +74,7 @@ class Evaluation(Values):
     """Of a whole graph, for one key and one block."""
 
     def __init__(self, graph: Graph, key: int, block: int) -> None:
+        work.spend(work.Stage.RUNS, WORK_PER_BULK * graph.bulk)
         super().__init__(graph.bit_count)
         self.write(graph.key, key)
         self.write(graph.block, block)

@@ -19,6 +19,7 @@ Wires = tuple[Bit, ...]  # least significant first
 
 ZERO: Bit = 0
 ONE: Bit = 1
+_BULK_OF_A_NODE = 14  # in bits
 
 
 class Op(Enum):
@@ -49,6 +50,7 @@ class Table:
     name: str = field(default="", compare=False)
     # The spec's own construction, if it gave one: a keyless graph from the input bits to the output bits.
     formula: Graph | None = field(default=None, compare=False, repr=False)
+    scanned: bool = False  # its code is a loop that reads every entry
 
     @cached_property
     def _hash(self) -> int:
@@ -100,6 +102,11 @@ class Graph:
         return 1 + max(ONE, *self.key, *self.block, *(node.bits[-1] for node in self.nodes))
 
     @cached_property
+    def bulk(self) -> int:
+        """What the work of a pass over it grows with."""
+        return len(self.key) + len(self.block) + bulk_of(self.nodes)
+
+    @cached_property
     def producer(self) -> dict[Bit, Node]:
         return {bit: node for node in self.nodes for bit in node.bits}
 
@@ -109,6 +116,10 @@ class Graph:
             name = node.table.name if node.table else node.op.value
             lines.append(f"{_show(node.bits)} = {name} {', '.join(map(_show, node.operands))}")
         return "\n".join([*lines, f"result {_show(self.result)}"])
+
+
+def bulk_of(nodes: Iterable[Node]) -> int:
+    return sum(_BULK_OF_A_NODE + max(len(node.bits), len(node.operands[0])) + len(node.matrix) for node in nodes)
 
 
 def constant(value: int, width: int) -> Wires:

@@ -10,6 +10,7 @@ import random
 from dataclasses import replace
 from functools import cache
 
+from lwcc.compiler import work
 from lwcc.compiler.errors import CheckError, Diagnostic, InputError
 from lwcc.compiler.graph.builder import Builder
 from lwcc.compiler.graph.evaluate import Evaluation
@@ -22,10 +23,12 @@ TRIALS = 3
 _HINT = "leave decryption out of `--emit`, or give the spec a `decrypt` of its own"
 
 
+@work.limited()
 def invert(graph: Graph) -> Graph:
     """The graph from the key and the result, on the wires of `graph.block`, back to the block."""
     if len(graph.result) != len(graph.block):
         raise InputError(f"cannot derive decryption: {len(graph.block)} bits go in, {len(graph.result)} come out")
+    work.spend(work.Stage.INVERSION, graph.bulk)
     fixed = key_only_bits(graph)
     plan = _best_plan(graph, fixed)
     # Without the data path, no new node can be merged into an old one and so lose its place in the order. The node
@@ -68,6 +71,7 @@ def table_inverter() -> InvertTable:
 def _best_plan(graph: Graph, fixed: frozenset[Bit]) -> Plan:
     plans, inverter = [], table_inverter()
     for reading in readings(graph, fixed):
+        work.spend(work.Stage.INVERSION, 2 * reading.bulk)
         data_path = [node for node in reading.nodes if node.bits[0] not in fixed]
         plans.append(Plan(data_path, reading.result, fixed, graph.block, inverter))
         if plans[-1].complete and not plans[-1].piecemeal:

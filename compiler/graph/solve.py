@@ -11,9 +11,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from graphlib import TopologicalSorter
 from heapq import heappop, heappush
 
+from lwcc.compiler import work
 from lwcc.compiler.graph.builder import Builder
 from lwcc.compiler.graph.eliminate import AFFINE, Elimination, gates
-from lwcc.compiler.graph.form import BITWISE, Bit, Node, Wires
+from lwcc.compiler.graph.form import BITWISE, Bit, Node, Wires, bulk_of
 from lwcc.compiler.graph.undo import InvertTable, Rules, Step
 
 _FIRST_WINDOW = 16  # gates to eliminate over, for each given bit
@@ -68,16 +69,22 @@ class Plan:
     def _local_steps(self) -> list[Step]:
         # Repeating comes first because it is free: a repeated node is built only if something turns out to need it.
         while self._to_repeat:
-            if step := self._rules.repeat(self.nodes[self._to_repeat.pop()]):
+            if step := self._rules.repeat(self._visited(self._to_repeat.pop())):
                 return [step]
         while self._to_undo:
             index = -self._to_undo.pop()
             self._stalled.add(index)
-            if step := self._rules.undo(self.nodes[index]):
+            if step := self._rules.undo(self._visited(index)):
                 return [step]
         return []
 
+    def _visited(self, index: int) -> Node:
+        """A wide node is looked at again whenever any of its bits becomes known."""
+        work.spend(work.Stage.INVERSION, len(self.nodes[index].bits) // 16)
+        return self.nodes[index]
+
     def _steps_when_stalled(self) -> list[Step]:
+        work.spend(work.Stage.INVERSION, bulk_of(self.nodes[index] for index in self._stalled) // 2)
         self._stalled = {index for index in self._stalled if self._is_open(self.nodes[index])}
         stalled = sorted(self._stalled, reverse=True)
         limit, cut_short = self._first_window, True

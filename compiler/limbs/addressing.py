@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from lwcc.compiler import work
 from lwcc.compiler.limbs.form import Block, Cursor, If, Item, Kind, Loop, Space, Step, steps
 from lwcc.compiler.limbs.prices import Prices
 
@@ -45,8 +46,10 @@ class _Planner:
         self._loops: dict[tuple[int, int], tuple[float, Block]] = {}
 
     def plan(self, block: Block, lead: int, final_lead: int | None, times: float) -> tuple[float, Block]:
+        work.spend(work.Stage.CODE, len(block))
         own = [(i, item) for i, item in enumerate(block) if self._first_mention(item)]
         items = [item for _, item in own]
+        work.spend(work.Stage.CODE, 40 * len(own))
         paths: dict[int, _Path] = {lead: (0, None, -1, ())}
         for number, (position, item) in enumerate(own):
             following: dict[int, _Path] = {}

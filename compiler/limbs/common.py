@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import NamedTuple
 
+from lwcc.compiler import work
 from lwcc.compiler.limbs.form import Cursor, Imm, Kind, Operand, Step, Value
 from lwcc.compiler.limbs.reroll import Roller
 
@@ -27,6 +28,7 @@ class Text:
     """A kernel's steps, described for comparison."""
 
     def __init__(self, roller: Roller, numbers: dict[object, int]) -> None:
+        work.spend(work.Stage.LOOPS, 15 * len(roller.steps))
         self.roller, self.steps, finder = roller, roller.steps, roller.finder
         self.last_use = finder.last_use
         self.shapes = [numbers.setdefault(_shape(step), len(numbers)) for step in self.steps]
@@ -97,8 +99,9 @@ def common_stretches(texts: Sequence[Text], most_limbs: int) -> list[Find]:
     found: list[Find] = []
     everywhere = [_Place(text, start, min(room, _LONGEST)) for text in texts for start, room in text.starts()]
     growing: list[tuple[list[_Place], int, int, Cursor | None]] = [(everywhere, 0, 0, None)]
-    while growing:
+    while growing and not work.is_short():
         places, length, arguments, cursor = growing.pop()
+        work.spend(work.Stage.LOOPS, 6 + 3 * len(places))
         by_next: dict[object, list[_Place]] = {}
         for place in places:
             if length < place.room:

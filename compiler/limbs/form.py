@@ -87,7 +87,7 @@ class Kind(IntEnum):
     LEAVE = auto()  # closes it, with its results for arguments, and their places likewise
 
     # These are expanded before a target sees them.
-    MACRO = auto()  # the graph's operation `symbol` on words of `size` bits
+    MACRO = auto()  # the graph's operation `symbol` on words of `size` bits; with `data`, see scans.py
     SUBSTITUTE = auto()  # a, with each cell of `size` bits looked up in `data`
     GATHER = auto()  # a LOAD at cursor + a. As the offset is a constant argument, a loop may read it from a table
 

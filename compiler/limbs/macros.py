@@ -9,6 +9,7 @@ from lwcc.compiler.limbs.emitter import Emitter
 from lwcc.compiler.limbs.form import Block, Imm, Kind, Loop, Operand, Step, next_value
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.limbs.products import Products
+from lwcc.compiler.limbs.scans import Scan
 from lwcc.compiler.target import Traits
 
 MACROS = (Kind.MACRO, Kind.GATHER, Kind.SUBSTITUTE)
@@ -21,7 +22,7 @@ def expand_macros(kernel: Kernel, traits: Traits, unrolled: bool) -> Kernel:
 
     def results(step: Step) -> Sequence[Operand]:
         if step.kind is Kind.MACRO:
-            return products.expand(step)
+            return Scan(step, emitter).expand() if step.data else products.expand(step)
         return _gathered(step, emitter) if step.kind is Kind.GATHER else _substituted(step, emitter, traits, unrolled)
 
     def expanded(block: Block) -> Block:

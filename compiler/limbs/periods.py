@@ -14,11 +14,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from lwcc.compiler import work
 from lwcc.compiler.limbs.form import Cursor, Imm, Kind, Operand, Step, Value
 from lwcc.compiler.repeats import numbered, stretches
 
 _MOST_MULTIPLES = 4
 _MOST_QUEUED = 20
+_MOST_PASSES, _STEPS_ALWAYS_ALLOWED = 8, 300_000  # each run that is found costs a pass over the code round it
 _STEPS_IN_A_MACRO = 10
 _LOOP_STEPS = 4  # what a loop's own instructions are worth
 
@@ -53,6 +55,7 @@ class Run:
 
 class Finder:
     def __init__(self, steps: Sequence[Step], outputs: Sequence[Operand]) -> None:
+        work.spend(work.Stage.LOOPS, 6 * len(steps))
         self.steps = steps
         self.definition = {
             r: (i, k) for i, step in enumerate(steps) for k, r in enumerate(step.results) if r is not None
@@ -68,8 +71,11 @@ class Finder:
         gaps = list(
             zip([0, *(run.end for run in taken)], [*(run.start for run in taken), len(self.steps)], strict=True)
         )
-        while gaps:
+        allowed = _MOST_PASSES * len(self.steps) + _STEPS_ALWAYS_ALLOWED
+        while gaps and allowed > 0:
             low, high = gaps.pop()
+            allowed -= high - low
+            work.spend(work.Stage.LOOPS, (high - low) * (4 + 4 * lanes))
             if run := self._best_run(low, high, lanes):
                 found.append(run)
                 gaps += [(low, run.start), (run.end, high)]
@@ -102,6 +108,7 @@ class Finder:
         steps, last = self.steps, end - period
         if last - period < low or self.shapes[last - period : last] != self.shapes[last:end]:
             return None
+        work.spend(work.Stage.LOOPS, 5 + period)
         sources: dict[tuple[int, int], tuple[int, int]] = {}
         strides: dict[Cursor, int] = {}
         queued = set()
@@ -121,6 +128,7 @@ class Finder:
                     else:
                         sources[position, number] = last + position - at, result
         start = self._earliest_start(low, Run(last, period, 1, sources, strides, frozenset(queued)))
+        work.spend(work.Stage.LOOPS, 3 * (end - start))
         trips = (end - start) // period
         if trips < 2:
             return None

@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
+from lwcc.compiler import work
 from lwcc.compiler.limbs.cleanup import clean
 from lwcc.compiler.limbs.constants import ConstantTables, Stream
 from lwcc.compiler.limbs.emitter import Emitter
@@ -49,6 +50,7 @@ class Rolling(NamedTuple):
 
 class Roller:
     def __init__(self, kernel: Kernel, prices: Prices, tables: ConstantTables, thrifty: bool = False) -> None:
+        work.spend(work.Stage.LOOPS, 6 * len(kernel.body))
         self.kernel, self.prices, self.tables = kernel, prices, tables
         self.thrifty = thrifty or prices.cycles_per_byte > _THRIFTY
         self.steps = [item for item in kernel.body if isinstance(item, Step)]

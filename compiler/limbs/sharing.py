@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from lwcc.compiler import work
 from lwcc.compiler.limbs.addressing import choose_addressing
 from lwcc.compiler.limbs.common import Find, Stretch, Text, common_stretches
 from lwcc.compiler.limbs.emitter import Emitter, renamed
@@ -39,7 +40,7 @@ class Sharing:
     def cut(self, exponent: float | None = None) -> bool:
         """Cut out what saves bytes, or only what lowers cycles * size ** exponent. Whether anything did."""
         most_limbs, at_first = self._prices.traits.limbs_in_a_call, len(self._texts)
-        while len(texts := self._texts) < self._kernels + _MOST_SUBROUTINES:
+        while len(texts := self._texts) < self._kernels + _MOST_SUBROUTINES and not work.is_short():
             before = _size(self._rollers)
             finds = common_stretches(texts, most_limbs)
             if exponent is not None:
@@ -80,6 +81,7 @@ def _cut_out(stretch: Stretch, texts: Sequence[Text], most_limbs: int) -> list[R
 
     Until it is finished, its number stands for its symbol.
     """
+    work.spend(work.Stage.LOOPS, sum(len(text.steps) for text in texts))
     places = [Stretch(text, start, stretch.length) for text in texts for start in stretch.places_in(text)]
     bodies, model = [place.steps for place in places], stretch.steps
     arguments, results = _arguments(model, bodies), _results(places)

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 
+from lwcc.compiler import work
 from lwcc.compiler.encode.library import Library
 from lwcc.compiler.job import DECRYPTING, KEY_FUNCTIONS, Goal, Job
 from lwcc.compiler.limbs.addressing import choose_addressing
@@ -24,6 +25,7 @@ _FIRST_VARIANT = {Goal.SIZE: SMALL, Goal.RAM: LEAN}
 _MOST_WORK_TO_VARY = 1500
 _MOST_WORK_TO_DOUBLE = 400
 _TYPICAL_CODE = 500
+_WORK_PER_BYTE = 60  # of building
 _MOST_UNROLLED_WHEN_THRIFTY = 2
 _HOPE_FOR_LINKING = 0.95  # of the size of small routines, which may share code
 _UNSEEN_GAIN = 1.05
@@ -70,12 +72,19 @@ class Menu:
         if job.max_code is not None:
             most = max(_MOST_OVERESTIMATED * job.max_code, min(option.estimate.size for option in self.options))
             self.options = [option for option in self.options if option.estimate.size <= most]
+        least = min(option.estimate.size for option in self.options)
+        self.options = [
+            option
+            for option in self.options
+            if option.estimate.size == least or not work.is_short(_WORK_PER_BYTE * option.estimate.size)
+        ]
 
     def build(self, option: Option) -> bool:
         """Whether it took any work. Different plans and shapes often come to the same function."""
         function, variant = self.function(option.shape), option.shape.variant
         known = self.library.remembered(likeness(function), dict[str, Routine])
         if is_new := variant not in known:
+            _spend_on(function, self.target)
             known[variant] = self.target.build(function, variant)
         routine = option.routine = known[variant]
         own = [table for table in tables([function]) if table not in self.plan.tables]
@@ -162,7 +171,7 @@ class Menu:
             pairs = roomy and self._interleaved == 1 and lanes_filled(self.job, self.name, 2) == 2
             for lanes in (1, 2) if pairs and self.job.goal is not Goal.SIZE else (1,):
                 chained = self.name == "cbc_decrypt" and (2 + lanes) * state + _SPARE_REGISTERS <= registers
-                for rolling in roller.choices(nested=self.job.wants_small_code):
+                for rolling in roller.choices(nested=self.job.wants_small_code and not work.is_short()):
                     for variant in self._variants(rolling):
                         yield Shape(rolling, variant, number, lanes, chain_in_registers=chained)
 
@@ -232,6 +241,14 @@ class Menu:
             case _:
                 function = composer.block(core)
         return replace(function, body=choose_addressing(function.body, self.library.prices))
+
+
+def _spend_on(function: Function, target: Target) -> None:
+    """Register allocation counts its own work, which is refused here already if it must come to too much."""
+    limbs = sum(max(1, len(step.results)) for step in steps(function.body))
+    is_assembly = target.language == "asm"
+    work.foresee(work.Stage.CODE, 200 * limbs * is_assembly)
+    work.spend(work.Stage.CODE, (120 if is_assembly else 50) * limbs)
 
 
 def symbol(job: Job, name: str) -> str:

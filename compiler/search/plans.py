@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from lwcc.compiler import work
 from lwcc.compiler.encode.encoding import Boxes
 from lwcc.compiler.job import Goal
 from lwcc.compiler.search.objective import Objective
@@ -28,16 +29,18 @@ class Planner:
     def plans(self, strategies: Sequence[Strategy]) -> Iterator[Plan]:
         wants_small = self.job.wants_small_code
         queue = list(strategies)
-        if wants_small:
+        if wants_small and not work.is_short():
             plain = self.survey.plain() if self.job.is_short_of_code or self.objective.goal is Goal.RAM else []
             ordered = plain + queue if self.objective.goal is Goal.SIZE else queue[:2] + plain + queue[2:]
             queue = [replace(s, encoding=replace(s.encoding, steady=True)) for s in ordered] + queue[:1]
         least_keys = []
         allowed = _WORK_ALLOWED * self.job.effort**2
         while queue and self._stored.work < allowed:
-            strategy = queue.pop(0)
+            strategy, before = queue.pop(0), work.spent()
             yield from (plans := list(self._stored.plans(strategy)))
             least_keys += [plan.keys_bytes for plan in plans]
+            if work.is_short(work.spent() - before):
+                return
             if self.job.has_code_budget and any(map(self._fits_easily, plans)):
                 queue = [each for each in queue if not each.encoding.plain or each.encoding.index_bits]
             free = strategy.encoding.steady and not (strategy.encoding.strict or strategy.encoding.plain)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from lwcc.compiler import work
 from lwcc.compiler.encode.encoding import Encoding
 from lwcc.compiler.encode.ends import Batch, in_memory
 from lwcc.compiler.encode.lower import lower_schedule
@@ -38,8 +39,9 @@ class Schedules:
         if kind in self._best:
             return list(map(trials.lower, self._best[kind]))
         trials.try_usual_encodings(rewired)
-        trials.try_patching()
-        if self.survey.job.wants_small_code:
+        if not work.is_short():
+            trials.try_patching()
+        if self.survey.job.wants_small_code and not work.is_short():
             trials.try_picking()
         kept = trials.best(1 if self.survey.job.goal is Goal.SIZE else 2)
         self._best[kind] = [encoding for encoding, _ in kept]
@@ -58,7 +60,11 @@ class Trials:
         return lower_schedule(self.nodes, key, self.stores, encoding, survey.library, cursor).kernel
 
     def try_usual_encodings(self, rewired: bool) -> None:
-        rollers = [self._attempt(encoding) for encoding in self.survey.encodings(self.nodes, for_schedule=True)]
+        rollers = []
+        for encoding in self.survey.encodings(self.nodes, for_schedule=True):
+            rollers.append(self._attempt(encoding))
+            if work.is_short():
+                return
         smallest = min(rollers, key=lambda roller: roller.estimate(Rolling(1)).size)
         rolled_share = smallest.estimate(Rolling(1)).size / max(1, smallest.estimate(Rolling(0)).size)
         if self.nodes and rolled_share * len(self.stores) > _ROUNDS_IN_A_GOOD_SCHEDULE:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 from math import ceil
 
+from lwcc.compiler import work
 from lwcc.compiler.encode.library import Library
 from lwcc.compiler.job import Goal, Job
 from lwcc.compiler.limbs.form import MOVE_NOTE, steps
@@ -39,6 +40,8 @@ def shared_plans(
         hopeful = [plan for plan in hopeful if sum(len(table.content) for table in plan.tables) < objective.max_code]
         hopeful = list(dict.fromkeys([*hopeful[:2], *sorted(hopeful, key=lambda plan: plan.rolled_bytes)]))
     for plan in hopeful[: ceil(_MOST_TRIED * job.effort)]:
+        if work.is_short():
+            return
         # Of each function's kernels only the smallest is kept, since all count as using every subroutine.
         smallest = [min(rollers, key=lambda each: each.estimate(Rolling(1)).size) for rollers in plan.kernels.values()]
         sharing = Sharing(smallest, [_runs(job, name) for name in plan.kernels])

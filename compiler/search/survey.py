@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from lwcc.compiler import work
 from lwcc.compiler.encode.encoding import Boxes, Encoding
 from lwcc.compiler.encode.ends import RESULT_NOTE
 from lwcc.compiler.encode.grouping import Group, group_nodes
@@ -14,6 +15,7 @@ from lwcc.compiler.encode.keys import stored_bytes
 from lwcc.compiler.encode.library import Library
 from lwcc.compiler.encode.lower import DataPath, lower_data_path
 from lwcc.compiler.encode.rows import Rows
+from lwcc.compiler.encode.scans import needs_matrix_loops, suits_matrix_tables
 from lwcc.compiler.encode.turning import can_turn
 from lwcc.compiler.graph.canonical import canonical
 from lwcc.compiler.graph.form import BITWISE, ONE, ZERO, Graph, Node, Op, Table, needed_nodes
@@ -37,6 +39,8 @@ _CLEARLY = 1.04
 _INTERLEAVING_DOUBT = 0.85  # a trial misses much of what so wide a state spills in a mode
 _RAM_DOUBT = 12  # bytes, in an estimate that includes round keys
 _OTHER_CODE = 200  # bytes, about, that a job needs beside its rounds
+_WORK_PER_BULK = 10
+_TRIALS_IN_A_PLAN = 2  # by their work
 
 _Samples = tuple[tuple[Graph, float], tuple[Graph, float]]
 
@@ -45,6 +49,7 @@ class Survey:
     def __init__(self, job: Job, library: Library) -> None:
         self.job, self.library, self.bits = job, library, library.prices.bits
         self._splits = not job.tables and any(has_wide_tables(graph) for graph in (job.graph, job.decryption) if graph)
+        work.spend(work.Stage.GRAPH, 20_000 + 2 * job.graph.bulk)
         graph = fold_masks(job.graph)
         if self._splits:
             graph = split_wide_tables(graph, self.bits)
@@ -52,8 +57,9 @@ class Survey:
             graph = canonical(graph)
             graph = with_fewer_copies(graph) if library.prices.traits.gates.two_operand else graph
         self.graph = with_serials(graph)
+        work.reserve(finishing_work(self.graph, job))
         self.data_nodes = split_stages(self.graph).data_nodes
-        self.boxes = Counter(node.table for node in self.data_nodes if node.table)
+        self.boxes = Counter(node.table for node in self.data_nodes if node.table and not node.table.scanned)
         self._encryptions: dict[tuple[Rewrite, bool], Graph] = {}
         self._samples: dict[Graph, _Samples] = {}
         self._decryptions: dict[tuple[Rewrite, bool], Graph] = {}
@@ -61,6 +67,7 @@ class Survey:
     def encryption(self, strategy: Strategy) -> Graph:
         form = rewrite, fused = strategy.rewrite, strategy.encoding.fused
         if form not in self._encryptions:
+            work.spend(work.Stage.GRAPH, 3 * self.graph.bulk * (rewrite is not Rewrite.NONE))
             graph = flip_boxes(self.graph, self._flips) if rewrite is Rewrite.COMPLEMENTS else self.graph
             if rewrite is Rewrite.TABULATED:
                 graph = tabulate(graph, self.graph)
@@ -93,19 +100,23 @@ class Survey:
         """The best first."""
         kept = objective.shortlist(list(self._trials), self.job.effort, _RAM_DOUBT * (not self.job.keys_in_flash))
         found = [self._trials[totals] for totals in kept]
-        refined = self._refinements(found[0]) if len(self._strategies) > 1 else ()
+        refined = self._refinements(found[0]) if len(self._strategies) > 1 and not work.is_short() else ()
         return [*found, *refined]
 
     @cached_property
     def _trials(self) -> dict[Totals, Strategy]:
-        if len(self._strategies) == 1:
+        if len(self._strategies) == 1 or work.is_short():
             return {Totals(1, 1, 0): self._strategies[0]}
         trials: dict[Totals, Strategy] = {}
         for strategy in self._strategies:  # the plainer come first, and another must do clearly better in some way
+            before = work.spent()
             trial = self._trial(strategy)
             margins = ((other, _margin(each, strategy)) for other, each in trials.items())
             if not any(all(a <= margin * b for a, b in zip(other, trial, strict=True)) for other, margin in margins):
                 trials[trial] = strategy
+            if work.is_short(rest := _TRIALS_IN_A_PLAN * (1 + self.job.decrypts) * (work.spent() - before)):
+                work.reserve(rest)
+                break
         return trials
 
     def plain(self) -> list[Strategy]:
@@ -117,9 +128,22 @@ class Survey:
         if all(table.inputs <= _WIDEST_SEARCHED_BOX for table in self.boxes):
             wordy = all(len(node.bits) >= 8 and node.op is not Op.LINEAR for node in self.data_nodes if not node.table)
             encodings += [Encoding(packing=False, plain=True)] * (wordy and (narrow or bool(self.boxes)))
-        return [Strategy(encoding) for encoding in encodings]
+        return [Strategy(replace(encoding, matrix_loops=self._loops_matrices)) for encoding in encodings]
 
     def encodings(self, nodes: Sequence[Node], for_schedule: bool = False) -> Iterator[Encoding]:
+        for encoding in self._encodings(nodes, for_schedule):
+            if not self._loops_matrices:
+                yield encoding
+            elif not (encoding.matrix_tables or encoding.fused) or suits_matrix_tables(nodes):
+                yield replace(encoding, matrix_loops=True)
+
+    @cached_property
+    def _loops_matrices(self) -> bool:
+        """The inverse of a sparse matrix may be dense."""
+        graphs = [self.graph, *([self.decryption(Strategy(Encoding()))] if self.job.decrypts else [])]
+        return any(needs_matrix_loops(graph.nodes) for graph in graphs)
+
+    def _encodings(self, nodes: Sequence[Node], for_schedule: bool) -> Iterator[Encoding]:
         boxes = {node.table for node in nodes if node.table}
         mixes = any(node.op is Op.LINEAR for node in nodes)
         narrow = any(node.op in BITWISE and len(node.bits) < self.bits for node in nodes)
@@ -190,12 +214,14 @@ class Survey:
             self.job.tables
             and wordy
             and not self.boxes
+            and not (self._loops_matrices or work.is_short())
             and any(node.table for node in self.encryption(tabulated).nodes)
         ):
             yield tabulated
 
     def _rows(self) -> Iterator[Rows]:
-        if self._splits or any(node.op not in (*BITWISE, Op.TABLE, Op.LINEAR) for node in self.data_nodes):
+        is_bitwise = all(node.op in (*BITWISE, Op.TABLE, Op.LINEAR) for node in self.data_nodes)
+        if self._splits or self._loops_matrices or not is_bitwise:
             return
         if self.boxes:
             widest = max(len(group.nodes) for group in self._groups if group.nodes[0].table)
@@ -294,6 +320,11 @@ class Survey:
         return spilled + dilution * self.job.key_bytes * (1 + (strategy.encoding.fused and self.job.decrypts))
 
 
+def finishing_work(graph: Graph, job: Job) -> int:
+    """About what it takes to make one plan, and to build and check its code."""
+    return graph.bulk * (1 + job.decrypts) * _WORK_PER_BULK
+
+
 def _margin(earlier: Strategy, later: Strategy) -> float:
     """The later is dropped if none of the earlier's figures is above its own times this."""
     if earlier.rows == later.rows:
@@ -309,6 +340,7 @@ def _passes_per_block(job: Job, lanes: int) -> float:
 
 def _samples(graph: Graph, limb_bits: int) -> _Samples:
     """The first stage and the first few, each with its share of the data path."""
+    work.spend(work.Stage.GRAPH, graph.bulk)
     _, data_nodes, key_bits = split_stages(graph)
     groups = group_nodes(data_nodes, key_bits, Encoding(), limb_bits)
 

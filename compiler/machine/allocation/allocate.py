@@ -7,12 +7,14 @@ planning passes are free to be heuristic. An independent checker has the last wo
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 
+from lwcc.compiler import work
 from lwcc.compiler.machine.allocation.chains import form_chains
 from lwcc.compiler.machine.allocation.check import check
 from lwcc.compiler.machine.allocation.coalescing import coalesce
-from lwcc.compiler.machine.allocation.form import Stuck
+from lwcc.compiler.machine.allocation.form import Node, Op, Stuck
 from lwcc.compiler.machine.allocation.interface import Allocation, Machine, NeedsFrame
 from lwcc.compiler.machine.allocation.liveness import mark_deaths
 from lwcc.compiler.machine.allocation.lowering import lower
@@ -60,6 +62,7 @@ class _Draft:
         self.code = code = name_values(selected, shapes)
         self.slot_count = self.spilling_cost = 0
         self.peak = mark_deaths(code.body, set())
+        work.spend(work.Stage.CODE, _work(code.body, self.peak))
         if self.peak > limit:
             self.slot_count, self.spilling_cost = spill(code, limit)
             self.peak = mark_deaths(code.body, set())
@@ -70,11 +73,21 @@ class _Draft:
         return self.spilling_cost + self.planner.cost
 
 
+def _work(body: Sequence[Node], peak: int) -> float:
+    """Spilling looks at every live value now and then."""
+    return sum(
+        (90 + peak / 20) if isinstance(node, Op) else peak + 2 * sum(_work(arm, peak) for arm in node.arms)
+        for node in body
+    )
+
+
 def _best_draft(selected: Selected, shapes: Shapes, limit: int) -> _Draft:
     drafts = [_Draft(selected, shapes, limit)]
     # With nearly every register full, a few more spills can cost less than the moves that they make room for.
     with suppress(Stuck, NeedsFrame):
         while len(drafts) <= _RETREATS and drafts[0].peak > limit - 2 * _SLACK and _is_cramped(drafts):
+            if work.is_short():
+                break
             drafts.append(_Draft(selected, shapes, drafts[-1].peak - _SLACK))
     for _ in range(min(_IMPROVEMENTS, _WORK_ALLOWED // drafts[0].planner.survey.position)):
         hopeful = min(drafts, key=lambda draft: draft.cost - (0 if draft.planner.is_done else draft.planner.regret / 2))
