@@ -14,8 +14,9 @@ from lwcc.compiler.graph.form import BITWISE, ONE, ZERO, Bit, Graph, Node, Op, T
 from lwcc.compiler.graph.stage import split_stages
 from lwcc.harness.security.figure import Unmodelled
 from lwcc.harness.security.network import NONE, Gate, Kind, Network, Variable
-from lwcc.harness.security.sboxes import MOST_BITS
+from lwcc.harness.security.sboxes import MOST_BITS, examined_bits
 
+_MOST_VARIABLES = 60_000  # memory grows with the square of this
 _NAMES = {
     Op.MUL: "multiplication",
     Op.MULMOD: "`mul_mod`",
@@ -38,6 +39,10 @@ class _Signal(NamedTuple):
 
 def differences(graph: Graph) -> Network:
     """Raises Unmodelled, naming the first operation that has no model."""
+    nodes = split_stages(graph).data_nodes
+    ones = sum(row.bit_count() for node in nodes for row in node.matrix)
+    if len(graph.block) + sum(len(node.bits) for node in nodes) + ones // 4 > _MOST_VARIABLES:
+        raise Unmodelled(f"the model would have more than {_MOST_VARIABLES:,} variables")
     return _Reader(graph).network
 
 
@@ -137,8 +142,9 @@ class _Reader:
         if (rows := _affine_rows(table)) is not None:
             constants = [table.entries[0] >> i & 1 for i in range(table.outputs)]
             return [self._sum([inputs[i] for i in row], c) for row, c in zip(rows, constants, strict=True)]
-        if table.inputs + table.outputs > MOST_BITS:
-            raise _unmodelled(f"`{table.name}`, which has over {MOST_BITS} bits in and out", node)
+        if examined_bits(table) > MOST_BITS:
+            what = f"`{table.name}`, which has over {MOST_BITS // 2} bits in, or over {MOST_BITS} bits in and out"
+            raise _unmodelled(what, node)
         return self._gate(Kind.TABLE, inputs, table.outputs, table)
 
     def _and(self, a: _Signal, b: _Signal, node: Node) -> _Signal:

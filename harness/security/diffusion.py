@@ -12,6 +12,7 @@ from functools import lru_cache, reduce
 from itertools import accumulate
 from operator import or_, xor
 
+from lwcc.compiler import work
 from lwcc.compiler.circuits.truth import set_bits
 from lwcc.compiler.graph.evaluate import compute
 from lwcc.compiler.graph.form import ONE, ZERO, Bit, Graph, Node, Op, Table, Wires
@@ -19,12 +20,21 @@ from lwcc.compiler.graph.stage import split_stages
 from lwcc.harness.security.figure import Figure, Unmodelled
 from lwcc.harness.security.trails import Reduced
 
-_SAMPLES = 256  # for each bit of the block; a power of two
+_SAMPLES = (256, 64, 32)  # for each bit of the block: the most that fit in memory
+_MOST_BYTES = 1 << 29
 _MOST_SLICED_INPUTS = 8
 
 
 def full_diffusion(reduced: Reduced, rounds: int) -> Figure:
     """Without a value if all its `rounds` are not enough."""
+    try:
+        with work.limited():
+            return _first_full_round(reduced, rounds)
+    except work.TooMuchWork as error:
+        raise Unmodelled(error.diagnostics[0].message) from None
+
+
+def _first_full_round(reduced: Reduced, rounds: int) -> Figure:
     whole, never = reduced(rounds), f"no full diffusion within all {rounds} rounds"
     if not _reaches(whole, whole.result):
         return Figure(None, "optimal", never)
@@ -47,6 +57,7 @@ def _states(reduced: Reduced, rounds: int) -> Iterator[tuple[int, Graph | None, 
             graph = reduced(length)
         except Unmodelled:
             graph = None
+        work.spend(work.Stage.GRAPH, 10_000 + (3 * graph.bulk if graph else 0))
         # A last round may lack its mixing, so the state after a whole round is also what the next one reads.
         if graph and shorter and len(entering := _read_by_last_round(graph, shorter)) >= len(graph.block):
             yield length - 1, graph, entering
@@ -67,7 +78,13 @@ def _read_by_last_round(graph: Graph, shorter: Graph) -> Wires:
     return tuple(dict.fromkeys(bit for node in added for bit in node.operands[0]))
 
 
+def _check_size(memory_bytes: int) -> None:
+    if memory_bytes > _MOST_BYTES:
+        raise Unmodelled(f"following so wide a block through so many bits takes over {_MOST_BYTES >> 20} MiB")
+
+
 def _reaches(graph: Graph, wires: Wires) -> bool:
+    work.spend(work.Stage.GRAPH, graph.bulk + sum(row.bit_count() for node in graph.nodes for row in node.matrix) // 2)
     sources = _sources(graph)
     return all(sources.get(bit) == (1 << len(graph.block)) - 1 for bit in wires)
 
@@ -75,6 +92,7 @@ def _reaches(graph: Graph, wires: Wires) -> bool:
 @lru_cache(maxsize=2)
 def _sources(graph: Graph) -> dict[Bit, int]:
     """Per bit, a mask of the block's bits that are wired to it."""
+    _check_size(graph.bit_count * len(graph.block) // 8)
     sources = {bit: 1 << i for i, bit in enumerate(graph.block)}
     for node in split_stages(graph).data_nodes:
         operands = [[sources.get(bit, 0) for bit in operand] for operand in node.operands]
@@ -104,8 +122,11 @@ def _inputs_read(table: Table) -> list[list[int]]:
 def _is_witnessed(graph: Graph, wires: Wires) -> bool:
     """All samples run at once, one in each bit of an integer. Sample s flips bit s of the block, modulo its size."""
     size, dice = len(graph.block), random.Random(0)
-    lanes = size * _SAMPLES
-    ones, first_bit = (1 << lanes) - 1, sum(1 << size * sample for sample in range(_SAMPLES))
+    per_sample = size * graph.bit_count // 4
+    samples = next((count for count in _SAMPLES if count * per_sample <= _MOST_BYTES), _SAMPLES[-1])
+    _check_size(samples * per_sample)
+    lanes = size * samples
+    ones, first_bit = (1 << lanes) - 1, sum(1 << size * sample for sample in range(samples))
     stages = split_stages(graph)
     read = dict.fromkeys([*(bit for node in stages.data_nodes for operand in node.operands for bit in operand), *wires])
     given = [*graph.block, *(bit for bit in read if bit in stages.key_bits)]
@@ -115,12 +136,15 @@ def _is_witnessed(graph: Graph, wires: Wires) -> bool:
         for node in stages.data_nodes:
             operands = [[values[bit] for bit in operand] for operand in node.operands]
             values.update(zip(node.bits, _sliced(node, operands[0], operands[-1], ones), strict=True))
+    work.spend(work.Stage.GRAPH, len(wires) * size * (0.05 + lanes / 200_000))
     places = [first_bit << i for i in range(size)]
     return all(change & place for change in (plain[bit] ^ flipped[bit] for bit in wires) for place in places)
 
 
 def _sliced(node: Node, first: Sequence[int], last: Sequence[int], ones: int) -> list[int]:
-    pairs = zip(first, last, strict=False)
+    pairs, lanes = zip(first, last, strict=False), ones.bit_length()
+    gates = len(first) + sum(map(int.bit_count, node.matrix))
+    work.spend(work.Stage.GRAPH, gates * (0.3 + lanes / 50_000))
     match node.op:
         case Op.XOR:
             return [a ^ b for a, b in pairs]
@@ -137,12 +161,14 @@ def _sliced(node: Node, first: Sequence[int], last: Sequence[int], ones: int) ->
         case Op.LINEAR:
             return [reduce(xor, (first[i] for i in set_bits(row)), 0) for row in node.matrix]
         case Op.TABLE if node.table and node.table.inputs <= _MOST_SLICED_INPUTS:
+            work.spend(work.Stage.GRAPH, (len(node.bits) << len(first)) * (0.1 + lanes / 100_000))
             matches = [ones]
             for bit in first:
-                matches = [lanes & (bit ^ ones) for lanes in matches] + [lanes & bit for lanes in matches]
+                matches = [each & (bit ^ ones) for each in matches] + [each & bit for each in matches]
             chosen = list(zip(matches, node.table.entries, strict=True))
-            return [reduce(or_, (lanes for lanes, e in chosen if e >> j & 1), 0) for j in range(len(node.bits))]
-    samples = zip(_transposed(first, ones.bit_length()), _transposed(last, ones.bit_length()), strict=True)
+            return [reduce(or_, (each for each, e in chosen if e >> j & 1), 0) for j in range(len(node.bits))]
+    work.spend(work.Stage.GRAPH, lanes * (1 + len(first) / 30))
+    samples = zip(_transposed(first, lanes), _transposed(last, lanes), strict=True)
     return _transposed([compute(node.op, s, len(node.bits), node.table, node.matrix) for s in samples], len(node.bits))
 
 

@@ -12,20 +12,30 @@ from lwcc.compiler.circuits.properties import Properties, properties
 from lwcc.compiler.graph.form import Graph, Table
 
 PROPERTY_NAMES = tuple(field.name for field in fields(Properties))
-MOST_BITS = 20  # in and out together; the tables below have 2^bits entries
+MOST_BITS = 20  # in and out together, or twice those in; the tables below take 2^bits steps
+_MOST_STEPS = 1 << 24  # for the properties of all the S-boxes of a cipher
 
 Weights = dict[tuple[int, int], float]  # by what enters and what leaves; an impossible step is absent
+
+
+def examined_bits(table: Table) -> int:
+    return table.inputs + max(table.inputs, table.outputs)
 
 
 @lru_cache(maxsize=256)
 def sbox_properties(table: Table) -> dict[str, int | None]:
     """All None for a table too wide to examine."""
-    return asdict(properties(table)) if table.inputs + table.outputs <= MOST_BITS else dict.fromkeys(PROPERTY_NAMES)
+    return asdict(properties(table)) if examined_bits(table) <= MOST_BITS else dict.fromkeys(PROPERTY_NAMES)
 
 
 def describe_sboxes(*graphs: Graph) -> list[dict[str, Any]]:
     tables = dict.fromkeys(node.table for graph in graphs for node in graph.nodes if node.table)
-    return [{"name": t.name, "inputs": t.inputs, "outputs": t.outputs, **sbox_properties(t)} for t in tables]
+    described, steps = [], 0
+    for table in tables:
+        steps += (examined_bits(table) <= MOST_BITS) << examined_bits(table)
+        found = sbox_properties(table) if steps <= _MOST_STEPS else dict.fromkeys(PROPERTY_NAMES)
+        described.append({"name": table.name, "inputs": table.inputs, "outputs": table.outputs, **found})
+    return described
 
 
 @lru_cache(maxsize=32)
