@@ -11,6 +11,7 @@ from lwcc.compiler.limbs.form import Function
 from lwcc.compiler.machine.form import Instruction, Label, Line, Symbol
 
 _LONGEST_STEP = 508
+_MOST_IN_A_STEP = 255  # of `subs`
 _FRAME = 1  # a region
 
 
@@ -74,12 +75,25 @@ def _length_check(function: Function) -> list[Line]:
     code: list[Line] = [Instruction(op.MOVE, (IP,), length, (), f"the length must be a multiple of {unit}")]
     if unit.bit_count() == 1:
         code.append(Instruction(op.shift("lsl"), length, length, (33 - unit.bit_length(),)))
+    elif unit > _MOST_IN_A_STEP:
+        return [*code, *_long_division(length, unit, again, good)]
     else:
-        assert unit < 256, "a block's size is also the bound of a loop"
         take, give = (Instruction(op.immediate(name, True), length, length, (unit,)) for name in ("sub", "add"))
         code += [again, take, Instruction(op.branch("hs"), immediates=(Symbol(again.name),)), give]
     code += [Instruction(op.MOVE, length, (IP,)), Instruction(op.branch("eq"), immediates=(Symbol(good.name),))]
     return [*code, *refusal(), good]
+
+
+def _long_division(length: tuple[int], unit: int, again: Label, good: Label) -> list[Line]:
+    """Takes the unit off in several steps, until nothing is left or too little."""
+    bad = Label(f"{again.name}_than_a_block")
+    code: list[Line] = [again, Instruction(op.COMPARE, (), length, (0,))]
+    code.append(Instruction(op.branch("eq"), immediates=(Symbol(good.name),)))
+    for left in range(unit, 0, -_MOST_IN_A_STEP):
+        code.append(Instruction(op.immediate("sub", True), length, length, (min(left, _MOST_IN_A_STEP),)))
+        code.append(Instruction(op.branch("lo"), immediates=(Symbol(bad.name),)))
+    code.append(Instruction(op.branch(""), immediates=(Symbol(again.name),)))
+    return [*code, bad, *refusal(), good, Instruction(op.MOVE, length, (IP,))]
 
 
 def refusal() -> list[Instruction]:

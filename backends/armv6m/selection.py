@@ -103,7 +103,11 @@ class Armv6mSelector(RiscSelector):
         self._branch("ne", top)
 
     def branch(self, condition: AtLeast, holds: bool, label: Label) -> None:
-        self.emit(op.COMPARE, (), [self.cursor(condition.length)], condition.bound)
+        length = self.cursor(condition.length)
+        if condition.bound < 256:
+            self.emit(op.COMPARE, (), [length], condition.bound)
+        else:
+            self.emit(op.COMPARE_REGISTERS, (), [length, self.load_immediate(condition.bound)])
         self._branch("hs" if holds else "lo", label)
 
     def jump(self, label: Label) -> None:

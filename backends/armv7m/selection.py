@@ -447,8 +447,10 @@ class _Selector(Selector):
         length = [self.cursor(condition.length)]
         if condition.length in self.counted_down:
             self.emit(op.binary_immediate("sub", True, True), length, length, condition.bound)
-        else:
+        elif op.is_modified_immediate(condition.bound):
             self.emit(op.COMPARE, (), length, condition.bound)
+        else:
+            self.emit(op.COMPARE_SHIFTED, (), [*length, self.load_immediate(condition.bound)], 0)
         self.emit(op.branch("hs" if holds else "lo", True), (), (), Symbol(label.name))
 
     def jump(self, label: Label) -> None:
@@ -457,7 +459,7 @@ class _Selector(Selector):
 
 def _without_count_down(body: limbs.Block, condition: AtLeast) -> limbs.Block | None:
     """The body without its one mention of the length, if that takes the bound from it, as the test can do instead."""
-    if _mentioned(body).count(condition.length) == 1:
+    if op.is_modified_immediate(condition.bound) and _mentioned(body).count(condition.length) == 1:
         for i, item in enumerate(body):
             if isinstance(item, Step) and (item.kind, item.cursor) == (Kind.ADVANCE, condition.length):
                 return body[:i] + body[i + 1 :] if item.offset == -condition.bound else None

@@ -62,7 +62,9 @@ def length_check(function: Function) -> tuple[list[Line], int]:
         cycles = 4
     else:
         test = [Instruction(op.MOVW, (X,), (length,), note=note), again, subtract(X, unit)]
-        test += [Instruction(op.BRSH, immediates=(Symbol(again.name),)), subtract(X, -unit)]
+        # A step of whole pages would leave the low byte out of the test for zero.
+        back = subtract(X, -unit) if unit % 256 else Instruction(op.SUBI_PAIR, (X,), (X,), (-unit,))
+        test += [Instruction(op.BRSH, immediates=(Symbol(again.name),)), back]
         cycles = 8 + 4 * (128 // unit)
     return [
         *test,

@@ -216,9 +216,9 @@ LOW_BYTE_AHEAD = Opcode(
     uses=(PAIR,),
     writes_flags="CZ",
 )
-CPI_PAIR = Opcode(  # with a bound below 256, and a zero as the second use
+CPI_PAIR = Opcode(  # with the bound's high byte as the second use
     "cpi {u[0]}, {i[0]}\ncpc {u[0]:h}, {u[1]}",
-    lambda cpu, value, zero, bound: _flags(cpu, value - (zero << 8 | bound), 16),
+    lambda cpu, value, high, low: _flags(cpu, value - (high << 8 | low), 16),
     size=4,
     cycles=2,
     uses=(UPPER_PAIR, ANY),

@@ -388,10 +388,11 @@ class AvrSelector(Selector):
             self.emit(op.CPI, (), (length,), condition.bound)
         elif condition.length in self._counted_lengths:
             self._advance(length, -condition.bound)
-        elif self.keeps_zero:
+        elif self.keeps_zero and condition.bound < 256:
             self._apply(op.CPI_PAIR, (), (length, NONE), condition.bound)
         else:
-            self.emit(op.CPI_PAIR, (), (length, self.load_immediate(0)), condition.bound)
+            high, low = divmod(condition.bound, 256)
+            self.emit(op.CPI_PAIR, (), (length, self.load_immediate(high)), low)
         self.emit(opcode if holds else op.OPPOSITE[opcode], (), (), Symbol(label.name))
 
     def jump(self, label: Label) -> None:
