@@ -40,7 +40,7 @@ def failure(name: str, fault: Fault) -> CheckError:
 def check_ram(job: Job, keys_bytes: int, unit: Unit, functions: Mapping[str, Figures]) -> None:
     """The search kept to the limit by the back end's own account of the stack; this is the stack as it was run."""
     stack = max((figures.stack or 0 for figures in functions.values()), default=0)
-    ram = stack + unit.static_ram + keys_bytes * (not job.keys_in_flash)
+    ram = stack + unit.static_ram + unit.padding.ram * job.counts_padding + keys_bytes * (not job.keys_in_flash)
     if job.max_ram is not None and ram > job.max_ram:
         raise CheckError(f"the generated code needs {ram} bytes of RAM, above the limit of {job.max_ram}", hint=_HINT)
 

@@ -24,6 +24,7 @@ from lwcc.compiler.search.advice import advising_tables
 from lwcc.compiler.search.key_table import KeyTable, layout_digest
 from lwcc.compiler.search.limits import search_within_limits
 from lwcc.compiler.search.options import direction
+from lwcc.compiler.search.padding import linked_padding
 from lwcc.compiler.search.search import Outcome
 from lwcc.compiler.symbols import with_digest
 from lwcc.compiler.target import Target
@@ -66,11 +67,14 @@ def _compile(job: Job, target: Target, progress: Progress) -> dict[str, Any]:
     functions = check(job, best.plan, unit)
     check_ram(job, best.plan.keys_bytes, unit, functions)
     key_tables = dict.fromkeys((best.plan.encryption_keys, best.plan.decryption_keys))
+    padding = linked_padding(job, target, best.plan, unit)
     generated = Generated(
         source=unit.source([*job.heading, "", f"Strategy: {best.description}."], f"{job.prefix}.h"),
         functions=functions,
         code_bytes=unit.code_bytes,
+        padding_bytes=padding.flash,
         static_ram=unit.static_ram,
+        ram_padding_bytes=padding.ram,
         keys_bytes=best.plan.keys_bytes,
         keys_alignment=best.plan.alignment,
         layout_digest=layout_digest(key_tables, best.plan.keys_bytes, best.plan.alignment),
@@ -91,7 +95,9 @@ def _compile_mode(job: Job, target: Target, progress: Progress) -> Generated:
         source=unit.source([*job.heading, "", f"Strategy: {built.description}."], f"{job.prefix}.h"),
         functions=functions,
         code_bytes=unit.code_bytes,
+        padding_bytes=unit.padding.flash,
         static_ram=unit.static_ram,
+        ram_padding_bytes=unit.padding.ram,
         keys_bytes=0,
         keys_alignment=1,
         layout_digest="",

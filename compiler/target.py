@@ -10,6 +10,9 @@ from lwcc.compiler.aead.entry import Entry
 from lwcc.compiler.circuits.circuit import GateModel
 from lwcc.compiler.limbs.form import Function, Kind, Space, Step
 from lwcc.compiler.machine.form import Wipe
+from lwcc.compiler.machine.padding import Padding
+
+UNALIGNED = "unaligned "  # before the name of a variant: see `Traits.page_bytes`
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ class Traits:
     free_rotations: bool = False  # an operation can rotate one operand, for nothing
     ram_is_faster: bool = False  # than flash, for a LOOKUP
     folds_tails: bool = False  # see `Loop.has_tail`
+    page_bytes: int = 0  # if set, it aligns a LOOKUP's table to up to this, unless a variant starts with UNALIGNED
 
     @property
     def limbs_in_a_call(self) -> int:
@@ -104,7 +108,10 @@ class Unit(Protocol):
 
     @property
     def code_bytes(self) -> int:
-        """Routines, tables and padding, as linked."""
+        """Routines, tables and the padding between them, as linked with nothing else."""
+
+    @property
+    def padding(self) -> Padding: ...
 
     @property
     def static_ram(self) -> int: ...

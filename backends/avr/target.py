@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 from lwcc.backends.avr import opcodes as op
 from lwcc.backends.avr.building import VARIANTS, Allocator, build
@@ -20,7 +21,7 @@ from lwcc.compiler.aead.entry import Entry
 from lwcc.compiler.circuits.circuit import GateModel
 from lwcc.compiler.limbs.form import Function, Kind, Space, Step
 from lwcc.compiler.machine.callees import Callees
-from lwcc.compiler.target import Device, Price, Routine, Traits
+from lwcc.compiler.target import UNALIGNED, Device, Price, Routine, Traits
 
 _KINDS, _PRODUCTS = frozenset({Kind.INSERT, Kind.SELECT, Kind.INVOKE}), frozenset({Kind.MUL, Kind.MUL_WIDE})
 
@@ -38,12 +39,13 @@ class AvrTarget:
             gates=GateModel(two_operand=True, slices=2),
             ram_is_faster=True,
             folds_tails=True,
+            page_bytes=PAGE,
         )
         self.traits, convention = narrowed(traits, CONVENTION, self._part.reserved, SPARE_LIMBS)
         self.wiper = AvrWiper(self._part.return_bytes)
         self._priced_style = VARIANTS["fast"].style_for(self._part)
-        self._allocator: Allocator | None = None  # for the function built last
-        self._callees = Callees(convention, self._build)
+        self._allocator: tuple[bool, Allocator] | None = None  # for the function built last
+        self._callees = {aligns: Callees(convention, partial(self._build, aligns)) for aligns in (True, False)}
 
     def price(self, step: Step) -> Price | None:
         match step.kind:
@@ -77,12 +79,13 @@ class AvrTarget:
         return Price(setting_up + load.cycles, 2 * setting_up + load.size)
 
     def build(self, function: Function, variant: str) -> Routine:
-        return self._callees.build(function, variant)
+        return self._callees[not variant.startswith(UNALIGNED)].build(function, variant.removeprefix(UNALIGNED))
 
-    def _build(self, function: Function, variant: str, callees: Callees[AvrRoutine]) -> AvrRoutine:
-        if self._allocator is None or self._allocator.function != function:
-            self._allocator = Allocator(function, callees, self._part)
-        return callees.charged(build(self._allocator, VARIANTS[variant]))
+    def _build(self, aligns: bool, function: Function, variant: str, callees: Callees[AvrRoutine]) -> AvrRoutine:
+        if self._allocator is None or (self._allocator[0], self._allocator[1].function) != (aligns, function):
+            self._allocator = aligns, Allocator(function, callees, self._part)
+        chosen = VARIANTS[variant] if aligns else VARIANTS[variant].unaligned()
+        return callees.charged(build(self._allocator[1], chosen))
 
     def entry(self, entry: Entry) -> AvrRoutine:
         return build_entry(entry, self._part)
@@ -90,7 +93,12 @@ class AvrTarget:
     def link(self, routines: Sequence[Routine]) -> AvrUnit:
         own = [routine for routine in routines if isinstance(routine, AvrRoutine)]
         assert len(own) == len(routines), "a routine was built for another target"
-        return AvrUnit([*own, *self._callees.invoked_by(own)], self._part)
+        invoked = [
+            subroutine
+            for aligns, callees in self._callees.items()
+            for subroutine in callees.invoked_by(each for each in own if each.aligns_tables == aligns)
+        ]
+        return AvrUnit([*own, *invoked], self._part)
 
 
 def _access_price(step: Step) -> Price | None:

@@ -18,6 +18,7 @@ from lwcc.compiler.encode.lower import lower_data_path
 from lwcc.compiler.graph.form import Graph
 from lwcc.compiler.graph.wide_tables import has_wide_tables
 from lwcc.compiler.job import Goal, Job, Progress
+from lwcc.compiler.machine.padding import Padding
 from lwcc.compiler.search.limits import objective_for, refusal
 from lwcc.compiler.search.objective import Totals
 from lwcc.compiler.search.search import Outcome, Search, library_for
@@ -43,7 +44,7 @@ def search_mode(job: Job, target: Target, progress: Progress) -> Built:
         found += _Builder(replace(job, goal=goal, max_code=None, max_ram=None), target, progress).ways()
         if fitting := [built for built in found if limits.allows(built.totals)]:
             return min(fitting, key=lambda built: limits.score(built.totals))
-    if roomy := [built.totals.code for built in found if built.totals.ram <= limits.max_ram]:
+    if roomy := [built.totals.flash for built in found if built.totals.ram <= limits.max_ram]:
         raise refusal("code", limits.max_code, round(min(roomy)), target.device)
     raise refusal("RAM", limits.max_ram, round(min(built.totals.ram for built in found)), target.device)
 
@@ -115,7 +116,8 @@ class _Builder:
     def _linked(self, outcomes: dict[Primitive, Outcome], description: str, file: Wired, delay: float) -> Built:
         cycles = file.mode_cycles + len(file.entries) * (delay + sum(each.totals.cycles for each in outcomes.values()))
         unit = self.target.link([*file.entries, *file.routines])
-        totals = Totals(cycles, unit.code_bytes, unit.static_ram + file.stack)
+        padding = unit.padding if self.job.counts_padding else Padding()
+        totals = Totals(cycles, unit.code_bytes, unit.static_ram + padding.ram + file.stack, padding.flash)
         return Built(unit, file.routines, outcomes, description, totals)
 
     def _twins(self, primitive: Primitive) -> list[Primitive]:
@@ -133,7 +135,7 @@ class _Builder:
             ]
             attempts = (merged(each, symbol, self.library) for each in product(*choices) if len(each) > 1)
             if functions := next(filter(None, attempts), None):
-                common, *stubs = (self.target.build(each, model.choices["encrypt"].shape.variant) for each in functions)
+                common, *stubs = (self.target.build(each, model.variant("encrypt")) for each in functions)
                 routines += [common, *stubs]
                 delay += sum(self.runs[Apply, each] for each in twins) * stubs[0].cycles
                 delay += sum(map(self._work, twins)) / self._work(twins[0]) * self.runs[Apply, twins[0]] * common.cycles
@@ -164,6 +166,7 @@ class _Builder:
             tables=self.job.tables,
             ram_tables=self.job.ram_tables,
             effort=self.job.effort,
+            counts_padding=self.job.counts_padding,
             tweak_bits=primitive.tweak_bits,
             times={
                 name: max(1, self.runs[Schedule, primitive]) if name == "key_schedule" else times for name in symbols

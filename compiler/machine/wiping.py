@@ -16,7 +16,7 @@ from lwcc.compiler.limbs.form import Function, Kind, steps, subroutines
 from lwcc.compiler.machine.form import Instruction, Line, Symbol, Wipe
 from lwcc.compiler.machine.listing import Assembled
 from lwcc.compiler.machine.sharing import local_function
-from lwcc.compiler.target import Routine, Target, Unit, Wiper
+from lwcc.compiler.target import UNALIGNED, Routine, Target, Unit, Wiper
 
 R = TypeVar("R", bound=Assembled)
 
@@ -98,7 +98,7 @@ class _WipingTarget:
 
     def build(self, function: Function, variant: str) -> Routine:
         body = self.plain.build(function, variant)
-        if not (function.exported and (self.job.wipe or self._leaves_secrets(body))):
+        if not (function.exported and (self.job.wipe or self._leaves_secrets(body, variant))):
             return body
         entry = self._entry(function, Wipe(body.stack, self.job.wipe, _loop_symbol(self.job)))
         # The search adds a callee's stack to its caller's, and only one of their entries runs.
@@ -111,9 +111,10 @@ class _WipingTarget:
         entries = [(partial(self._entry, body.function), stack_depth(body, bodies)) for body in wiped]
         return self.plain.link([*bodies.values(), *wiping_routines(self.job, self.wiper, entries)])
 
-    def _leaves_secrets(self, body: Routine) -> bool:
+    def _leaves_secrets(self, body: Routine, variant: str) -> bool:
         """A function that is called saves its caller's registers, and whatever secrets are in them."""
-        parts = [body, *(self.plain.build(each.function, each.variant) for each in subroutines(body.function.body))]
+        manner, invoked = UNALIGNED * variant.startswith(UNALIGNED), subroutines(body.function.body)
+        parts = [body, *(self.plain.build(each.function, manner + each.variant) for each in invoked)]
         return bool(_callees(body.function)) or any(isinstance(part, Assembled) and part.spills for part in parts)
 
     def _entry(self, function: Function, wipe: Wipe) -> Routine:

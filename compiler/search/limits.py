@@ -29,7 +29,7 @@ def search_within_limits(job: Job, target: Target, progress: Progress) -> Result
         result = search(replace(start, goal=goal))
         while True:
             yield result
-            code, ram = round(result.totals.code) - 1, round(result.totals.ram) - 1
+            code, ram = round(result.totals.flash) - 1, round(result.totals.ram) - 1
             tighter = replace(start, max_code=code) if goal is Goal.SIZE else replace(start, max_ram=ram)
             if not objective_for(tighter, target).allows((result := search(tighter)).totals):
                 return
@@ -43,14 +43,14 @@ def search_within_limits(job: Job, target: Target, progress: Progress) -> Result
             return result
         if result.totals.ram > limits.max_ram:
             break
-        least = round(result.totals.code)
+        least = round(result.totals.flash)
     if least is not None:
         raise refusal("code", limits.max_code, least, device)
     for result in descent(replace(job, max_code=None, max_ram=None), Goal.RAM):
         if limits.allows(result.totals):
             return result
         if result.totals.ram <= limits.max_ram:
-            raise refusal("code", limits.max_code, round(result.totals.code), device)
+            raise refusal("code", limits.max_code, round(result.totals.flash), device)
     raise refusal("RAM", limits.max_ram, round(result.totals.ram), device)
 
 

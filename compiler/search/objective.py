@@ -19,7 +19,12 @@ _CYCLES_PER_BYTE = {Goal.SPEED: 0.05, Goal.BALANCED: 0.3, Goal.RAM: 0.3, Goal.SI
 class Totals(NamedTuple):
     cycles: float
     code: float
-    ram: float
+    ram: float  # with its padding
+    padding: float = 0  # of the code, which only the limit and the goal of size count
+
+    @property
+    def flash(self) -> float:
+        return self.code + self.padding
 
 
 _NOTHING = Totals(0, 0, 0)
@@ -38,19 +43,19 @@ class Objective:
         return _CYCLES_PER_BYTE[self.goal]
 
     def allows(self, totals: Totals) -> bool:
-        return totals.code <= self.max_code and totals.ram <= self.max_ram
+        return totals.flash <= self.max_code and totals.ram <= self.max_ram
 
     def score(self, totals: Totals) -> tuple[float, ...]:
         """Lower is better. What breaks a limit comes after all that keeps them, the nearest miss first."""
-        cycles, code, ram = map(add, totals, self.beside)
-        excess = max(0, ram - self.max_ram), max(0, code - self.max_code)
+        cycles, code, ram, padding = map(add, totals, self.beside)
+        excess = max(0, ram - self.max_ram), max(0, code + padding - self.max_code)
         match self.goal:
             case Goal.SPEED:
                 return *excess, cycles * code**_SPEED_EXPONENT
             case Goal.BALANCED:
                 return *excess, cycles * code
             case Goal.SIZE:
-                return *excess, code, cycles
+                return *excess, code + padding, cycles
             case Goal.RAM:
                 return *excess, ram, cycles * code
 

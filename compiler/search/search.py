@@ -9,23 +9,25 @@ the option itself. That goes on until the best combination is wholly real, or un
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from operator import itemgetter
 
 from lwcc.compiler.encode.library import Library
 from lwcc.compiler.job import KEY_FUNCTIONS, Goal, Job, Progress
-from lwcc.compiler.limbs.form import Function, Kind, Space
+from lwcc.compiler.limbs.form import Function, Kind, Space, tables
 from lwcc.compiler.limbs.prices import Prices
+from lwcc.compiler.machine.padding import Padding
 from lwcc.compiler.search.forecast import predict
 from lwcc.compiler.search.objective import Objective, Totals
 from lwcc.compiler.search.options import TIGHT, Menu, Option, direction, first_variant
+from lwcc.compiler.search.padding import expected_padding, linked_padding
 from lwcc.compiler.search.plan import Plan
 from lwcc.compiler.search.plans import Planner
 from lwcc.compiler.search.shared import shared_plans
 from lwcc.compiler.search.strategy import Strategy
 from lwcc.compiler.search.survey import Survey
-from lwcc.compiler.target import Routine, Target, Unit
+from lwcc.compiler.target import UNALIGNED, Routine, Target, Unit
 
 _CIRCUIT_EFFORT = 0.3
 _WORK_ALLOWED, _WORK_PER_FUNCTION = 5000, 800  # in limb steps built
@@ -42,10 +44,14 @@ class Outcome:
     description: str
     choices: dict[str, Option]
     totals: Totals
+    unaligned: tuple[Routine, ...] = ()  # the choices built again, if their tables are better left unaligned
 
     @property
     def routines(self) -> list[Routine]:
-        return [option.routine for option in self.choices.values() if option.routine]
+        return list(self.unaligned or (option.routine for option in self.choices.values() if option.routine))
+
+    def variant(self, name: str) -> str:
+        return UNALIGNED * bool(self.unaligned) + self.choices[name].shape.variant
 
     @property
     def is_real(self) -> bool:
@@ -72,6 +78,7 @@ class _Arrangement:
     calls: Counter[str] = field(default_factory=Counter)  # how often each function runs in the job
     saving: float = 0  # what linking took off the sum of the parts
     static_ram: int = 0  # its data paths' tables; and, once it has been linked, padding and any other tables
+    padding: int = 0  # of its code: a guess, until it has been linked
     last: tuple[object, Outcome | None] | None = None  # its best outcome, and the figures that gave it
 
 
@@ -91,6 +98,7 @@ class Search:
         self.survey = Survey(job, self.library)
         self.arrangements: list[_Arrangement] = []
         self.work, self._concluded = 0, False
+        self._unaligned: dict[Option, Routine] = {}
 
     def run(self) -> Result:
         self.progress("trying encodings")
@@ -106,7 +114,7 @@ class Search:
             if any(self.objective.allows(outcome.totals) for outcome, _ in linked):
                 break
         if self.objective.goal is Goal.SIZE:
-            linked += self._without_subroutines(min(outcome.totals.code for outcome, _ in linked))
+            linked += self._without_subroutines(min(outcome.totals.flash for outcome, _ in linked))
         winner, unit = min(linked, key=lambda entry: self.objective.score(entry[0].totals))
         others = [each for _, each in self._ranked(real_only=True) if each.choices != winner.choices]
         overflowed = any(each.static_ram and self._lost_for_ram(outcome, winner) for each, outcome in self._ranked())
@@ -169,16 +177,45 @@ class Search:
 
     def _link(self, arrangement: _Arrangement, outcome: Outcome) -> tuple[Outcome, Unit]:
         """Linking pads tables and shares code, so only now is the size exact. The search learns the difference."""
-        unit = self.target.link(outcome.routines)
-        code = unit.code_bytes + self._flash_keys(outcome.plan)
+        ways = [self._exact(arrangement, outcome)]
+        if self._may_gain_unaligned(ways[0][0]):
+            ways.append(self._exact(arrangement, self._with_unaligned_tables(arrangement, outcome)))
+        best = min(ways, key=lambda way: self.objective.score(way[0].totals))
+        # Under a limit, it goes on to look for code that fits with aligned tables, which are faster.
+        (_, code, ram, padding) = (best if self.objective.goal is Goal.SIZE else ways[0])[0].totals
         if code > outcome.totals.code and outcome.choices:
             name, largest = max(outcome.choices.items(), key=lambda entry: entry[1].size)
             arrangement.menus[name].charge(largest.shape.variant, round(code - outcome.totals.code))
         else:
             arrangement.saving += outcome.totals.code - code
-        ram = outcome.totals.ram + unit.static_ram - arrangement.static_ram
-        arrangement.static_ram = unit.static_ram
-        return replace(outcome, totals=outcome.totals._replace(code=code, ram=ram)), unit
+        arrangement.static_ram += round(ram - outcome.totals.ram)
+        arrangement.padding = round(padding)
+        return best
+
+    def _exact(self, arrangement: _Arrangement, outcome: Outcome) -> tuple[Outcome, Unit]:
+        unit = self.target.link(outcome.routines)
+        padding = linked_padding(self.job, self.target, outcome.plan, unit) if self.job.counts_padding else Padding()
+        code = unit.code_bytes + self._flash_keys(outcome.plan)
+        ram = outcome.totals.ram + unit.static_ram + padding.ram - arrangement.static_ram
+        return replace(outcome, totals=Totals(outcome.totals.cycles, code, ram, padding.flash)), unit
+
+    def _may_gain_unaligned(self, outcome: Outcome) -> bool:
+        matters = self.objective.goal is Goal.SIZE or not self.objective.allows(outcome.totals)
+        if not (matters and self.job.counts_padding and self.target.traits.page_bytes):
+            return False
+        return any(table.indexed for table in tables(routine.function for routine in outcome.routines))
+
+    def _with_unaligned_tables(self, arrangement: _Arrangement, outcome: Outcome) -> Outcome:
+        """The same shapes, so that this costs one more build of each function and not another search."""
+        choices, (cycles, code, ram, _) = outcome.choices, outcome.totals
+        for option, aligned in zip(choices.values(), outcome.routines, strict=True):
+            if option not in self._unaligned:
+                self._unaligned[option] = self.target.build(aligned.function, UNALIGNED + option.shape.variant)
+        routines = {name: self._unaligned[option] for name, option in choices.items()}
+        cycles += sum(arrangement.calls[name] * (routines[name].cycles - o.cycles) for name, o in choices.items())
+        before, after = ({name: each.stack for name, each in built.items()} for built in (choices, routines))
+        totals = Totals(cycles, code, ram + _deepest(choices, after) - _deepest(choices, before))
+        return Outcome(outcome.plan, f"{outcome.description}, tables unaligned", choices, totals, (*routines.values(),))
 
     def _is_out_of_work(self) -> bool:
         if self.job.has_code_budget and self._work_allowed <= self.work < _OVERTIME * self._work_allowed:
@@ -225,11 +262,12 @@ class Search:
         names = [name for name in self.job.symbols if direction(name) in plan.kernels]
         fused = {name: menu(name) for name in names}
         static_ram = sum(len(table.content) for table in plan.tables if table.space is Space.RAM)
-        yield _Arrangement(plan, fused, Counter(self.job.times or names), static_ram=static_ram)
+        padding = expected_padding(self.job, self.target, plan)
+        yield _Arrangement(plan, fused, Counter(self.job.times or names), static_ram=static_ram, padding=padding)
         users = Counter(direction(name) for name in names if name not in KEY_FUNCTIONS)
         if shared := [name for name, count in users.items() if count > 1]:
             menus = {name: fused.get(name) or menu(name) for name in shared}
-            arrangement = _Arrangement(plan, menus, Counter(names), static_ram=static_ram)
+            arrangement = _Arrangement(plan, menus, Counter(names), static_ram=static_ram, padding=padding)
             for name in names:
                 calls = name not in shared and direction(name) in shared
                 arrangement.menus[name] = menu(name, calls=True) if calls else fused[name]
@@ -253,6 +291,7 @@ class Search:
             real_only,
             arrangement.saving,
             arrangement.static_ram,
+            arrangement.padding,
             [(o.cycles, o.size, o.stack, o.work) for o in options],
         )
         if arrangement.last is None or arrangement.last[0] != state:
@@ -283,14 +322,18 @@ class Search:
             times = arrangement.calls[name]
             fitting = _pareto([(o.size, o.cycles * times, (o,)) for o in options if above[name] + o.stack <= room])
             front = _pareto([(s + t, c + d, chosen + one) for s, c, chosen in front for t, d, one in fitting])
-        code, cycles, chosen = min(front, key=lambda point: objective.score(Totals(point[1], max(1, point[0]), 0)))
+        padding = arrangement.padding
+        code, cycles, chosen = min(front, key=lambda p: objective.score(Totals(p[1], max(1, p[0]), 0, padding)))
         choices = dict(zip(offers, chosen, strict=True))
-        stacks = (o.stack + (choices[direction(n)].stack if o.shape.calls else 0) for n, o in choices.items())
-        totals = Totals(cycles, code, fixed_ram + max(stacks, default=0))
+        totals = Totals(cycles, code, fixed_ram + _deepest(choices, {n: o.stack for n, o in choices.items()}), padding)
         return Outcome(plan, self._describe(plan), choices, totals)
 
     def _flash_keys(self, plan: Plan) -> int:
         return plan.keys_bytes * len(plan.kernels) if self.job.keys_in_flash else 0
+
+
+def _deepest(choices: Mapping[str, Option], stacks: Mapping[str, int]) -> int:
+    return max((stacks[n] + (stacks[direction(n)] if o.shape.calls else 0) for n, o in choices.items()), default=0)
 
 
 def _pareto(points: list[tuple[float, float, tuple[Option, ...]]]) -> list[tuple[float, float, tuple[Option, ...]]]:

@@ -13,7 +13,7 @@ encrypt(x: u16[2] little, key: u16[2] little) {
     return x
 }
 """
-MEASURES = {"max_code": "code_bytes", "max_ram": "ram_bytes"}
+MEASURES = {"max_code": lambda made: made.code_bytes + made.padding_bytes, "max_ram": lambda made: made.ram_bytes}
 
 
 def compiled(arch, **options):
@@ -32,7 +32,7 @@ def least(arch, **options):
 @pytest.mark.parametrize("arch", ARCHITECTURES)
 def test_the_least_fits_and_one_byte_less_does_not(arch, limit, opt):
     bound = least(arch, opt=opt, **{limit: 0})
-    assert getattr(compiled(arch, opt=opt, **{limit: bound}), MEASURES[limit]) == bound
+    assert MEASURES[limit](compiled(arch, opt=opt, **{limit: bound})) == bound
     assert least(arch, opt=opt, **{limit: bound - 1}) == bound
 
 
@@ -41,7 +41,7 @@ def test_speed_is_fastest_and_size_is_smallest(arch):
     results = {opt: compiled(arch, opt=opt) for opt in ("speed", "size", "ram")}
     cycles = {opt: sum(figures.cycles for figures in each.functions.values()) for opt, each in results.items()}
     assert cycles["speed"] == min(cycles.values())
-    assert results["size"].code_bytes == min(each.code_bytes for each in results.values())
+    assert MEASURES["max_code"](results["size"]) == min(map(MEASURES["max_code"], results.values()))
 
 
 @pytest.mark.parametrize("arch", ["avr", "msp430", "armv7m"])
