@@ -61,7 +61,6 @@ class Numbers:
         """`width` is that of an address. `values` fixes some unknowns, for a concrete run."""
         self.circuit, self.width, self._values = circuit, width, values
         self.digits: dict[Bit, Digit] = {}
-        self.decided: dict[object, list[tuple[range, bool]]] = {}  # the work of `lengths.cases`, kept
         self._bits: dict[Digit, Bit] = {}
         self._words: dict[tuple[Number, int], Word] = {}
         self._read: dict[Word, Number] = {}
