@@ -43,6 +43,7 @@ proofs: $(INSTALLED)
 
 mutants: $(DEV_INSTALLED) toolchains
 	$(BIN)/python benchmarks/mutants.py $(ARGS)
+	$(BIN)/python benchmarks/tag_mutants.py
 
 # mypy cannot follow the editable install's mapping of folders, so it reads a tree of links with the installed layout.
 lint: $(DEV_INSTALLED) need-cargo

@@ -38,7 +38,7 @@ _ALIKE = [
         *("slli srli srai", "addi xori", "lw lhu lbu", "sw sh sb", "beq bne bltu bgeu", "beqz bnez"),
     )
 ]
-_INSTRUCTION = re.compile(r"    ([a-z][a-z.\d]*)( .*)?")
+INSTRUCTION = re.compile(r"    ([a-z][a-z.\d]*)( .*)?")
 # On the first byte of the block. Both ways lead to the same code, so no result changes.
 _SECRET_BRANCHES = {
     "avr": ("movw r30, r24", "ld r0, Z", "tst r0", "breq 9f", "nop", "nop", "9:"),
@@ -47,28 +47,30 @@ _SECRET_BRANCHES = {
     "rv32": ("lbu a3, 0(a0)", "beqz a3, 9f", "nop", "nop", "nop", "9:"),
 }
 _SECRET_BRANCHES["armv6m"] = _SECRET_BRANCHES["armv7m"]
-_REGISTER = r"\b[rast]\d+\b"
+REGISTER = r"\b[rast]\d+\b"
+_WEIGHTED_KINDS = ("drop", "mnemonic", "register", "register", "number")
+KINDS = tuple(dict.fromkeys(_WEIGHTED_KINDS))
 
 
 def mutants(source: str, dice: random.Random) -> Iterator[tuple[str, str]]:
     """Without end: what was changed, and the new text."""
     lines = source.split("\n")
-    places = [at for at, line in enumerate(lines) if _INSTRUCTION.fullmatch(line)]
-    registers = sorted({name for at in places for name in re.findall(_REGISTER, lines[at])})
+    places = [at for at, line in enumerate(lines) if INSTRUCTION.fullmatch(line)]
+    registers = sorted({name for at in places for name in re.findall(REGISTER, lines[at])})
     while True:
         at = dice.choice(places)
-        if (new := _changed(lines[at], registers, dice)) != lines[at]:
+        if (new := changed(lines[at], dice.choice(_WEIGHTED_KINDS), registers, dice)) != lines[at]:
             what = f"line {at + 1}: `{' '.join(lines[at].split())}` to `{' '.join(new.split())}`"
             yield what, "\n".join([*lines[:at], new, *lines[at + 1 :]])
 
 
-def _changed(line: str, registers: list[str], dice: random.Random) -> str:
-    kind, mnemonic = dice.choice(("drop", "mnemonic", "register", "register", "number")), line.split()[0]
+def changed(line: str, kind: str, registers: list[str], dice: random.Random) -> str:
+    mnemonic = line.split()[0]
     if kind == "drop":
         return ""
     if kind == "mnemonic":
         return line.replace(mnemonic, dice.choice(next((g for g in _ALIKE if mnemonic in g), [mnemonic])), 1)
-    spots = list(re.finditer(_REGISTER if kind == "register" else r"\b(0x[0-9a-f]+|\d+)\b", line))
+    spots = list(re.finditer(REGISTER if kind == "register" else r"\b(0x[0-9a-f]+|\d+)\b", line))
     if not spots:
         return line
     spot = dice.choice(spots)

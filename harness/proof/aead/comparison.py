@@ -22,11 +22,6 @@ class Comparison:
         self._differences: dict[int, tuple[int, Bit]] = {}  # by the top place of the tag in each: a sum, its variable
         self._free: dict[int, Bit] = {}  # by place
 
-    def __contains__(self, gate: object) -> bool:
-        """Whether it needs no look at what it reads."""
-        assert isinstance(gate, int)
-        return gate in self._sums or gate in self._others or not self._circuit.origin((2 * gate,)) & TAG
-
     def diagram(self, bit: Bit) -> Bit:
         self._read(bit)
         return self._diagram(bit)
@@ -42,17 +37,27 @@ class Comparison:
         return len(differences) == self._width and self.diagrams.has_one_solution(diagram, differences, free)
 
     def _read(self, bit: Bit) -> None:
-        for gate in self._circuit.cone((bit,), self):
+        """Depth first, so that variables which meet in a gate are near in the order."""
+        waiting = list(filter(self._is_unread, [bit]))
+        while waiting:
+            gate = waiting[-1] >> 1
             kind, *operands = self._circuit.gates[gate]
             if kind not in (AND, XOR):  # some function of the tag
                 self._others[gate] = self.diagrams.variable()
+            elif unread := next(filter(self._is_unread, operands), None):
+                waiting.append(unread)
                 continue
-            a, b = map(self._sum, operands)
-            if kind == XOR and a is not None and b is not None:
-                self._sums[gate] = a ^ b
             else:
-                combine = self.diagrams.xor if kind == XOR else self.diagrams.and_
-                self._others[gate] = combine(*map(self._diagram, operands))
+                a, b = map(self._sum, operands)
+                if kind == XOR and a is not None and b is not None:
+                    self._sums[gate] = a ^ b
+                else:
+                    combine = self.diagrams.xor if kind == XOR else self.diagrams.and_
+                    self._others[gate] = combine(*map(self._diagram, operands))
+            waiting.pop()
+
+    def _is_unread(self, bit: Bit) -> bool:
+        return bit >> 1 not in self._sums and bit >> 1 not in self._others and bool(self._circuit.origin((bit,)) & TAG)
 
     def _sum(self, bit: Bit) -> int | None:
         if bit >> 1 in self._others:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from lwcc.harness.proof.failures import OutOfReach
 from lwcc.harness.proof.logic import Bit, Logic
 
-_MOST_PRODUCTS = 300_000
+_MOST_PRODUCTS = 100_000
 
 
 class Diagrams(Logic):
@@ -27,20 +27,21 @@ class Diagrams(Logic):
         return self.or_(self.and_(a, b ^ 1), self.and_(a ^ 1, b))
 
     def and_(self, a: Bit, b: Bit) -> Bit:
-        waiting = [(a, b)]
-        while (product := self._product(a, b)) is None:
+        waiting = [(a, b)] if self._product(a, b) is None else []
+        while waiting:
             if len(self._products) > _MOST_PRODUCTS:
                 raise OutOfReach("the prover does not follow this comparison of the tag")
-            pair = waiting[-1]
-            top = max(map(self._top, pair))
-            halves = list(zip(*(self._halves(bit, top) for bit in pair), strict=True))
-            low, high = (self._product(*half) for half in halves)
-            if low is None or high is None:
-                waiting.append(halves[low is not None])
+            x, y = waiting[-1]
+            top = max(self._top(x), self._top(y))
+            (x_low, x_high), (y_low, y_high) = self._halves(x, top), self._halves(y, top)
+            if (low := self._product(x_low, y_low)) is None:
+                waiting.append((x_low, y_low))
+            elif (high := self._product(x_high, y_high)) is None:
+                waiting.append((x_high, y_high))
             else:
-                self._products[min(pair), max(pair)] = self._node(top, low, high)
+                self._products[min(x, y), max(x, y)] = self._node(top, low, high)
                 waiting.pop()
-        return product
+        return self._product(a, b) or 0
 
     def has_one_solution(self, bit: Bit, unknowns: Sequence[Bit], given: Sequence[Bit]) -> bool:
         """Whether it reads no other variable, and whatever is given holds for just one value of the unknowns."""

@@ -80,12 +80,13 @@ def _case(program: Program, function: str, ad_bytes: int, text_bytes: int, dice:
 
 
 def _forgeries(program: Program, lengths: Sequence[tuple[int, int]], dice: random.Random) -> Iterator[list[_Case]]:
-    """Less than a tag; a wrong first or last bit; and any other wrong tag that gets through."""
+    """Less than a tag; a wrong first or last bit; random tags; and any other wrong tag that gets through."""
     tag = tag_bytes(program.job)
     for pair in lengths:
         case = _case(program, "aead_decrypt", *pair, dice)
         yield [_Case(case.inputs | {"c": bytes(min(tag - 1, pair[1]))}, {}, -1)]
         yield [_forged(case, tag, 1 << bit) for bit in (0, 8 * tag - 1)]
+        yield from ([_forged(case, tag, dice.randrange(1, 1 << 8 * tag))] for _ in range(2))
         try:
             error = _Trial(program, "aead_decrypt", case, 0).unnoticed_error(case)
         except Unproved:  # as for a branch on the tag, which the proof has reported

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from lwcc.harness.proof import operands
-from lwcc.harness.proof.circuit import SECRET, UNKNOWN
 from lwcc.harness.proof.core import Convention, Core, Test
 from lwcc.harness.proof.listing import Dialect, Listing
 from lwcc.harness.proof.logic import Word, split
@@ -31,10 +30,10 @@ class Thumb(Core):
         """A linker may put one on the way into another section, and it may change r12 and the flags, or keep them."""
         if not self.listing.share_section(self._running, target):
             circuit = self.circuit
-            self.registers[IP] = circuit.fresh(32, circuit.origin(self.registers[IP]) & SECRET | UNKNOWN)
+            self.registers[IP] = circuit.fresh(32, circuit.secrecy(self.registers[IP]))
             for name, flag in self.flags.items():
-                origin = circuit.origin(flag.word if isinstance(flag, Test) else (flag,))
-                self.flags[name] = circuit.fresh(1, origin & SECRET | UNKNOWN)[0]
+                origin = circuit.secrecy(flag.word if isinstance(flag, Test) else (flag,))
+                self.flags[name] = circuit.fresh(1, origin)[0]
 
     def pass_arguments(self, words: Sequence[Word]) -> None:
         """Each is aligned to its size, in r0 to r3 and then on the stack."""
