@@ -19,7 +19,7 @@ from lwcc.backends.avr.registers import ONLY, X
 from lwcc.backends.avr.routine import AvrRoutine
 from lwcc.compiler.limbs.form import Data, Space
 from lwcc.compiler.machine.form import Instruction, Line, Opcode, Symbol
-from lwcc.compiler.machine.padding import Padding, extent
+from lwcc.compiler.machine.padding import Padding, Piece, extent
 
 SET_RAMPZ = Opcode("ldi {d[0]}, hh8({i[0]})\nout __RAMPZ__, {d[0]}", lambda cpu, _: 0, 4, 2, (ONLY[X],))
 _LPM = re.compile(r"^lpm ", re.MULTILINE)
@@ -49,16 +49,18 @@ def near_section(data: Data, aligned_to: int) -> Section:
 
 
 def most_padding(sections: Sequence[Section]) -> Padding:
+    spaces = Space.FLASH, Space.RAM
+    return table_padding(*([(s.size, s.alignment) for s in sections if s.space is space] for space in spaces))
+
+
+def table_padding(in_flash: Sequence[Piece], in_ram: Sequence[Piece]) -> Padding:
     """Tables in RAM have an image in flash, gaps included, and bring in the loop that copies it."""
-    flash, ram = (
-        max((section.alignment for section in sections if section.space is space), default=0)
-        for space in (Space.FLASH, Space.RAM)
-    )
+    flash, ram = (max((alignment for _, alignment in pieces), default=0) for pieces in (in_flash, in_ram))
     gaps = max(0, flash - 1)
     if not ram:
         return Padding(gaps)
     # .data starts as aligned as its strictest table, may hold other data ahead of it, and has an even size.
-    inside = ram - 1 + sum(section.size for section in sections if section.space is Space.RAM) % 2
+    inside = ram - 1 + sum(size for size, _ in in_ram) % 2
     return Padding(gaps + inside + _COPY_LOOP, -_LOWEST_RAM % ram + inside)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Container, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 from lwcc.compiler.limbs.form import Space
@@ -44,6 +44,18 @@ class Fork(Exception):
 
     def __init__(self, pieces: Sequence[Ranges]) -> None:
         self.pieces = pieces
+
+
+class _Guarded(list[Word]):
+    """Registers of which some may not be written, even with the value that they hold."""
+
+    reserved: Mapping[int, str]
+
+    def __setitem__(self, at: Any, word: Any) -> None:
+        for unit in range(len(self))[at] if isinstance(at, slice) else (at,):
+            if unit in self.reserved:
+                raise Breach(f"it writes {self.reserved[unit]}, which is reserved")
+        super().__setitem__(at, word)
 
 
 class Core(ABC):
@@ -94,9 +106,20 @@ class Core(ABC):
 
     def copy(self) -> Self:
         twin = copy.copy(self)
-        twin.registers, twin.flags, twin._visits = list(self.registers), dict(self.flags), dict(self._visits)
+        twin.registers, twin.flags, twin._visits = copy.copy(self.registers), dict(self.flags), dict(self._visits)
         twin.memory = self.memory.copy()
         return twin
+
+    def reserve(self, names: Collection[str]) -> None:
+        if reserved := {
+            unit: name for unit in range(len(self.registers)) if (name := self.register_name(unit)) in names
+        }:
+            self.registers = _Guarded(self.registers)
+            self.registers.reserved = reserved
+
+    def assume(self, unit: int, word: Word) -> None:
+        """What a register holds, though no instruction has written it."""
+        list.__setitem__(self.registers, unit, word)
 
     @property
     def line(self) -> int:

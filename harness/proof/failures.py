@@ -1,4 +1,4 @@
-"""The two ways in which a proof stops."""
+"""The ways in which a proof stops."""
 
 from __future__ import annotations
 
@@ -22,3 +22,11 @@ class Breach(Unproved):
 
 class OutOfReach(Unproved):
     """The prover lacks a rule, or has used up its work. That says nothing about the code."""
+
+
+class Forbidden(Unproved):
+    """The code needs more than an option allows, which `option` names as `Options` does."""
+
+    def __init__(self, reason: str, option: str, line: int | None = None) -> None:
+        super().__init__(reason, line)
+        self.option = option

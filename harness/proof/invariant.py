@@ -55,7 +55,7 @@ class Invariant:
                 b if b >= 0 else call.circuit.fresh(1, STALE if b == _ANY_SECRET else UNKNOWN)[0] for b in pattern
             )
             if kind == "register":
-                core.registers[at] = word
+                core.assume(at, word)
             elif kind == "flags":
                 core.flags = dict(zip(core.flags, word, strict=True))
             elif kind != "chain" or word != call.chain.initial(at):

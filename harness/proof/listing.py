@@ -59,6 +59,7 @@ class Table:
 
     name: str
     space: Space
+    section: str | None  # its kind, such as `rodata`; None among the code
     alignment: int = 1
     size: int = 0
     data: list[Datum] = field(default_factory=list)
@@ -78,6 +79,8 @@ class Listing:
     globals: set[str] = field(default_factory=set)
     functions: set[str] = field(default_factory=set)
     section_ends: list[int] = field(default_factory=list)  # indices of statements
+    alignments: dict[int, int] = field(default_factory=dict)  # of each PADDING, by its index
+    pools: dict[int, Table] = field(default_factory=dict)  # literals, by the index of the END that stands for them
 
     def share_section(self, first: int, second: int) -> bool:
         return bisect_left(self.section_ends, first) == bisect_left(self.section_ends, second)
@@ -180,10 +183,10 @@ class _Reader:
         self.end_section()
         self._in_code = kind == "text"
         if not self._in_code:
-            self._open_table(name, Space.FLASH if kind == "progmem" else Space.RAM)
+            self._open_table(name, kind)
 
-    def _open_table(self, name: str, space: Space) -> Table:
-        self._table = Table(name, space)
+    def _open_table(self, name: str, section: str | None) -> Table:
+        self._table = Table(name, Space.FLASH if section == "progmem" else Space.RAM, section)
         self.listing.tables.append(self._table)
         return self._table
 
@@ -195,14 +198,16 @@ class _Reader:
             table.alignment = max(table.alignment, alignment)
             self._data(("0",) * (-table.size % alignment), 1)
         elif alignment > 2:
+            self.listing.alignments[len(self.listing.statements)] = alignment
             self._statement(PADDING)
 
     def _data(self, expressions: tuple[str, ...], size: int) -> Table:
         if self._in_code and size == 1:
             raise OutOfReach("the prover does not read single bytes among the code", self.line)
         if (table := self._table) is None:
+            table = self._open_table(f"the literals at line {self.line}", None)
+            self.listing.pools[len(self.listing.statements)] = table
             self.listing.statements.append(Statement(self.line, END))
-            table = self._open_table(f"the literals at line {self.line}", Space.RAM)
         self.listing.places.update(dict.fromkeys(self._waiting, (table, table.size)))
         self._waiting.clear()
         for expression in expressions:

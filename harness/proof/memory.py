@@ -34,8 +34,11 @@ class Region:
 class Memory:
     """Offsets in the stack count from the caller's stack pointer, so they are negative."""
 
-    def __init__(self, numbers: Numbers, stack: Region, regions: Sequence[Region], secret_indices: bool) -> None:
-        self._numbers, self._secret_indices, self.stack = numbers, secret_indices, stack
+    def __init__(
+        self, numbers: Numbers, stack: Region, regions: Sequence[Region], secret_indices: bool, depths: set[int]
+    ) -> None:
+        """It adds to `depths` each that the stack reaches."""
+        self._numbers, self._secret_indices, self.stack, self._depths = numbers, secret_indices, stack, depths
         self._starts = {region: numbers.settled(region.start) for region in (stack, *regions)}
         self._by_terms = {start.terms: region for region, start in self._starts.items() if start.terms}
         self.sizes = {region: region.size for region in regions}
@@ -97,6 +100,7 @@ class Memory:
             if at in live:
                 self.dead[at] = live.pop(at)
         self.sp = sp
+        self._depths.add(-sp)
 
     def push(self, word: Word) -> None:
         self.move_stack(self.sp - len(word) // 8)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -63,6 +63,7 @@ class Program:
     listing: Listing
     actions: list[Action]
     constants: list[Constants]
+    depths: set[int] = field(default_factory=set)  # of the stack, in all runs so far
 
     def defines(self, function: str) -> bool:
         return self.job.symbols.get(function) in self.listing.exported
@@ -82,7 +83,10 @@ class Program:
         """A core that has called nothing yet."""
         stack = Region(STACK, self.word_bytes, self.device.ram_bytes, lambda _: (), writable=True)
         regions = [*buffers, *(constants.region(numbers) for constants in self.constants)]
-        return self.core(self.listing, self.actions, numbers, memory(numbers, stack, regions, self.job.tables))
+        mapped = memory(numbers, stack, regions, self.job.tables, self.depths)
+        core = self.core(self.listing, self.actions, numbers, mapped)
+        core.reserve(self.device.reserved)
+        return core
 
 
 def load_program(text: str, job: Job, device: Device, keys: KeysType) -> Program:

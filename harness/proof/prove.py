@@ -13,12 +13,13 @@ from lwcc.harness.proof.call import Call, leftovers, takes_length
 from lwcc.harness.proof.circuit import SECRET, Circuit
 from lwcc.harness.proof.core import Core
 from lwcc.harness.proof.counterexample import find_counterexample
-from lwcc.harness.proof.failures import Breach, Unproved
+from lwcc.harness.proof.failures import Breach, Forbidden, Unproved
 from lwcc.harness.proof.forms import Reading, graph_forms
 from lwcc.harness.proof.induction import Induction
+from lwcc.harness.proof.limits import check_file, check_ram
 from lwcc.harness.proof.logic import Word
 from lwcc.harness.proof.program import KeysType, Program, load_program
-from lwcc.harness.proof.report import ProofFailure, claims
+from lwcc.harness.proof.report import ProofFailure, claims, stopped
 from lwcc.harness.proof.results import Results, Spec, round_key_bits
 from lwcc.harness.proof.round_keys import KEY_WRITERS, is_read, key_writers
 
@@ -29,19 +30,22 @@ def prove(
     """The claims, if all are proved. `layouts`, for encryption and decryption, may be empty unless `needs_layouts`."""
     try:
         program = load_program(text, job, device, keys)
+        footprint = check_file(program)
     except Unproved as failure:
-        return ProofFailure(function=None, line=failure.line, reason=failure.reason, counterexample=None)
+        return stopped(failure)
     function = None
     try:
         proof = _Proof(program, layouts)
         for function in filter(program.defines, sorted(job.symbols, key=lambda name: name not in KEY_WRITERS)):
             progress(f"proving {function}")
             proof.prove(function)
+        return claims(program) | check_ram(program, footprint)
+    except Forbidden as failure:
+        return stopped(failure)
     except Unproved as failure:
         progress("looking for a counterexample")
         found = find_counterexample(program, layouts, function, failure.lengths) if function else None
-        return ProofFailure(function=function, line=failure.line, reason=failure.reason, counterexample=found)
-    return claims(program)
+        return stopped(failure, function, found)
 
 
 class _Proof:

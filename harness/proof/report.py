@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from lwcc.compiler.job import Job
 from lwcc.harness.proof.aead.lanes import LANES
+from lwcc.harness.proof.failures import Forbidden, Unproved
 from lwcc.harness.proof.program import Program
 from lwcc.harness.proof.round_keys import needs_layouts
 
@@ -24,12 +25,20 @@ class Counterexample:
 
 @dataclass(frozen=True, kw_only=True)
 class ProofFailure:
-    """Where the proof stopped. Without a counterexample, the code may still be right."""
+    """Where the proof stopped. Without a counterexample or an option, the code may still be right."""
 
     function: str | None
     line: int | None  # of the assembly
     reason: str
     counterexample: Counterexample | None
+    option: str | None = None  # as `Options` names it, if the code needs more than that one allows
+
+
+def stopped(failure: Unproved, function: str | None = None, example: Counterexample | None = None) -> ProofFailure:
+    option = failure.option if isinstance(failure, Forbidden) else None
+    return ProofFailure(
+        function=function, line=failure.line, reason=failure.reason, counterexample=example, option=option
+    )
 
 
 def claims(program: Program) -> dict[str, str]:

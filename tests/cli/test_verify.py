@@ -71,3 +71,9 @@ def test_an_authenticated_cipher_is_not_said_to_be_wholly_proved(lwcc):
     ran = lwcc(f"verify {spec} --arch msp430 --emit aead_encrypt --effort 0.01")
     assert ran.status == 0 and ran.out.startswith("sponge for msp430f1611 is proved, but for the results of its mode")
     assert "a test and no proof" in ran.out.partition("trusted:")[2]
+    assert "the computed tag are the spec's" in ran.out.partition("only tested:")[2].partition("trusted:")[0]
+
+
+def test_a_broken_limit_is_not_blamed_on_the_prover(lwcc, source):
+    ran = lwcc(f"verify {OPTIONS} --file {SOURCE} --max-ram 8")
+    assert ran.status == 1 and "bytes of RAM, above --max-ram 8" in ran.err and "may be right" not in ran.err

@@ -11,9 +11,10 @@ from lwcc.compiler.target import Device
 from lwcc.harness.proof.aead.paths import prove_conduct
 from lwcc.harness.proof.aead.primitives import prove_primitive, subroutines
 from lwcc.harness.proof.aead.trials import refute, try_mode
-from lwcc.harness.proof.failures import OutOfReach, Unproved
+from lwcc.harness.proof.failures import Forbidden, OutOfReach, Unproved
+from lwcc.harness.proof.limits import check_file, check_ram
 from lwcc.harness.proof.program import KeysType, Program, load_program
-from lwcc.harness.proof.report import Counterexample, ProofFailure, conduct
+from lwcc.harness.proof.report import Counterexample, ProofFailure, conduct, stopped
 
 _TAG = (
     "decryption returns 0 and keeps the plaintext if every bit of the given tag equals the computed one, "
@@ -26,8 +27,9 @@ def prove_aead(text: str, job: Job, device: Device, progress: Progress) -> dict[
     assert job.mode is not None
     try:
         program = load_program(text, job, device, KeysType(0, 1))
+        footprint = check_file(program)
     except Unproved as failure:
-        return ProofFailure(function=None, line=failure.line, reason=failure.reason, counterexample=None)
+        return stopped(failure)
     body = pruned(job.mode.body, {*job.mode.tag})[0]
     primitives = dict.fromkeys(item.primitive for item in walk(body) if isinstance(item, Apply))
     labels = program.listing.labels
@@ -48,11 +50,12 @@ def prove_aead(text: str, job: Job, device: Device, progress: Progress) -> dict[
             if example := try_mode(program, function, entries):
                 reason = "it does not do what the spec says"
                 return ProofFailure(function=function, line=None, reason=reason, counterexample=example)
+        return _claims(job, results) | check_ram(program, footprint)
+    except Forbidden as failure:
+        return stopped(failure)
     except Unproved as failure:
         progress("looking for a counterexample")
-        found = _counterexample(program, function, failure.lengths)
-        return ProofFailure(function=function, line=failure.line, reason=failure.reason, counterexample=found)
-    return _claims(job, results)
+        return stopped(failure, function, _counterexample(program, function, failure.lengths))
 
 
 def _counterexample(program: Program, function: str | None, likely: Sequence[int]) -> Counterexample | None:

@@ -75,8 +75,8 @@ class State:
         core.ranges, core.memory.dead = self.bounds.ranges, {}
         bounded_memory(core).mark = joined(word for (kind, _), word in self._words.items() if kind == "mark")
         for (kind, at), word in self._words.items():
-            if kind == "register" and word != core.registers[at]:
-                core.registers[at] = word
+            if kind == "register":
+                core.assume(at, word)
             elif kind == "flags":
                 core.flags = dict(zip(core.flags, word, strict=True))
             elif kind == "stack":

@@ -139,9 +139,8 @@ _BINARY: dict[str, Callable[[Avr, Word, Word], Word]] = {
     "adc": lambda core, a, b: core.sum(a, b, core.flag("C")),
     "sub": partial(Avr.sum, borrows=1),
     "sbc": Avr.continued_difference,
-    "cp": lambda core, a, b: core.sum(a, b, borrows=1) and a,
-    "cpc": lambda core, a, b: core.continued_difference(a, b) and a,
 }
+_FLAGS_ONLY = {"cp": "sub", "cpc": "sbc", "cpi": "subi"}
 _UNARY: dict[str, Callable[[Avr, Word], Word]] = {
     "com": Avr.complemented,
     "neg": lambda core, a: core.sum(_NONE, a, borrows=1),
@@ -153,7 +152,7 @@ _UNARY: dict[str, Callable[[Avr, Word], Word]] = {
     "swap": lambda core, a: a[4:] + a[:4],
 }
 _WITH_ITSELF = {"clr": "eor", "tst": "and", "lsl": "add", "rol": "adc"}
-_WITH_CONSTANT = {"ldi": "mov", "andi": "and", "ori": "or", "subi": "sub", "sbci": "sbc", "cpi": "cp"}
+_WITH_CONSTANT = {"ldi": "mov", "andi": "and", "ori": "or", "subi": "sub", "sbci": "sbc"}
 _FLAG_SETTERS = {"clc": ("C", 0), "sec": ("C", 1), "clt": ("T", 0), "set": ("T", 1)}
 # Each branch's flag, and the value at which it is not taken.
 _BRANCHES = {
@@ -176,16 +175,19 @@ def _byte(listing: Listing, text: str) -> tuple[Number, int]:
     return Number(constant=operands.integer(listing, text, range(-128, 256))), 0
 
 
-def _into(unit: int, value: Callable[[Avr], Word]) -> Action:
+def _into(unit: int | None, value: Callable[[Avr], Word]) -> Action:
     def action(core: Avr) -> None:
-        core.registers[unit] = value(core)
+        word = value(core)
+        if unit is not None:
+            core.registers[unit] = word
 
     return action
 
 
 def _computation(listing: Listing, mnemonic: str, texts: Sequence[str]) -> Action | None:
     """The instructions of one word and one cycle that change only registers and flags."""
-    match mnemonic, *texts:
+    compares = mnemonic in _FLAGS_ONLY
+    match _FLAGS_ONLY.get(mnemonic, mnemonic), *texts:
         case name, only if name in _WITH_ITSELF:
             return _computation(listing, _WITH_ITSELF[name], (only, only))
         case name, only if name in _UNARY:
@@ -193,10 +195,11 @@ def _computation(listing: Listing, mnemonic: str, texts: Sequence[str]) -> Actio
             return _into(d, lambda core: unary(core, core.registers[d]))
         case name, first, second if name in _BINARY:
             d, r, binary = _register(first), _register(second), _BINARY[name]
-            return _into(d, lambda core: binary(core, core.registers[d], core.registers[r]))
+            return _into(None if compares else d, lambda core: binary(core, core.registers[d], core.registers[r]))
         case name, first, second if name in _WITH_CONSTANT:
             d, (number, at), binary = _register(first, _UPPER), _byte(listing, second), _BINARY[_WITH_CONSTANT[name]]
-            return _into(d, lambda core: binary(core, core.registers[d], core.numbers.word(number)[at : at + 8]))
+            to = None if compares else d
+            return _into(to, lambda core: binary(core, core.registers[d], core.numbers.word(number)[at : at + 8]))
         case "movw", first, second:
             d, r = _register(first, _EVEN), _register(second, _EVEN)
             return lambda core: core.set_pair(d, core.pair(r))

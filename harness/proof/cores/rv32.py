@@ -16,8 +16,8 @@ from lwcc.harness.proof.numbers import Number
 
 _NAMES = ["zero", "ra", "sp", "gp", "tp", "t0", "t1", "t2", "s0", "s1", *(f"a{n}" for n in range(8))]
 _NAMES += [*(f"s{n}" for n in range(2, 12)), *(f"t{n}" for n in range(3, 7))]
-_REGISTERS = {name: unit for unit, known in enumerate(_NAMES) for name in (known, f"x{unit}")}
-_RA, _SP, _STACK_ALIGNMENT = 1, 2, 16
+REGISTERS = {name: unit for unit, known in enumerate(_NAMES) for name in (known, f"x{unit}")}
+_RA, SP, _STACK_ALIGNMENT = 1, 2, 16
 _TWELVE_BITS = range(-2048, 2048)
 _ZERO = fixed(0, 32)
 
@@ -60,15 +60,15 @@ class Rv32(Core):
                 self.memory.pass_on_stack(word, alignment)
 
     def register(self, unit: int) -> Word:
-        if unit == _SP:
+        if unit == SP:
             return self.numbers.word(self.memory.stack_pointer())
         return self.registers[unit] if unit else _ZERO
 
     def address(self, unit: int) -> Number:
-        return self.memory.stack_pointer() if unit == _SP else self.numbers.read(self.register(unit))
+        return self.memory.stack_pointer() if unit == SP else self.numbers.read(self.register(unit))
 
     def set_register(self, unit: int, word: Word) -> None:
-        if unit == _SP:
+        if unit == SP:
             self.memory.point_stack_at(self.numbers.read(word))
             if self.memory.sp % _STACK_ALIGNMENT:
                 raise Breach(f"the stack pointer is no longer a multiple of {_STACK_ALIGNMENT}")
@@ -157,13 +157,13 @@ _ALIASES: dict[str, Callable[[Sequence[str]], Sequence[str]]] = {
 def _control(listing: Listing, at: int, name: str, texts: Sequence[str]) -> Action | None:
     match name, *texts:
         case "jal", link, goal:
-            return partial(_link, unit=_REGISTERS[link], target=operands.label(listing, goal), following=at + 1)
+            return partial(_link, unit=REGISTERS[link], target=operands.label(listing, goal), following=at + 1)
         case "jr", only:
-            unit = _REGISTERS[only]
+            unit = REGISTERS[only]
             return lambda core: core.resume(core.register(unit))
         case _, first, second, goal if name in _BRANCHES:
             (test, flip), target = _BRANCHES[name], operands.label(listing, goal)
-            a, b = (_REGISTERS[text] for text in (first, second))
+            a, b = (REGISTERS[text] for text in (first, second))
             a, b = (b, a) if test is Rv32.differ and not a else (a, b)
 
             def branch(core: Rv32) -> None:
@@ -190,7 +190,7 @@ def _access(listing: Listing, name: str, texts: Sequence[str]) -> Action | None:
     value, place = texts
     if not (found := re.fullmatch(r"(.+)\((\w+)\)", place)):
         raise ValueError(place)
-    unit, base, size = _REGISTERS[value], _REGISTERS[found[2]], {"b": 1, "h": 2, "w": 4}[name[1]]
+    unit, base, size = REGISTERS[value], REGISTERS[found[2]], {"b": 1, "h": 2, "w": 4}[name[1]]
     offset = operands.integer(listing, found[1], _TWELVE_BITS)
 
     def load(core: Rv32) -> None:
@@ -209,7 +209,7 @@ def _constant(listing: Listing, at: int, name: str, texts: Sequence[str]) -> Act
         case "li", to, text:
             number, length = Number(constant=operands.integer(listing, text, range(-1 << 31, 1 << 32))), 1
         case "lui", to, text if found := re.fullmatch(r"%hi\((.*)\)", text):
-            if listing.statements[at + 1][1:] != ("addi", (to, to, f"%lo({found[1]})")) or _REGISTERS[to] <= _SP:
+            if listing.statements[at + 1][1:] != ("addi", (to, to, f"%lo({found[1]})")) or REGISTERS[to] <= SP:
                 raise ValueError(text)
             number, length = operands.sized(listing, found[1], 32), 2
         case "lui", to, text:
@@ -218,7 +218,7 @@ def _constant(listing: Listing, at: int, name: str, texts: Sequence[str]) -> Act
             return _half_an_address
         case _:
             return None
-    unit = _REGISTERS[to]
+    unit = REGISTERS[to]
 
     def action(core: Rv32) -> None:
         core.set_register(unit, core.numbers.word(number))
@@ -233,11 +233,11 @@ def _half_an_address(core: Rv32) -> None:
 
 def _computation(listing: Listing, name: str, texts: Sequence[str]) -> Action:
     if name in _UNARY:
-        to, only = (_REGISTERS[text] for text in texts)
+        to, only = (REGISTERS[text] for text in texts)
         return lambda core: core.set_register(to, _UNARY[name](core.register(only)))
-    (to, first), (last,) = (_REGISTERS[text] for text in texts[:2]), texts[2:]
+    (to, first), (last,) = (REGISTERS[text] for text in texts[:2]), texts[2:]
     if name in _BINARY:
-        second = _REGISTERS[last]
+        second = REGISTERS[last]
         return lambda core: core.set_register(to, _BINARY[name](core, core.register(first), core.register(second)))
     if not name.endswith("i"):
         raise ValueError(name)

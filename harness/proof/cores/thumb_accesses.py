@@ -24,7 +24,7 @@ def decode_access(listing: Listing, name: str, texts: Sequence[str]) -> Action |
         name, texts = "stmdb" if name == "push" else "ldm", ("sp!", *texts)
     if found := _MULTIPLE.fullmatch(name):
         pointer, listed = texts
-        units, base = _register_list(listed), REGISTERS[pointer.removesuffix("!")]
+        units, base = register_list(listed), REGISTERS[pointer.removesuffix("!")]
         span = 4 * len(units)
         place = _offset(base, -span, -span) if found[2] == "db" else _offset(base, 0, span)
         return _transfer(units, span, 4, found[1] == "stm", place, base if pointer.endswith("!") else None)
@@ -44,7 +44,7 @@ def _literal(unit: int, place: Place) -> Action:
     return lambda core: core.set_register(unit, core.memory.load(place(core)[0], 4))
 
 
-def _register_list(text: str) -> list[int]:
+def register_list(text: str) -> list[int]:
     if not (text.startswith("{") and text.endswith("}")):
         raise ValueError(text)
     units: list[int] = []

@@ -13,6 +13,7 @@ from lwcc.compiler.job import Progress
 from lwcc.harness.proof.report import Counterexample, ProofFailure
 
 _NOTHING = "(empty)"
+_REPORT = "this is a fault in lwcc. Please report it with the spec and the options"
 
 
 def run(given: Namespace, progress: Progress) -> Reply:
@@ -36,10 +37,13 @@ def run(given: Namespace, progress: Progress) -> Reply:
 
 def _error(stop: ProofFailure, file: str | None) -> CheckError:
     place = f", at line {stop.line} of {file or 'the assembly'}" if stop.line else ""
+    if stop.option:
+        hint = "compile it again with these options" if file else _REPORT
+        return CheckError(f"the code does not keep to the options{place}: {stop.reason}", hint=hint)
     if stop.counterexample is None:
         hint = "no counterexample was found, so the code may be right, and beyond the prover"
         return CheckError(f"{stop.function or 'the code'} is not proved{place}: {stop.reason}", hint=hint)
-    hint = "" if file else "this is a fault in lwcc. Please report it with the spec and the options"
+    hint = "" if file else _REPORT
     lines = [f"{stop.function} is wrong{place}: {stop.reason}", *_shown(stop.counterexample)]
     return CheckError("\n".join(lines), hint=hint)
 
