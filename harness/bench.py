@@ -70,14 +70,10 @@ def as_built(topic: Topic, device: Device, cflags: Sequence[str], avrora_jar: Pa
         arch=device.arch,
         device=device.name,
         hardware=asdict(device),
-        options={**topic.options, **build_options(device.arch, cflags, jar)},
+        options={**topic.options, "cflags": shlex.join(cflags), **({"simulator": "avrora"} if jar else {})},
         context=(*topic.context, stamp(jar) if jar else ""),
         is_reusable=topic.is_reusable and all(map(_SELF_CONTAINED.fullmatch, cflags)),
     )
-
-
-def build_options(arch: str, cflags: Sequence[str], avrora_jar: Path | None) -> dict[str, str]:
-    return {"cflags": shlex.join(cflags)} | ({"simulator": "avrora"} if avrora_jar and arch == "avr" else {})
 
 
 def ready_platform(target: Device | str, avrora_jar: Path | None = None) -> Platform:

@@ -14,7 +14,7 @@ from lwcc.backends.interface.options import SCENARIOS
 from lwcc.compiler.errors import CheckError, InputError
 from lwcc.compiler.job import Progress
 from lwcc.compiler.target import Device, Fault
-from lwcc.harness.bench import build_options, ready_platform
+from lwcc.harness.bench import as_built, ready_platform
 from lwcc.harness.external.folder import FELICS_NAMES, SUPPORT, Folder
 from lwcc.harness.external.reference import SYMBOLS, Reference, call
 from lwcc.harness.machine import Machine
@@ -42,19 +42,18 @@ class ExternalTask:
     @property
     def topic(self) -> Topic:
         """Folders NAME_v01 and NAME_v02 are implementations of one cipher."""
-        device, versioned = self.device, re.fullmatch(r"(.+)_(v\d+)", self.folder.name)
+        versioned = re.fullmatch(r"(.+)_(v\d+)", self.folder.name)
         version = {"implementation": versioned[2]} if versioned else {}
-        return Topic(
+        topic = Topic(
             kind="bench",
             origin="external",
             instance=versioned[1] if versioned else self.folder.name,
             spec_hash=self.folder.digest,
-            arch=self.arch,
-            device=device.name,
-            hardware=asdict(device),
             scenario=self.scenario,
-            options=version | build_options(self.arch, self.cflags, self.avrora_jar),
+            options=version,
+            is_reusable=self.folder.is_self_contained,
         )
+        return as_built(topic, self.device, self.cflags, self.avrora_jar)
 
     @property
     def language(self) -> str:

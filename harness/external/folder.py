@@ -20,6 +20,7 @@ SUPPORT = Path(__file__).with_name("felics")
 # FELICS has only the first three. Its assembly for ARM is Thumb-2, so ARMv6-M must get the C.
 FELICS_NAMES = {"avr": "AVR", "msp430": "MSP", "armv7m": "ARM", "armv6m": "ARMV6M", "rv32": "RISCV"}
 
+_LEADS_OUT = re.compile(rb'\b(?:include|incbin|define[ \t]+\w+)[ \t]*["<](?:/|\.\./\.\./)')
 _NEEDED = ("constants.h", "test_vectors.c")
 
 
@@ -31,6 +32,11 @@ class Folder:
     @property
     def digest(self) -> str:
         return hashlib.sha256(repr(sorted(self.files.items())).encode()).hexdigest()
+
+    @property
+    def is_self_contained(self) -> bool:
+        """Whether the digest surely covers all that its files include."""
+        return not any(map(_LEADS_OUT.search, self.files.values()))
 
     def says(self, item: str) -> str:
         """What its `implementation.info` has for an item, in lower case."""

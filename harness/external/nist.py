@@ -82,6 +82,7 @@ class SubmissionBuild:
             scenario="aead",
             workload=workload(self.lengths),
             options={"implementation": given.implementation} if given.implementation else {},
+            is_reusable=given.folder.is_self_contained,
         )
 
     def benchmark(self, cflags: Sequence[str], taken_ram: int, progress: Progress) -> AeadBenchmark:

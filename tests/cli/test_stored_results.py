@@ -12,6 +12,8 @@ import lwcc as api
 from lwcc.backends.registry import find_device
 from lwcc.harness import tools
 from lwcc.harness.bench import as_built
+from lwcc.harness.external.bench import ExternalTask
+from lwcc.harness.external.folder import Folder
 from lwcc.harness.results.records import Result, Topic
 from lwcc.harness.results.store import open_store
 from lwcc.harness.work import campaign, task
@@ -71,6 +73,21 @@ def test_which_file_a_name_leads_to_counts(answer):
 )
 def test_flags_that_lead_to_files_forbid_reuse(flags, is_reusable):
     assert as_built(TOPIC, find_device("avr"), flags.split(), None).is_reusable is is_reusable
+
+
+@pytest.mark.parametrize(
+    ("line", "flag", "is_reusable"),
+    [
+        (b'#include "tables/s.h"', "-O2", True),
+        (b'#include "tables/s.h"', "-Ielsewhere", False),
+        (b'# include "/opt/s.h"', "-O2", False),
+        (b'.incbin "../../s.bin"', "-O2", False),
+        (b"#define TABLES </opt/s.h>", "-O2", False),
+    ],
+)
+def test_so_does_outside_code_that_leads_out_of_its_folder(line, flag, is_reusable):
+    outside = ExternalTask(Folder("theirs", {"encrypt.c": line}), find_device("avr"), "ctr", [flag], None)
+    assert outside.topic.is_reusable is is_reusable
 
 
 def test_a_header_of_the_flags_is_read_again(answer):
