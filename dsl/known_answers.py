@@ -6,14 +6,16 @@ import random
 from collections.abc import Callable, Sequence
 from itertools import permutations, product
 
+from lwcc.compiler import work
 from lwcc.compiler.aead.run import Memory
 from lwcc.compiler.errors import CheckError, Diagnostic, InputError
-from lwcc.compiler.graph.evaluate import run
+from lwcc.compiler.graph.evaluate import WORK_PER_BULK, run
 from lwcc.compiler.graph.round_trip import find_mismatch
 from lwcc.dsl import limits
 from lwcc.dsl.load import Cipher, KnownAnswer
 
 GUESSES = 3  # each costs dozens of encryptions
+_WORK_OF_A_GUESS = 15  # for each unit of the cipher's bulk
 
 _Reordering = Callable[[bytes], bytes]
 
@@ -29,10 +31,12 @@ def check_tests(cipher: Cipher) -> int:
     return len(tests)
 
 
+@work.limited()
 def _check_answers(cipher: Cipher, answers: Sequence[KnownAnswer]) -> None:
     """Raise CheckError unless the cipher gives these answers, whose lengths must be right."""
     problems: list[Diagnostic] = []
     memory = cipher.mode and Memory(cipher.mode)
+    work.foresee(work.Stage.RUNS, WORK_PER_BULK * cipher.graph.bulk * len(answers))
     for answer in answers:
         if memory and answer.nonce is not None:
             result = memory.seal(answer.key, answer.nonce, answer.ad, answer.plain)
@@ -40,7 +44,8 @@ def _check_answers(cipher: Cipher, answers: Sequence[KnownAnswer]) -> None:
             result = run(cipher.graph, answer.key + answer.tweak, answer.plain)
         if result != answer.cipher and len(problems) < limits.ERRORS:
             message = f"{cipher.instance} gives {result.hex()}, and the test expects {answer.cipher.hex()}"
-            problems.append(Diagnostic(message, answer.span, guess(cipher, answer) if len(problems) < GUESSES else ""))
+            guesses = len(problems) < GUESSES and not work.is_short(_WORK_OF_A_GUESS * cipher.graph.bulk)
+            problems.append(Diagnostic(message, answer.span, guess(cipher, answer) if guesses else ""))
     if problems:
         raise CheckError(*problems)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from lwcc.backends.registry import DEVICES
+from lwcc.compiler import work
 from lwcc.compiler.aead import run as modes
 from lwcc.compiler.aead.form import Mode
 from lwcc.compiler.errors import CheckError, InputError
@@ -120,6 +121,7 @@ class Cipher:
         passed = run_vectors(self._loaded, self._decryption if decrypts else None, vectors, progress)
         return passed, len(vectors) - passed
 
+    @work.limited()
     def _checked(self, progress: Progress) -> Checked:
         """A failed test is raised at once, and a missing inverse is left to the caller."""
         from lwcc.dsl.load import blaming_instance, other_instances

@@ -8,8 +8,8 @@ from functools import partial
 from lwcc.backends.interface.modes import cbc_sealed, ctr_sealed
 from lwcc.backends.interface.options import MODES
 from lwcc.backends.interface.request import message_bytes
-from lwcc.compiler.aead.check import covering_lengths
 from lwcc.compiler.aead.form import Mode
+from lwcc.compiler.aead.lengths import covering_lengths
 from lwcc.compiler.aead.run import seal
 from lwcc.compiler.graph.evaluate import run
 from lwcc.compiler.job import Job

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Iterator
 
 from lwcc.compiler.aead import entry
-from lwcc.compiler.aead.form import Choice, Items, Message, Mode, Repeat, Take, executed, walk
+from lwcc.compiler.aead.form import Message, Mode
+from lwcc.compiler.aead.lengths import covering_lengths, takes
 from lwcc.compiler.aead.run import Memory
 from lwcc.compiler.check import check_wiped, expect, failure
 from lwcc.compiler.job import TYPICAL_AD_BYTES, TYPICAL_MESSAGE_BYTES, Figures, Job
@@ -29,7 +29,7 @@ def check_mode(job: Job, unit: Unit) -> dict[str, Figures]:
 def _runs(job: Job, mode: Mode, unit: Unit, name: str) -> tuple[list[Run], Run]:
     first, second, third = (_Trial(job, mode, unit, name, seed) for seed in range(3))
     runs = [third.call(*lengths) for lengths in covering_lengths(mode)]
-    short = TYPICAL_AD_BYTES + 1, min(take.size for take in _takes(mode.body, Message.TEXT)) + 1
+    short = TYPICAL_AD_BYTES + 1, min(take.size for take in takes(mode.body, Message.TEXT)) + 1
     alike = [first.call(*short), second.call(*short)]
     if name == "aead_decrypt":
         forged = [trial.call(*short, wrong_bit=bit) for trial, bit in ((first, 0), (second, len(mode.tag) - 1))]
@@ -41,35 +41,6 @@ def _runs(job: Job, mode: Mode, unit: Unit, name: str) -> tuple[list[Run], Run]:
     check_wiped(job, alike)
     typical = first.call(TYPICAL_AD_BYTES, TYPICAL_MESSAGE_BYTES) if alike[0].cycles else alike[0]
     return [*runs, *alike, typical], typical
-
-
-def covering_lengths(mode: Mode) -> list[tuple[int, int]]:
-    """Of the associated data and the text: a few pairs that between them take every way through the mode."""
-
-    def candidates(message: Message) -> list[int]:
-        tests = [item.test for item in walk(mode.body) if isinstance(item, Repeat | Choice)]
-        bounds = {0, *(test.bound for test in tests if test.message is message)}
-        bounds.update(take.size for take in _takes(mode.body, message))
-        return sorted({max(0, a + b + step) for a in bounds for b in bounds for step in (-1, 0, 1)})
-
-    def ways(ad: int, text: int) -> Iterator[object]:
-        left, previous = {Message.AD: ad, Message.TEXT: text}, None
-        for item in executed(mode.body, left):
-            yield previous, (previous := id(item))
-            if isinstance(item, Take) and not item.is_whole:
-                yield id(item), left[item.message] == 0, max(-1, min(1, left[item.message] - item.size))
-
-    pairs = [(ad, text) for ad in candidates(Message.AD) for text in candidates(Message.TEXT)]
-    missing = {pair: set(ways(*pair)) for pair in sorted(pairs, key=sum)}
-    chosen = []
-    while missing[best := max(missing, key=lambda pair: len(missing[pair]))]:
-        chosen.append(best)
-        missing = {pair: found - missing[best] for pair, found in missing.items()}
-    return chosen
-
-
-def _takes(items: Items, message: Message) -> list[Take]:
-    return [item for item in walk(items) if isinstance(item, Take) and item.message is message]
 
 
 class _Trial:

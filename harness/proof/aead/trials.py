@@ -8,7 +8,7 @@ from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
-from lwcc.compiler.aead.check import covering_lengths
+from lwcc.compiler.aead.lengths import covering_lengths
 from lwcc.compiler.aead.run import seal
 from lwcc.harness.proof.aead.call import LENGTH_BYTES, Arguments, tag_bytes
 from lwcc.harness.proof.aead.comparison import Comparison

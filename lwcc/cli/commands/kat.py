@@ -10,6 +10,7 @@ from lwcc._cipher import tested
 from lwcc._files import check_outputs, is_stdout, is_stream, write_files, write_stream
 from lwcc.cli.inputs import read_cipher
 from lwcc.cli.reply import Reply
+from lwcc.compiler import work
 from lwcc.compiler.aead.run import Memory
 from lwcc.compiler.errors import InputError
 from lwcc.compiler.job import Progress
@@ -17,6 +18,7 @@ from lwcc.compiler.job import Progress
 _LENGTHS = range(33)  # of the plaintext, and of the associated data
 
 
+@work.limited()
 def run(given: Namespace, progress: Progress) -> Reply:
     cipher = tested(read_cipher(given.spec, given))
     if cipher.mode is None:
@@ -26,10 +28,13 @@ def run(given: Namespace, progress: Progress) -> Reply:
     streams = is_stream(path := Path(given.output))
     if path.suffix != ".txt" and not streams:
         path /= f"LWC_AEAD_KAT_{8 * len(key)}_{8 * len(nonce)}.txt"
-    memory, records = Memory(cipher.mode), []
+    memory, records, marks = Memory(cipher.mode), [], []
     for count, (plain, ad) in enumerate(product(map(_counting, _LENGTHS), repeat=2), 1):
         if not ad:
             progress(f"plaintext of {len(plain)} bytes")
+            marks.append(work.spent())
+            if len(plain) > 1:  # the first row fills the memory, and no later one takes much less than the last
+                work.foresee(work.Stage.RUNS, (marks[-1] - marks[-2]) * (len(_LENGTHS) - len(plain)) / 2)
         fields = {"Key": key, "Nonce": nonce, "PT": plain, "AD": ad, "CT": memory.seal(key, nonce, ad, plain)}
         lines = "".join(f"{name} = {value.hex().upper()}\n" for name, value in fields.items())
         records.append(f"Count = {count}\n{lines}\n")
