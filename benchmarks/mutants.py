@@ -59,17 +59,17 @@ def mutants(source: str, dice: random.Random) -> Iterator[tuple[str, str]]:
     registers = sorted({name for at in places for name in re.findall(REGISTER, lines[at])})
     while True:
         at = dice.choice(places)
-        if (new := changed(lines[at], dice.choice(_WEIGHTED_KINDS), registers, dice)) != lines[at]:
+        if (new := changed(lines[at], dice.choice(_WEIGHTED_KINDS), _ALIKE, registers, dice)) != lines[at]:
             what = f"line {at + 1}: `{' '.join(lines[at].split())}` to `{' '.join(new.split())}`"
             yield what, "\n".join([*lines[:at], new, *lines[at + 1 :]])
 
 
-def changed(line: str, kind: str, registers: list[str], dice: random.Random) -> str:
+def changed(line: str, kind: str, alike: list[list[str]], registers: list[str], dice: random.Random) -> str:
     mnemonic = line.split()[0]
     if kind == "drop":
         return ""
     if kind == "mnemonic":
-        return line.replace(mnemonic, dice.choice(next((g for g in _ALIKE if mnemonic in g), [mnemonic])), 1)
+        return line.replace(mnemonic, dice.choice(next((g for g in alike if mnemonic in g), [mnemonic])), 1)
     spots = list(re.finditer(REGISTER if kind == "register" else r"\b(0x[0-9a-f]+|\d+)\b", line))
     if not spots:
         return line

@@ -28,12 +28,25 @@ from lwcc.compiler.target import Fault
 from lwcc.harness.msp430.core import Msp430
 from lwcc.harness.platforms import ARCHITECTURES, platform_for
 from lwcc.harness.program import WORD, Program
-from lwcc.harness.relay import Relays
+from lwcc.harness.relay import Relayed, Relays
 
 SPEC = Path(__file__).with_name("short_mode.lwc")
 WRONG, SAME, UNBUILT = "changes a verdict", "changes none", "does not assemble"
 _TAG_BITS, _KEYS, _TRIES = 64, 24, 8
+_UNTOUCHED = b"\xa5" * 16
 _PARAMETERS = (*[WORD] * 4, "unsigned long long", WORD, "unsigned long long", WORD, WORD)
+# The members of each group take the same operands.
+_THUMB = "eors ands orrs bics adds subs, eor and orr bic add sub, lsls lsrs asrs, mvns movs, mvn mov, ubfx sbfx, "
+_THUMB += "uxtb uxth rev, ldr ldrb ldrh, str strb strh, ldr.w ldrb.w ldrh.w, beq.n bne.n bhs.n blo.n"
+_ALIKE = {
+    "avr": "eor and or add adc sub sbc mov cp, andi ori subi sbci ldi cpi, lsl lsr rol ror com neg inc dec swap clr, "
+    "breq brne brlo brsh, adiw sbiw",
+    "msp430": "mov xor bis bic and add addc sub subc cmp bit, mov.b xor.b bis.b bic.b and.b add.b, "
+    "rla rlc rra rrc swpb inv inc dec clr tst, jne jeq jlo jhs",
+    "armv7m": _THUMB,
+    "armv6m": _THUMB,
+    "rv32": "xor or and add sub, slli srli srai, addi xori ori andi, not mv neg, lw lhu lbu, sw sh sb, beqz bnez",
+}
 
 
 class Subject:
@@ -46,7 +59,7 @@ class Subject:
         self.source, self._symbol = compiled.files["short_mode.S"], compiled.functions["aead_decrypt"].symbol
         # Starting mspdebug for each of the calls would take most of the time.
         self._platform = replace(platform, machine=Msp430) if arch == "msp430" else platform
-        self._lines = self.source.split("\n")
+        self._lines, self._alike = self.source.split("\n"), [group.split() for group in _ALIKE[arch].split(",")]
 
     def places(self) -> list[int]:
         """The indices of the lines to change."""
@@ -66,7 +79,7 @@ class Subject:
         lines, places = self._lines, self.places()
         registers = sorted({name for at in places for name in re.findall(REGISTER, lines[at])})
         for at, kind in product(places, KINDS):
-            attempts = (changed(lines[at], kind, registers, dice) for _ in range(_TRIES))
+            attempts = (changed(lines[at], kind, self._alike, registers, dice) for _ in range(_TRIES))
             if (new := next((each for each in attempts if each != lines[at]), None)) is not None:
                 what = f"line {at + 1}: `{' '.join(lines[at].split())}` to `{' '.join(new.split())}`"
                 yield what, "\n".join([*lines[:at], new, *lines[at + 1 :]])
@@ -81,22 +94,32 @@ class Subject:
             relays = Relays(self._platform, Program({"mutant.S": source}, {self._symbol: _PARAMETERS}, (), (), False))
         except lwcc.LwccError:
             return UNBUILT
-        chip, dice = relays.chip(), random.Random(0)
+        try:
+            return SAME if self._is_right(relays.chip()) else WRONG
+        except Fault:
+            return WRONG
+
+    def _is_right(self, chip: Relayed) -> bool:
+        dice = random.Random(0)
         key, nonce, sealed, plain, length = (chip.place(bytes(size)) for size in (8, 8, 24, 16, 8))
+        minus_one = (1 << chip.pointer_bits) - 1
+
+        def decrypted(size: int) -> tuple[int, bytes]:
+            chip.write(plain, _UNTOUCHED)
+            return chip.call(self._symbol, plain, length, 0, sealed, size, key, 0, nonce, key).result, chip.read(
+                plain, 16
+            )
+
         for turn, error in enumerate(_errors(dice)):
             secret, public, text = dice.randbytes(8), dice.randbytes(8), dice.randbytes(turn % 12)
             given = self._cipher.seal(secret, public, text)
             given = (int.from_bytes(given, "little") ^ error << 8 * len(text)).to_bytes(len(given), "little")
-            for address, content in ((key, secret), (nonce, public), (sealed, given), (plain, b"\xa5" * 16)):
+            for address, content in ((key, secret), (nonce, public), (sealed, given)):
                 chip.write(address, content)
-            try:
-                result = chip.call(self._symbol, plain, length, 0, sealed, len(given), key, 0, nonce, key).result
-            except Fault:
-                return WRONG
-            wanted = ((1 << chip.pointer_bits) - 1, bytes(len(text))) if error else (0, text)
-            if (result, chip.read(plain, 16)) != (wanted[0], wanted[1].ljust(16, b"\xa5")):
-                return WRONG
-        return SAME
+            result, text = (minus_one, bytes(len(text))) if error else (0, text)
+            if decrypted(len(given)) != (result, text + _UNTOUCHED[len(text) :]):
+                return False
+        return decrypted(7) == (minus_one, _UNTOUCHED)
 
 
 def _errors(dice: random.Random) -> list[int]:
