@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Container, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
+from lwcc.compiler import work
 from lwcc.compiler.limbs.form import Space
 from lwcc.harness.proof.circuit import LENGTH, UNKNOWN
 from lwcc.harness.proof.failures import Breach, OutOfReach, Unproved
@@ -18,6 +19,7 @@ from lwcc.harness.proof.numbers import Number, Numbers, start_of
 
 RETURNED = -1  # the caller's place in the code
 _MOST_GATES = 5_000_000
+_WORK_PER_STEP, _STEPS_COUNTED_AT_ONCE = 30, 16
 
 Action = Callable[[Any], None]  # one instruction, on a core of its architecture
 
@@ -125,13 +127,20 @@ class Core(ABC):
     def line(self) -> int:
         return self.listing.statements[self._running].line
 
+    def _count_work(self) -> None:
+        if self.circuit.size > _MOST_GATES:
+            raise OutOfReach(f"the call takes more than {_MOST_GATES} gates")
+        if work.is_short():
+            raise OutOfReach("the proof passes the limit on work; prove fewer functions at a time, with --emit")
+        work.spend(work.Stage.RUNS, _WORK_PER_STEP * _STEPS_COUNTED_AT_ONCE)
+
     def run(self, most_steps: int) -> None:
         """Until it returns, pauses, or starts another trip round a loop that has tested the length."""
         self._stopped, actions, visits = False, self.actions, self._visits
         try:
             for step in range(most_steps):
-                if not step % 256 and self.circuit.size > _MOST_GATES:
-                    raise OutOfReach(f"the call takes more than {_MOST_GATES} gates")
+                if not step % _STEPS_COUNTED_AT_ONCE:
+                    self._count_work()
                 at = self._running = self.pc
                 self.pc, visits[at] = at + 1, self._decisions
                 actions[at](self)

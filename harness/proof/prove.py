@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
+from lwcc.compiler import work
 from lwcc.compiler.encode.router import ANY
 from lwcc.compiler.job import DECRYPTING, Job, Progress
 from lwcc.compiler.search.key_table import KeyTable
@@ -24,6 +25,7 @@ from lwcc.harness.proof.results import Results, Spec, round_key_bits
 from lwcc.harness.proof.round_keys import KEY_WRITERS, is_read, key_writers
 
 
+@work.limited(work.PROOF_EFFORT)
 def prove(
     text: str, job: Job, device: Device, keys: KeysType, layouts: Sequence[KeyTable], progress: Progress
 ) -> dict[str, str] | ProofFailure:

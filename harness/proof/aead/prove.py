@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from lwcc.compiler import work
 from lwcc.compiler.aead.form import Apply, Primitive, walk
 from lwcc.compiler.aead.liveness import pruned
 from lwcc.compiler.job import Job, Progress
@@ -22,6 +23,7 @@ _TAG = (
 )
 
 
+@work.limited(work.PROOF_EFFORT)
 def prove_aead(text: str, job: Job, device: Device, progress: Progress) -> dict[str, str] | ProofFailure:
     """The claims, if all are proved and the mode passes its tests."""
     assert job.mode is not None
