@@ -8,11 +8,13 @@ from collections.abc import Iterator
 from dataclasses import asdict, fields, replace
 from typing import Any
 
+from lwcc.compiler import work
 from lwcc.compiler.aead.check import check_mode
 from lwcc.compiler.aead.search import search_mode
 from lwcc.compiler.aead.serial import mode_to_json
 from lwcc.compiler.cache import remember
 from lwcc.compiler.check import check, check_ram
+from lwcc.compiler.check_work import spend_on_check, spend_on_mode_check
 from lwcc.compiler.encode.layer import note_for
 from lwcc.compiler.graph.invert import invert
 from lwcc.compiler.graph.serial import graph_from_json, graph_to_json
@@ -26,6 +28,7 @@ from lwcc.compiler.search.limits import search_within_limits
 from lwcc.compiler.search.options import direction
 from lwcc.compiler.search.padding import linked_padding
 from lwcc.compiler.search.search import Outcome
+from lwcc.compiler.search.survey import finishing_work
 from lwcc.compiler.symbols import with_digest
 from lwcc.compiler.target import Target
 
@@ -64,6 +67,7 @@ def _compile(job: Job, target: Target, progress: Progress) -> dict[str, Any]:
     )
     best, unit = result.outcomes[0], result.unit
     progress("checking against the interpreter")
+    spend_on_check(job, target, best)
     functions = check(job, best.plan, unit)
     check_ram(job, best.plan.keys_bytes, unit, functions)
     key_tables = dict.fromkeys((best.plan.encryption_keys, best.plan.decryption_keys))
@@ -89,6 +93,7 @@ def _compile(job: Job, target: Target, progress: Progress) -> dict[str, Any]:
 def _compile_mode(job: Job, target: Target, progress: Progress) -> Generated:
     built = advising_tables(lambda each: search_mode(each, target, progress), job, target.device)
     progress("checking against the interpreter")
+    spend_on_mode_check(job, target, built)
     functions, unit = check_mode(job, built.unit), built.unit
     check_ram(job, 0, unit, functions)
     return Generated(
@@ -116,7 +121,9 @@ def _compiled(job: Job, target: Target, progress: Progress) -> dict[str, Any]:
     thresholds = gc.get_threshold()
     gc.set_threshold(_OBJECTS_PER_COLLECTION, *thresholds[1:])
     try:
-        return remember("code", _identity(job, target), lambda: _compile(job, target, progress))
+        with work.limited(job.effort):
+            work.foresee(work.Stage.GRAPH, finishing_work(job.graph, job))
+            return remember("code", _identity(job, target), lambda: _compile(job, target, progress))
     finally:
         gc.set_threshold(*thresholds)
 

@@ -18,6 +18,7 @@ from lwcc.compiler.errors import InputError
 
 UNITS = 24_000_000  # up to LOW_EFFORT, and in proportion above it
 LOW_EFFORT = 0.1
+PROOF_EFFORT = 0.5  # a proof has the limit of compiling at this
 _SHARE_FOR_TRIALS = 0.85
 
 _SMALLER = "use fewer rounds or narrower words"
@@ -38,7 +39,7 @@ class Stage(Enum):
     )
     MODE = "the branches of the mode", "test the lengths in fewer places"
     RUNS = "running the cipher in the interpreter", "use fewer rounds or narrower words, or fewer tests"
-    CHECK = "running slow code to check it", "use a shorter --length, fewer rounds or smaller S-boxes, or --emit less"
+    CHECK = "checking slow code", "use a shorter --length or fewer rounds, --emit less, or allow --tables"
 
 
 class TooMuchWork(InputError):

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import islice, product
 
+from lwcc.compiler import work
 from lwcc.compiler.aead.form import Apply, Mode, Primitive, Schedule, walk
 from lwcc.compiler.aead.interleaving import can_interleave, dealt, interleaved
 from lwcc.compiler.aead.liveness import pruned
@@ -15,16 +16,18 @@ from lwcc.compiler.aead.twins import merged
 from lwcc.compiler.aead.wiring import Wired, Wiring
 from lwcc.compiler.encode.encoding import Encoding
 from lwcc.compiler.encode.lower import lower_data_path
+from lwcc.compiler.encode.scans import needs_matrix_loops
 from lwcc.compiler.graph.form import Graph
 from lwcc.compiler.graph.wide_tables import has_wide_tables
 from lwcc.compiler.job import Goal, Job, Progress
 from lwcc.compiler.machine.padding import Padding
-from lwcc.compiler.search.limits import objective_for, refusal
+from lwcc.compiler.search.limits import objective_for, refusal, unfinished
 from lwcc.compiler.search.objective import Totals
 from lwcc.compiler.search.search import Outcome, Search, library_for
 from lwcc.compiler.target import Routine, Target, Unit
 
 _WORTH_INTERLEAVING = 0.95
+_MOST_MERGES = 256
 _MODE_BYTES = 1000  # about, beside the primitives
 
 
@@ -41,7 +44,13 @@ def search_mode(job: Job, target: Target, progress: Progress) -> Built:
     """Limits do not steer this search. If the goal's best breaks one, the goals that need less are tried."""
     limits, found = objective_for(job, target), list[Built]()
     for goal in dict.fromkeys((job.goal, Goal.BALANCED, Goal.SIZE, Goal.RAM)):
-        found += _Builder(replace(job, goal=goal, max_code=None, max_ram=None), target, progress).ways()
+        try:
+            found += _Builder(replace(job, goal=goal, max_code=None, max_ram=None), target, progress).ways()
+        except work.TooMuchWork:
+            if not found:
+                raise
+            if not any(limits.allows(built.totals) for built in found):
+                raise unfinished([built.totals for built in found], job, target) from None
         if fitting := [built for built in found if limits.allows(built.totals)]:
             return min(fitting, key=lambda built: limits.score(built.totals))
     if roomy := [built.totals.flash for built in found if built.totals.ram <= limits.max_ram]:
@@ -69,13 +78,15 @@ class _Builder:
             wide = {each: interleaved(each, self.bits) for each in wordy}
             if self._cycles(wide[busiest]) < _WORTH_INTERLEAVING * self._cycles(busiest.graph):
                 yield from self._built(wide)
+                if work.is_short(work.spent()):
+                    return
         yield from self._built({})
 
     def _work(self, primitive: Primitive) -> int:
         return max(1, self.runs[Apply, primitive]) * max(1, sum(len(node.bits) for node in primitive.graph.nodes))
 
     def _cycles(self, graph: Graph) -> float:
-        if has_wide_tables(graph):
+        if has_wide_tables(graph) or needs_matrix_loops(graph.nodes) or work.is_short(20 * graph.bulk):
             return 0
         return self.library.prices.estimate(lower_data_path(graph, Encoding(), self.library).kernel.body).cycles
 
@@ -133,7 +144,9 @@ class _Builder:
                 [model.routines[0].function],
                 *(self.searches[t].functions_like(model, "encrypt") for t in twins[1:]),
             ]
-            attempts = (merged(each, symbol, self.library) for each in product(*choices) if len(each) > 1)
+            attempts = (
+                merged(each, symbol, self.library) for each in islice(product(*choices), _MOST_MERGES) if len(each) > 1
+            )
             if functions := next(filter(None, attempts), None):
                 common, *stubs = (self.target.build(each, model.variant("encrypt")) for each in functions)
                 routines += [common, *stubs]

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
+from lwcc.compiler import work
 from lwcc.compiler.errors import LimitError
 from lwcc.compiler.graph.form import Op
 from lwcc.compiler.job import Job
@@ -39,6 +40,6 @@ def _could_use_tables(job: Job) -> bool:
 def _fits(search: Callable[[Job], object], job: Job) -> bool:
     try:
         search(job)
-    except LimitError:
+    except (LimitError, work.TooMuchWork):
         return False
     return True

@@ -3,28 +3,43 @@
 The search is steered by its limits, so what it finds under one is no promise for another. When it finds nothing, a
 descent that does not depend on the broken limit has the last word: the search for the least, repeated under ever
 tighter limits. The same descent is run again if the user asks for the figure that it reported, which therefore fits.
+That holds unless the limit on work cuts a descent short.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from lwcc.compiler import work
 from lwcc.compiler.errors import LimitError
 from lwcc.compiler.job import Goal, Job, Progress
-from lwcc.compiler.search.objective import Objective
+from lwcc.compiler.search.objective import Objective, Totals
 from lwcc.compiler.search.search import Result, Search
 from lwcc.compiler.target import Device, Target
 
 
 def search_within_limits(job: Job, target: Target, progress: Progress) -> Result:
+    found: list[Totals] = []
+
     def search(job: Job) -> Result:
         objective = objective_for(job, target)
         results = [Search(job, target, objective, progress).run()]
-        if results[0].tables_overflowed:
+        if results[0].tables_overflowed and not work.is_short():
             results.append(Search(replace(job, ram_tables=False), target, objective, progress).run())
-        return min(results, key=lambda result: objective.score(result.totals))
+        best = min(results, key=lambda result: objective.score(result.totals))
+        found.append(best.totals)
+        return best
 
+    if objective_for(job, target).allows((result := search(job)).totals):
+        return result
+    try:
+        return _after_descents(job, target, search)
+    except work.TooMuchWork:
+        raise unfinished(found, job, target) from None
+
+
+def _after_descents(job: Job, target: Target, search: Callable[[Job], Result]) -> Result:
     def descent(start: Job, goal: Goal) -> Iterator[Result]:
         result = search(replace(start, goal=goal))
         while True:
@@ -35,8 +50,6 @@ def search_within_limits(job: Job, target: Target, progress: Progress) -> Result
                 return
 
     limits, device = objective_for(job, target), target.device
-    if limits.allows((result := search(job)).totals):
-        return result
     least = None
     for result in descent(replace(job, max_code=None), Goal.SIZE):
         if limits.allows(result.totals):
@@ -65,3 +78,14 @@ def refusal(what: str, limit: int, least: int, device: Device) -> LimitError:
     advice = f"raise --max-{what.lower()} to {least}" if least <= capacity else f"the {device.name} has only {capacity}"
     message = f"no code fits in {limit} bytes of {what}; the least that would do is {least}"
     return LimitError(message, least=least, hint=f"{advice}, or ask for fewer functions with --emit")
+
+
+def unfinished(found: Sequence[Totals], job: Job, target: Target) -> LimitError:
+    """For when the work allowed ran out before the least code was known."""
+    limits = objective_for(job, target)
+    if roomy := [totals.flash for totals in found if totals.ram <= limits.max_ram]:
+        what, limit, least = "code", limits.max_code, round(min(roomy))
+    else:
+        what, limit, least = "RAM", limits.max_ram, round(min(totals.ram for totals in found))
+    message = f"no code fits in {limit} bytes of {what}; the least found within the limit on work takes {least}"
+    return LimitError(message, least=least, hint="raise --effort, or ask for fewer functions with --emit")

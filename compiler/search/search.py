@@ -13,6 +13,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from operator import itemgetter
 
+from lwcc.compiler import work
 from lwcc.compiler.encode.library import Library
 from lwcc.compiler.job import KEY_FUNCTIONS, Goal, Job, Progress
 from lwcc.compiler.limbs.form import Function, Kind, Space, tables
@@ -111,7 +112,7 @@ class Search:
                 self.arrangements += [arrangement for plan in plans for arrangement in self._arrange(plan)]
                 tried += [each for each in strategies if any(plan.strategy.stems_from(each) for plan in plans)]
                 linked += self._settle()
-            if any(self.objective.allows(outcome.totals) for outcome, _ in linked):
+            if any(self.objective.allows(outcome.totals) for outcome, _ in linked) or (linked and work.is_short()):
                 break
         if self.objective.goal is Goal.SIZE:
             linked += self._without_subroutines(min(outcome.totals.flash for outcome, _ in linked))
@@ -125,7 +126,7 @@ class Search:
 
         It takes as long as the first, so there is none if that used over half of the work allowed.
         """
-        if 2 * self.work > self._work_allowed:
+        if 2 * self.work > self._work_allowed or work.is_short():
             return []
         everything = self.arrangements
         plain = [each for each in everything if not each.plan.strategy.subroutines]
@@ -218,6 +219,8 @@ class Search:
         return Outcome(outcome.plan, f"{outcome.description}, tables unaligned", choices, totals, (*routines.values(),))
 
     def _is_out_of_work(self) -> bool:
+        if work.is_short():
+            return True
         if self.job.has_code_budget and self._work_allowed <= self.work < _OVERTIME * self._work_allowed:
             return any(self.objective.allows(outcome.totals) for _, outcome in self._ranked(real_only=True))
         return self.work >= self._work_allowed
@@ -280,6 +283,8 @@ class Search:
             self.work += option.work
 
     def _ranked(self, real_only: bool = False) -> list[tuple[_Arrangement, Outcome]]:
+        options = sum(len(menu.options) for each in self.arrangements for menu in each.menus.values())
+        work.spend(work.Stage.CODE, 10 * options)
         if not real_only:
             predict(dict.fromkeys(menu for each in self.arrangements for menu in each.menus.values()))
         found = [(each, outcome) for each in self.arrangements if (outcome := self._remembered_best(each, real_only))]
