@@ -39,6 +39,8 @@ def guarded(request: Request, source: str) -> str:
         _refusal(f"!({each.condition})" + f" && !{NO_ARM_CORE}" * each.is_of_arm_core, f"This file needs {each.need}.")
         for each in requirements(request, source)
     ]
+    if request.language == "asm" and request.device.arch in _ARM_NAMES:
+        paragraphs.append(_naming_the_core(request.device.arch))
     opening, end, code = source.partition(" */\n")
     return "".join([opening, end, *(f"\n{each}\n" for each in paragraphs), code])
 

@@ -21,6 +21,12 @@ NAME = r"[A-Za-z_.][\w.]*"
 
 _COMMENT = re.compile(r'"[^"\n]*"|/\*.*?\*/|//[^\n]*', re.DOTALL)
 _GUARD = re.compile(r'^#if [^\n]*\n#error "[^"\n]*"\n#endif$', re.MULTILINE)
+# It only tells the assembler which instructions there are.
+_ARM_CORE = re.compile(
+    r"^#if [^\n]*\n +\.thumb\n +\.arch armv(?:7|6s)-m\n +\.object_arch armv4t\n"
+    r" +\.eabi_attribute Tag_THUMB_ISA_use, 1\n#endif$",
+    re.MULTILINE,
+)
 # It adds nothing to the program, and can only make a link fail.
 _LINK_CHECK = re.compile(
     r'^#if [^\n]*\n +\.section \.vectors,"",@progbits\n\.Lvectors:\n +\.section \.lwcc_check,"",@progbits\n'
@@ -94,6 +100,7 @@ def read_listing(text: str, dialect: Dialect) -> Listing:
     if odd := re.search(r"\\|\?\?/|\r", text):  # these join or part lines, even inside a comment
         raise OutOfReach(f"the prover does not read {odd[0]!r}", text.count("\n", 0, odd.start()) + 1)
     text = _LINK_CHECK.sub("", _GUARD.sub("\n\n", _COMMENT.sub(_blanked, text)))
+    text = _ARM_CORE.sub(lambda found: "\n" * found[0].count("\n"), text)
     reader = _Reader(dialect)
     for reader.line, content in enumerate(text.split("\n"), 1):
         reader.read(content)
