@@ -15,7 +15,7 @@ from lwcc.harness.proof.program import Program
 from lwcc.harness.proof.sizes import avr, msp430, rv32, thumb
 from lwcc.harness.proof.sizes.layout import Encoder, lay_out
 
-_ENCODERS: dict[str, Encoder] = {
+ENCODERS: dict[str, Encoder] = {
     "avr": avr.encode,
     "msp430": msp430.encode,
     "armv7m": thumb.encode,
@@ -65,7 +65,7 @@ def _check(size: int, what: str, limit: int | None, capacity: int, program: Prog
 def _routines(program: Program) -> list[Piece]:
     listing, device, pieces = program.listing, program.device, []
     features = (*device.features, *[thumb.THUMB2] * (device.arch == "armv7m"))
-    for piece, encodings in lay_out(listing, _ENCODERS[device.arch], features):
+    for piece, encodings in lay_out(listing, ENCODERS[device.arch], features):
         pieces.append(piece)
         for at, (_, feature) in encodings.items():
             if feature and feature not in features:
