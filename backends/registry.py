@@ -64,10 +64,11 @@ def _named(name: str) -> Device:
     raise InputError(f"--device: there is no device `{name}`", hint=hint)
 
 
-def target_for(device: Device, language: str = "asm") -> Target:
+def target_for(device: Device, language: str = "asm", clears_stack: bool = True) -> Target:
+    """`clears_stack` is for C. Assembly takes it from the job."""
     assembly = ARCHITECTURES[device.arch].assembly
     if language == "c" or assembly is None:
         from lwcc.backends.c.target import CTarget
 
-        return CTarget(device)
+        return CTarget(device, clears_stack)
     return assembly(device)

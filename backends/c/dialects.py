@@ -4,16 +4,25 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
+from lwcc.backends.c.executor.types import Machine
 from lwcc.compiler.circuits.circuit import GateModel
 from lwcc.compiler.limbs.form import Kind
 from lwcc.compiler.target import Device, Price, Traits
+
+_GNU = ("__GNUC__", "__OPTIMIZE__")
+_AN_AVR = Machine("an AVR", int_bits=16, size_bits=16, macros=(*_GNU, "__AVR__"))
+_AN_MSP430 = Machine("an MSP430", int_bits=16, size_bits=16, macros=(*_GNU, "__clang__"))
+_A_WORD_MACHINE = Machine("a 32-bit machine", int_bits=32, size_bits=32, macros=_GNU)
+_A_PLAIN_MACHINE = Machine("a big-endian machine without GNU C", int_bits=32, size_bits=64, macros=(), byte_order="big")
 
 
 @dataclass(frozen=True)
 class Dialect:
     traits: Traits
+    machines: tuple[Machine, ...]  # on which the code is run before it is written
     widest: int  # the bits of the widest type that the compiler handles in line
     is_avr: bool  # flash is an address space of its own, and the compiler makes loops of most wide shifts
+    frame_slack: int  # the bytes of a frame beyond its variables: saved registers, pointers and padding
     # Estimates for one limb, with the compiler's usual moves.
     operation: Price
     constant: Price  # on top, for an operand that is one
@@ -28,6 +37,7 @@ class Dialect:
     saving: Price  # for each register
     shifts: tuple[int, ...]  # the operations in a shift, by its amount
     rotations: tuple[int, ...]
+    spill_copies: int = 0  # more stack for each byte that spills, where the compiler reorders and so keeps more alive
     may_be_avr: bool = False  # the preprocessor decides whether flash needs reading as on an AVR
     needs_alignment: bool = False  # a word at any other address is accessed byte by byte
 
@@ -39,8 +49,10 @@ class Dialect:
 # avr-gcc does best with bytes, even for ciphers on wider words: docs/c.md has the measurements.
 _AVR = Dialect(
     Traits(8, 26, frozenset({Kind.MUL, Kind.MUL_WIDE}), GateModel(two_operand=True)),
+    machines=(_AN_AVR,),
     widest=32,
     is_avr=True,
+    frame_slack=20,
     operation=Price(1.4, 3),
     constant=Price(0.5, 1),
     load=Price(2.4, 3.5),
@@ -59,8 +71,10 @@ _AVR = Dialect(
 _MSP430_SHIFTS = (0, 1, 2, 3, 4, 5, 6, 7, 2, 3, 4, 5, 6, 7, 8, 9)
 _MSP430 = Dialect(
     Traits(16, 11, frozenset({Kind.ANDN, Kind.SWAP_BYTES}), GateModel(two_operand=True, and_not=True)),
+    machines=(_AN_MSP430,),
     widest=16,
     is_avr=False,
+    frame_slack=32,
     operation=Price(1.25, 2.8),
     constant=Price(1, 2),
     load=Price(2.5, 3),
@@ -81,8 +95,10 @@ _MSP430 = Dialect(
 _WORD_KINDS = frozenset({Kind.ANDN, Kind.MUL, Kind.MUL_WIDE, Kind.ROTR_BY, Kind.SWAP_BYTES, Kind.EXTRACT})
 _PORTABLE = Dialect(
     Traits(32, 13, _WORD_KINDS, GateModel(two_operand=False, and_not=True), scales_index=True),
+    machines=(_A_WORD_MACHINE, _AN_AVR, _A_PLAIN_MACHINE),
     widest=64,
     is_avr=False,
+    frame_slack=128,  # for a 64-bit host
     operation=Price(1, 3.6),
     constant=Price(0.25, 2),
     load=Price(1.75, 3.5),
@@ -96,6 +112,7 @@ _PORTABLE = Dialect(
     saving=Price(2, 0),
     shifts=(0, *[1] * 31),
     rotations=(0, *[1] * 31),
+    spill_copies=3,
     may_be_avr=True,
 )
 
@@ -107,6 +124,8 @@ _ARMV7M = replace(
         gates=GateModel(two_operand=False, and_not=True, or_not=True),
         free_rotations=True,
     ),
+    frame_slack=48,
+    machines=(_A_WORD_MACHINE,),
     may_be_avr=False,
 )
 
@@ -114,6 +133,7 @@ _ARMV7M = replace(
 _ARMV6M = replace(
     _PORTABLE,
     traits=Traits(32, 10, _WORD_KINDS - {Kind.MUL_WIDE, Kind.EXTRACT}, GateModel(two_operand=True, and_not=True)),
+    frame_slack=56,
     operation=Price(1.25, 2.5),
     constant=Price(1, 2.5),
     load=Price(2.25, 2.5),
@@ -122,6 +142,7 @@ _ARMV6M = replace(
     lookup=Price(3, 4),
     saving=Price(2.5, 1),
     rotations=(0, *[2] * 31),
+    machines=(_A_WORD_MACHINE,),
     may_be_avr=False,
     needs_alignment=True,
 )
@@ -129,6 +150,7 @@ _ARMV6M = replace(
 _RV32 = replace(
     _PORTABLE,
     traits=Traits(32, 27, frozenset({Kind.ROTR_BY}), GateModel(two_operand=False)),
+    frame_slack=64,
     operation=Price(1, 3.2),
     constant=Price(0.1, 1),
     load=Price(2, 3.2),
@@ -139,6 +161,7 @@ _RV32 = replace(
     multiplication=Price(3, 4),
     saving=Price(3, 3),
     rotations=(0, *[3] * 31),
+    machines=(_A_WORD_MACHINE,),
     may_be_avr=False,
     needs_alignment=True,
 )

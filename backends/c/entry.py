@@ -1,15 +1,15 @@
-"""NIST's two functions, in C and on the interpreter of limb code."""
+"""NIST's two functions in C."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from lwcc.backends.c import clearing
 from lwcc.backends.c.dialects import Dialect
+from lwcc.backends.c.helpers import braced
 from lwcc.compiler.aead import entry as roles
 from lwcc.compiler.aead.entry import Entry
-from lwcc.compiler.limbs.form import Cursor, Function, steps
-from lwcc.compiler.target import Buffer, Run
+from lwcc.compiler.limbs.form import Function, steps
 
 _CALLS_OF_CODE = 4  # what the checks and each call's arguments take, in calls
 _DECLARATIONS = {
@@ -42,36 +42,31 @@ class CEntry:
     def stack(self) -> int:
         return self.entry.frame_bytes + len(self.function.parameters) * max(2, self.dialect.bits // 8)
 
-    def definition(self) -> str:
+    def definition(self, depth: int | None) -> str:
+        """It clears its frame and `depth` bytes of stack below it, unless that is None."""
         entry, function, bits = self.entry, self.function, self.dialect.bits
         names = dict(zip(function.parameters, _NAMES[function.name], strict=True))
         declarations = _DECLARATIONS | {roles.UNUSED: "unsigned char *{}"} if entry.decrypts else _DECLARATIONS
         parameters = [declarations.get(role, "const unsigned char *{}").format(name) for role, name in names.items()]
         given, result = names[roles.TEXT_LEFT], names[roles.OUTPUT_LENGTH]
         passed = names | {roles.FRAME: "frame", roles.TEXT_LEFT: "bytes", roles.AD_LEFT: "(size_t)adlen"}
+        cells, verdict = entry.frame_bytes * 8 // bits, "-(frame[0] & 1)"
+        closing = [f"return {verdict};"]
+        if depth is not None:
+            cells = clearing.cells(entry.frame_bytes, self.dialect)
+            clears = [f"{clearing.clear_stack(depth, self.dialect)}();", f"clear{bits}(cells, {cells});"]
+            closing = [f"verdict = {verdict};", *clears, "return verdict;"]
         lines = [
-            f"uint{bits}_t cells[{entry.frame_bytes * 8 // bits}];",
+            f"uint{bits}_t cells[{cells}];",
             "uint8_t *const frame = (uint8_t *)cells;",
             f"const size_t bytes = (size_t){f'({given} - {entry.tag_bytes})' if entry.decrypts else given};",
+            *["int verdict;"] * (depth is not None),
             "",
             "(void)nsec;",
             *[f"if ({given} < {entry.tag_bytes})", "    return -1;"] * entry.decrypts,
             f"*{result} = {given} {'-' if entry.decrypts else '+'} {entry.tag_bytes};",
             *(f"{step.symbol}({', '.join(passed[role] for role in step.passed)});" for step in steps(function.body)),
-            "return -(frame[0] & 1);",
+            *closing,
         ]
         rows = ",\n    ".join(", ".join(parameters[start:end]) for start, end in ((0, 2), (2, 6), (6, 9)))
-        return "\n".join([f"int {function.symbol}({rows})", "{", *("    " * bool(line) + line for line in lines), "}"])
-
-    def call(self, arguments: Sequence[Buffer | int], run: Callable[[str, Sequence[Buffer | int]], Run]) -> Run:
-        entry, frame = self.entry, Buffer(bytearray(b"\xa5" * self.entry.frame_bytes))
-        given: dict[Cursor, Buffer | int] = dict(zip(self.function.parameters, arguments, strict=True))
-        length, result = given[roles.TEXT_LEFT], given[roles.OUTPUT_LENGTH]
-        assert isinstance(length, int) and isinstance(result, Buffer)
-        if entry.decrypts and length < entry.tag_bytes:
-            return Run(None, None, -1)
-        given |= {roles.FRAME: frame, roles.TEXT_LEFT: length - entry.tag_bytes * entry.decrypts}
-        result.content[:] = (length + entry.tag_bytes * (-1 if entry.decrypts else 1)).to_bytes(8, "little")
-        for step in steps(self.function.body):
-            run(step.symbol, [given[role] for role in step.passed])
-        return Run(None, None, -(frame.content[0] & 1))
+        return braced(f"int {function.symbol}({rows})", lines)

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from lwcc.backends.c import clearing
 from lwcc.backends.c.dialects import Dialect
+from lwcc.backends.c.helpers import CLEARED_AT_ONCE
 from lwcc.backends.c.shifts import choose
 from lwcc.compiler.limbs.form import Block, Function, Imm, Kind, Loop, Operand, Space, Step, steps
 from lwcc.compiler.target import Price
@@ -64,14 +66,24 @@ def _total(parts: Iterable[tuple[float, Price]]) -> Price:
     return Price(cycles, size)
 
 
-def estimate(function: Function, dialect: Dialect) -> Estimate:
+def estimate(function: Function, dialect: Dialect, clears_stack: bool) -> Estimate:
     tally = _Tally(function, dialect)
     body = tally.block(function.body, set())
     saved = min(tally.most_live + 3, dialect.traits.registers) - dialect.traits.registers // 3
     spilled = max(0, tally.most_live - tally.registers)
     total = _total([(1, body), (1, dialect.call), (max(0, saved), dialect.saving)])
     stack = max(2, dialect.bits // 8) + (max(0, saved) + spilled) * dialect.bits // 8
-    return Estimate(function, total.cycles, round(_SIZE_MARGIN * total.size), stack)
+    size = total.size
+    if clears_stack:  # its cycles hardly differ between candidates
+        is_leaf = not any(step.kind is Kind.CALL for step in steps(function.body))
+        stack = clearing.frame_bytes(tally.most_live * dialect.bits // 8, is_leaf, dialect)
+        size += function.exported * (2 * dialect.call.size + dialect.saving.size)
+    return Estimate(function, total.cycles, round(_SIZE_MARGIN * size), stack)
+
+
+def clearing_bytes(dialect: Dialect) -> int:
+    """The code of one loop that clears an array."""
+    return round(_total([(CLEARED_AT_ONCE, dialect.store), (2, dialect.loop), (1, dialect.call)]).size)
 
 
 class _Tally:

@@ -7,11 +7,27 @@ from collections.abc import Iterable, Sequence
 
 from lwcc.backends.c.dialects import Dialect
 
+CLEARED_AT_ONCE = 4  # limbs, in one trip of the loop
+
 _ALWAYS_INLINE = """\
-#if defined(__GNUC__)
+#if defined(__GNUC__) && defined(__OPTIMIZE__)
 #define LWCC_INLINE static inline __attribute__((always_inline))
 #else
 #define LWCC_INLINE static inline
+#endif"""
+
+_CLEARING = """\
+/* A function that handles secrets keeps a frame of its own, so that its caller can have that overwritten. */
+#if defined(__GNUC__)
+#define LWCC_NOINLINE __attribute__((noinline))
+#else
+#define LWCC_NOINLINE
+#endif
+/* Without optimisation, frames are larger. */
+#if defined(__GNUC__) && !defined(__OPTIMIZE__)
+#define LWCC_DEPTH(cells) (3 * (cells))
+#else
+#define LWCC_DEPTH(cells) (cells)
 #endif"""
 
 _WHOLE_WORDS = """\
@@ -52,7 +68,8 @@ _FLASH = """\
 _COMMENT = re.compile(r"/\*.*?\*/", re.DOTALL)
 # A cursor must not take such a name.
 NAME = re.compile(
-    r"\b(rotl|rotr|shl|shr|scale|swap_bytes|join|byte_of|load|flash_load|store)(8|16|32|64)(_aligned|_once|)(?=\(|$)"
+    r"\b(rotl|rotr|shl|shr|scale|swap_bytes|join|byte_of|load|flash_load|store|clear)"
+    r"(8|16|32|64)(_aligned|_once|)(?=\(|$)"
 )
 
 
@@ -63,6 +80,8 @@ def preamble(code: str, dialect: Dialect) -> list[str]:
         for family, bits, suffix in sorted(set(NAME.findall(_COMMENT.sub("", code))))
     }
     paragraphs = [_AVR_GCC] * dialect.is_avr + [_ALWAYS_INLINE] * bool(definitions)
+    if "LWCC_NOINLINE" in code:
+        paragraphs.append(_CLEARING)
     if re.search("LWCC_FLASH|LWCC_READ|flash_load", code):
         paragraphs.append(_FLASH)
     if "LWCC_ALIGNED" in code or any(name.endswith("_aligned") for name in definitions):
@@ -111,6 +130,11 @@ def _definition(family: str, name: str, bits: int, dialect: Dialect) -> str:
             if family == "store_aligned":
                 body = _either(word, "*(whole *)(void *)p = x;", body)
             return _function("void", name, f"uint8_t *p, {word} x", body)
+        case "clear":
+            stores = ["    LWCC_INDEXABLE(p);"] * dialect.is_avr + [f"    p[{i}] = 0;" for i in range(CLEARED_AT_ONCE)]
+            body = [f"volatile {word} *const end = p + count;", "", "do {", *stores, f"    p += {CLEARED_AT_ONCE};"]
+            about = "/* The stores are volatile, so a compiler must make them although nothing reads them. */\n"
+            return about + _function("void", name, f"volatile {word} *p, size_t count", [*body, "} while (p != end);"])
     raise ValueError(f"no helper is called {name}")
 
 
@@ -135,5 +159,8 @@ def _either(word: str, at_once: str, by_bytes: Sequence[str]) -> list[str]:
 
 
 def _function(result: str, name: str, parameters: str, body: Iterable[str]) -> str:
-    lines = [line if line.startswith("#") else f"    {line}" for line in body]
-    return "\n".join([f"LWCC_INLINE {result} {name}({parameters})", "{", *lines, "}"])
+    return braced(f"LWCC_INLINE {result} {name}({parameters})", body)
+
+
+def braced(head: str, body: Iterable[str]) -> str:
+    return "\n".join([head, "{", *(line if line[:1] in ("#", "") else f"    {line}" for line in body), "}"])

@@ -131,7 +131,7 @@ class Lowering(Arithmetic):
             Expression(converted("{}", own[cursor], spelled), (_plus(cursor, self._owed[cursor]),))
             for cursor, spelled in zip(step.passed, wanted, strict=True)
         ]
-        self.code.append(Statement(None, call(step.symbol, *arguments), self.note))
+        self.code.append(Statement(None, call(self.signatures[step.symbol].symbol, *arguments), self.note))
 
     def _widened(self, read: Term, size: int) -> Term:
         """Anything narrower than a limb would be promoted to `int`, in which a shift may overflow."""

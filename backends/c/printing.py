@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from lwcc.backends.c import helpers
 from lwcc.backends.c.signatures import Signature, converted
@@ -34,16 +35,23 @@ _OWN_NAME = re.compile(r"[xwd]\d+|left\d*|round_keys|first_argument")
 _DELIMITED = re.compile(r"(?:(?<=[(\[])|(?<=, )|(?<= = ))\{\}(?=[)\],]|$)|^\{\}$")
 
 
+class Definition(NamedTuple):
+    text: str
+    declared_bytes: int  # in variables, without the cursors
+
+
 def prototype(function: Function, signature: Signature) -> str:
-    parameters = ", ".join(map(str.__add__, signature.parameters, _parameter_names(function, signature)))
-    return f"{'static ' * (not function.exported)}{signature.result}{function.symbol}({parameters or 'void'})"
+    parameters = ", ".join(map(str.__add__, signature.parameters, parameter_names(function, signature)))
+    return f"{signature.linkage}{signature.result}{signature.symbol}({parameters or 'void'})"
 
 
-def definition(function: Function, signature: Signature, body: Block, bits: int, wide: Mapping[Value, int]) -> str:
+def definition(
+    function: Function, signature: Signature, body: Block, bits: int, wide: Mapping[Value, int]
+) -> Definition:
     printer = _Printer(bits, wide)
     printer.block(body, depth=1)
     used = {variable for item in walk(body) for variable in reads(item) if isinstance(variable, Cursor)}
-    names = dict(zip(function.parameters, _parameter_names(function, signature), strict=True))
+    names = dict(zip(function.parameters, parameter_names(function, signature), strict=True))
 
     opening, closing = [], []
     for cursor, spelled in signature.cursors.items():
@@ -68,10 +76,10 @@ def definition(function: Function, signature: Signature, body: Block, bits: int,
         closing = ["return 0;"]
     opening += [f"(void){name};" for cursor, name in names.items() if cursor not in used]
     lines = [*(_INDENT * bool(line) + line for line in opening), *printer.lines, *(_INDENT + line for line in closing)]
-    return "\n".join([prototype(function, signature), "{", *lines, "}"])
+    return Definition("\n".join([prototype(function, signature), "{", *lines, "}"]), printer.declared_bytes)
 
 
-def _parameter_names(function: Function, signature: Signature) -> list[str]:
+def parameter_names(function: Function, signature: Signature) -> list[str]:
     """Round keys arrive under a name of their own, and their cursor is a pointer to their bytes."""
     return [
         _cursor_name(cursor) if spelled.endswith(("uint8_t *", "size_t ")) else "round_keys"
@@ -95,6 +103,10 @@ class _Printer:
         self._wishes: dict[Variable | Imm, str] = {}  # the variable in which a loop needs a value next
         self._note = ""
         self._counters = 0
+
+    @property
+    def declared_bytes(self) -> int:
+        return sum(bits // 8 * len(names) for bits, names in self._declared.items())
 
     def declarations(self) -> list[str]:
         width = _WIDTH - len(_INDENT)

@@ -15,7 +15,9 @@ BYTES, CONSTANT_BYTES, LENGTH = "uint8_t *", "const uint8_t *", "size_t "
 class Signature:
     """Each type is spelled as it stands before a name."""
 
+    linkage: str  # empty if it is exported
     result: str
+    symbol: str
     parameters: tuple[str, ...]
     cursors: dict[Cursor, str]  # inside the function, where round keys are bytes too
     in_header: bool
@@ -48,7 +50,7 @@ def _signature(function: Function, called: Mapping[str, Signature], prefix: str)
     result = "int " if function.length_unit else "void "
     if function.returns_argument:
         result = f"const {prefix}_decrypt_keys *" if in_header else parameters[0]
-    return Signature(result, parameters, cursors, in_header)
+    return Signature("static " * (not function.exported), result, function.symbol, parameters, cursors, in_header)
 
 
 def _declared(function: Function, prefix: str) -> tuple[str, ...]:

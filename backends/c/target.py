@@ -18,8 +18,8 @@ class CTarget:
     wiper = None
     variants: tuple[str, ...] = ("plain",)
 
-    def __init__(self, device: Device) -> None:
-        self.device = device
+    def __init__(self, device: Device, clears_stack: bool = True) -> None:
+        self.device, self._clears_stack = device, clears_stack
         self._dialect = dialect_for(device)
         self.traits = self._dialect.traits
 
@@ -27,10 +27,10 @@ class CTarget:
         return estimates.price(step, self._dialect)
 
     def build(self, function: Function, variant: str) -> Routine:
-        return estimates.estimate(function, self._dialect)
+        return estimates.estimate(function, self._dialect, self._clears_stack)
 
     def entry(self, entry: Entry) -> Routine:
         return CEntry(entry, self._dialect)
 
     def link(self, routines: Sequence[Routine]) -> CUnit:
-        return CUnit(routines, self._dialect)
+        return CUnit(routines, self._dialect, self._clears_stack)

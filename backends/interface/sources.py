@@ -7,10 +7,12 @@ from dataclasses import dataclass, field, replace
 from lwcc.backends.interface import render
 from lwcc.backends.interface.request import Request
 from lwcc.backends.interface.requirements import guarded
+from lwcc.backends.operands import check_operands
 from lwcc.backends.registry import target_for
 from lwcc.compiler.errors import InputError
 from lwcc.compiler.job import Generated, Progress
 from lwcc.compiler.pipeline import generate, round_keys
+from lwcc.compiler.target import Target
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,9 @@ class TableFile:
 
 def compile_sources(request: Request, progress: Progress) -> tuple[Generated, dict[str, str]]:
     """What the compiler made, and the text of the source and the header by their file names."""
-    generated = generate(request.job, target_for(request.device, request.language), progress)
+    generated = generate(request.job, _target(request), progress)
+    if request.language != "c":
+        check_operands(generated.source, request.device.arch)
     generated = replace(generated, source=guarded(request, generated.source))
     prefix, suffix = request.job.prefix, "c" if request.language == "c" else "S"
     return generated, {f"{prefix}.{suffix}": generated.source, f"{prefix}.h": render.header(request, generated)}
@@ -37,10 +41,14 @@ def compile_key_table(request: Request, key: bytes, decrypt: bool, progress: Pro
     if decrypt and not job.decrypts:
         hint = "add `decrypt` or `cbc_decrypt` to --emit, here and for `lwcc compile`"
         raise InputError("--decrypt contradicts these options, which emit no function that decrypts", hint=hint)
-    content, generated = round_keys(job, target_for(request.device, request.language), key, decrypt, progress)
+    content, generated = round_keys(job, _target(request), key, decrypt, progress)
     return TableFile(
         name=f"{job.prefix}_{'decrypt_' * decrypt}keys.c",
         symbol=render.table_symbol(job, generated, decrypt),
         size=generated.keys_bytes,
         text=render.key_table(request, generated, content, decrypt),
     )
+
+
+def _target(request: Request) -> Target:
+    return target_for(request.device, request.language, request.job.clears_stack)

@@ -158,7 +158,8 @@ def test_avr_gcc_makes_no_loop_of_a_rotation(level: str, tmp_path: Path) -> None
                 code += [
                     Step(Kind.STORE, (), (value,), offset=at, size=1, cursor=block) for at, value in enumerate(after)
                 ]
-    source = write(target_for("avr"), (Function("moves", "moves", (block,), tuple(code)),), tmp_path)
+    target = CTarget(find_device("avr"), clears_stack=False)
+    source = write(target, (Function("moves", "moves", (block,), tuple(code)),), tmp_path)
     listing = need(AVR_GCC).run("-mmcu=atmega128", level, "-S", source, "-o", "-").decode()
     mnemonics = {line.split()[0] for line in listing.splitlines() if line.startswith("\t") and line.strip()}
     assert "rol" in mnemonics
