@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from lwcc.backends.avr.architecture import AVR
+from lwcc.backends.avr.cores import SHORT_STACK_POINTER
 from lwcc.compiler.target import Device
 
 
@@ -14,6 +15,7 @@ class Part(NamedTuple):
     uses_elpm: bool
     return_bytes: int
     reserved: frozenset[int]
+    has_short_sp: bool = False
 
     @property
     def call_cycles(self) -> int:
@@ -25,4 +27,4 @@ class Part(NamedTuple):
 
 def part_of(device: Device) -> Part:
     mul, jmp, elpm, eijmp = (feature in device.features for feature in ("mul", "jmp", "elpm", "eijmp"))
-    return Part(mul, jmp, elpm, 2 + eijmp, AVR.reserved_units(device))
+    return Part(mul, jmp, elpm, 2 + eijmp, AVR.reserved_units(device), device.mcu in SHORT_STACK_POINTER)

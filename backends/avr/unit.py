@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from lwcc.backends.avr import opcodes as op
+from lwcc.backends.avr.clang import relocated_branches
 from lwcc.backends.avr.entry import arrivals
 from lwcc.backends.avr.flash import SET_RAMPZ, Section, link_check, most_padding, near_section, with_far_tables
 from lwcc.backends.avr.frame import IO_NAMES
@@ -16,6 +17,7 @@ from lwcc.backends.avr.routine import RCALL_REACH, AvrRoutine, laid_out
 from lwcc.backends.avr.sharing import share
 from lwcc.backends.devices.reserved import watch
 from lwcc.compiler.aead.entry import is_entry
+from lwcc.compiler.errors import InputError
 from lwcc.compiler.limbs.form import Data, Space, subroutines
 from lwcc.compiler.machine.arguments import hand_over, stacked_bytes
 from lwcc.compiler.machine.executor import Program, Region
@@ -70,9 +72,16 @@ class AvrUnit:
         return sum(section.size for section in self._sections if section.space is space)
 
     def source(self, heading: Sequence[str], header_name: str) -> str:
-        text = comment([*heading, "", f"For avr-gcc. {header_name} declares the functions."])
+        if self._part.has_short_sp and self._mentions("__SP_H__"):
+            raise InputError(
+                "this part's stack pointer has 8 bits, and the assembly needs 16 to make a frame or to clear the stack",
+                hint="use --lang c; without a frame, --no-wipe does too",
+            )
+        text = comment([*heading, "", f"For avr-gcc or Clang. {header_name} declares the functions."])
         if ports := [f"{name} = {address:#x}" for name, address in IO_NAMES.items() if self._mentions(name)]:
             text += ["", *ports]
+        syntaxes = {line.opcode.syntax for line in self._instructions()}
+        text += relocated_branches({word for syntax in syntaxes for word in syntax.split()})
         for symbol, routine in self._routines.items():
             text += ["", *comment([symbol, *routine.register_map])]
             text += [f'    .section .text.{symbol},"ax",@progbits', "    .p2align 1"]

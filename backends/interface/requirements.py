@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from lwcc.backends.avr.cores import SHORT_STACK_POINTER
 from lwcc.backends.interface.request import Request
 from lwcc.compiler.machine.wiping import WIPE_STACK
 
@@ -94,7 +95,10 @@ def _avr(request: Request, source: str) -> Iterator[Requirement]:
     if _has(source, "elpm|__RAMPZ__"):
         yield Requirement("defined(__AVR_HAVE_ELPMX__)", f"an AVR with elpm: {remedy}")
     if _has(source, "__SP_H__"):
-        yield Requirement("!defined(__AVR_SP8__)", "an AVR with a stack pointer of 16 bits")
+        # Clang has no macro for it, and so the parts are named.
+        macros = ("SP8", *(f"ATtiny{name.removeprefix('attiny').upper()}" for name in SHORT_STACK_POINTER))
+        long = " && ".join(f"!defined(__AVR_{each}__)" for each in macros)
+        yield Requirement(long, "an AVR with a stack pointer of 16 bits")
     if is_mode:  # whose arguments lie above the return address
         yield Requirement("__SIZEOF_INT__ == 2", "the usual sizes of types: leave -mint8 out")
     if "eijmp" in features and is_mode:

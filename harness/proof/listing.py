@@ -27,6 +27,17 @@ _ARM_CORE = re.compile(
     r" +\.eabi_attribute Tag_THUMB_ISA_use, 1\n#endif$",
     re.MULTILINE,
 )
+# For Clang, each of these branches is spelt as its own opcode and a relocation.
+_AVR_BRANCHES = {
+    13: {"rjmp": 0xC000, "rcall": 0xD000},
+    7: {"breq": 0xF001, "brne": 0xF401, "brlo": 0xF000, "brsh": 0xF400, "brcc": 0xF400},
+}
+_RESPELT = "|".join(
+    rf"#define {mnemonic} +\.short {opcode:#x} \$ \.reloc \. - 2, R_AVR_{bits}_PCREL,\n"
+    for bits, opcodes in _AVR_BRANCHES.items()
+    for mnemonic, opcode in opcodes.items()
+)
+_CLANG_BRANCHES = re.compile(rf"^#if defined\(__clang__\)\n(?:{_RESPELT})+#endif$", re.MULTILINE)
 # It adds nothing to the program, and can only make a link fail.
 _LINK_CHECK = re.compile(
     r'^#if [^\n]*\n +\.section \.vectors,"",@progbits\n\.Lvectors:\n +\.section \.lwcc_check,"",@progbits\n'
@@ -100,7 +111,8 @@ def read_listing(text: str, dialect: Dialect) -> Listing:
     if odd := re.search(r"\\|\?\?/|\r", text):  # these join or part lines, even inside a comment
         raise OutOfReach(f"the prover does not read {odd[0]!r}", text.count("\n", 0, odd.start()) + 1)
     text = _LINK_CHECK.sub("", _GUARD.sub("\n\n", _COMMENT.sub(_blanked, text)))
-    text = _ARM_CORE.sub(lambda found: "\n" * found[0].count("\n"), text)
+    for harmless in (_ARM_CORE, _CLANG_BRANCHES):
+        text = harmless.sub(lambda found: "\n" * found[0].count("\n"), text)
     reader = _Reader(dialect)
     for reader.line, content in enumerate(text.split("\n"), 1):
         reader.read(content)
