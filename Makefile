@@ -12,7 +12,7 @@ DEBIAN_PACKAGES := gcc-avr avr-libc simavr libsimavr-dev libelf-dev clang-19 lld
 # rustup installs here, and the PATH of a shell that is already open does not know it yet.
 export PATH := $(PATH):$(HOME)/.cargo/bin
 
-.PHONY: example install toolchains test matrix device-matrix performance random-specs fuzz proofs mutants lint wheel clean need-cargo
+.PHONY: example install toolchains test least-versions matrix device-matrix performance random-specs fuzz proofs mutants lint wheel clean need-cargo
 
 example: $(INSTALLED)
 	$(BIN)/lwcc compile specs/rectangle.lwc --arch avr --opt speed
@@ -21,6 +21,9 @@ install: $(DEV_INSTALLED)
 
 test: $(DEV_INSTALLED) toolchains
 	$(BIN)/pytest -n 2 $(PYTEST_ARGS)
+
+least-versions: $(DEV_INSTALLED) toolchains
+	$(BIN)/python tests/least_versions.py $(PYTEST_ARGS)
 
 matrix: $(DEV_INSTALLED) toolchains
 	$(BIN)/pytest -n 2 -m "slow or not slow" tests/specs/test_matrix.py $(PYTEST_ARGS)
