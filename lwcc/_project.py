@@ -99,14 +99,15 @@ def check_outputs(entries: list[Entry]) -> None:
                 check_folder(entry.output, package_names(prefix_of(entry.cipher, entry.options), entry.package))
 
 
-def generate(entries: list[Entry], progress: Progress) -> dict[Path, dict[str, str]]:
-    """Each output folder's texts, by their paths in it."""
+def generate(entries: list[Entry], progress: Progress) -> tuple[dict[Path, dict[str, str]], list[Path]]:
+    """Each output folder's texts, by their paths in it; and the sources that read tables at secret addresses."""
+    with_tables: list[Path] = []
     folders: dict[Path, dict[str, str]] = {}
     spellings: dict[Path, Path] = {}
     owners: dict[str, Entry] = {}
     for entry in entries:
         with _blaming(entry.where):
-            files = _files(entry, progress)
+            files, sources = _files(entry, progress)
             folder = spellings.setdefault(entry.output.resolve(), entry.output)
             for name in files:
                 # Some file systems take two names that differ only in case for one.
@@ -114,18 +115,19 @@ def generate(entries: list[Entry], progress: Progress) -> dict[Path, dict[str, s
                     number = entries.index(other) + 1
                     raise InputError(f"build {number} writes {folder / name} too", hint="change `output` or `prefix`")
             folders.setdefault(folder, {}).update(files)
-    return folders
+            with_tables += [folder / name for name in sources]
+    return folders, with_tables
 
 
-def _files(entry: Entry, progress: Progress) -> Mapping[str, str]:
+def _files(entry: Entry, progress: Progress) -> tuple[Mapping[str, str], list[str]]:
     def show(step: str) -> None:
         progress(f"{entry.cipher.instance}: {step}")
 
     if entry.package is not None:
-        return package(
-            entry.cipher, entry.options, entry.package, devices=entry.devices, url=entry.url, progress=show
-        ).files
-    return compile(entry.cipher, _single(entry), progress=show).files
+        made = package(entry.cipher, entry.options, entry.package, devices=entry.devices, url=entry.url, progress=show)
+        return made.files, [each.source for each in made.builds if each.compiled.secret_tables]
+    compiled = compile(entry.cipher, _single(entry), progress=show)
+    return compiled.files, [name for name in compiled.files if compiled.secret_tables and not name.endswith(".h")]
 
 
 def _single(entry: Entry) -> Options:

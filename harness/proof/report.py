@@ -70,6 +70,8 @@ def conduct(job: Job) -> dict[str, str]:
     )
     found["memory"] = "every access stays inside a buffer, a table or the function's own stack, wherever they lie"
     found["abi"] = "every call returns, and keeps the calling convention"
+    if job.clears_stack:
+        found["stack"] = "no secret is left in the dead stack"
     if job.wipe:
         found["wipe"] = "no secret is left in a register, a flag or the dead stack"
     return found

@@ -9,6 +9,8 @@ from lwcc.compiler.errors import Diagnostic, LimitError, LwccError
 
 INTERRUPTED = 130
 
+USES_TABLES = "uses tables at secret addresses, which is safe only without a data cache; --no-tables avoids them"
+
 
 @dataclass(frozen=True)
 class Reply:

@@ -75,3 +75,13 @@ def test_a_limit_that_only_tables_meet_says_so(lwcc, target, advice):
 def test_a_limit_that_nothing_meets_does_not(lwcc):
     ran = lwcc(f"compile toy.lwc --arch armv7m --max-code 20 {QUICK}")
     assert ran.status == 1 and "tables" not in ran.err
+
+
+def test_build_says_which_sources_have_them(lwcc, answer):
+    builds = [
+        f'[[build]]\nspec = "box.lwc"\narch = "msp430"\nemit = ["encrypt"]\neffort = 0.01\noutput = "{name}"\n{more}\n'
+        for name, more in (("safe", ""), ("fast", "tables = true\nno_wipe = true"))
+    ]
+    Path("lwcc.toml").write_text("\n".join(["format = 1", *builds]))
+    assert [Path(source).parts[-2:] for source in answer("build")["secret_tables"]] == [("fast", "box.S")]
+    assert "box.S uses tables at secret addresses" in lwcc("build").out

@@ -18,7 +18,7 @@ def source(answer):
 def test_a_proof_lists_what_it_proved_and_what_it_trusts(lwcc, answer):
     document = answer(f"verify {OPTIONS}")
     assert document["proved"] is True and document["failure"] is None
-    assert list(document["claims"]) == ["key_schedule", "encrypt", "timing", "addresses", "memory", "abi"]
+    assert list(document["claims"]) == ["key_schedule", "encrypt", "timing", "addresses", "memory", "abi", "stack"]
     text = lwcc(f"verify {OPTIONS}").out
     assert all(line in text for line in (*document["claims"].values(), *document["trusted"]))
     assert not Path("build").exists()

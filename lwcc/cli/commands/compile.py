@@ -16,13 +16,12 @@ from lwcc._pareto import ParetoPoint, pareto
 from lwcc.backends.interface.options import Options, spelling
 from lwcc.cli.changes import changes_document, kept_note
 from lwcc.cli.inputs import read_cipher, read_options
-from lwcc.cli.reply import Reply
+from lwcc.cli.reply import USES_TABLES, Reply
 from lwcc.cli.terminal import Cell, table
 from lwcc.compiler.errors import InputError
 from lwcc.compiler.job import TYPICAL_AD_BYTES, TYPICAL_MESSAGE_BYTES, Figures, Progress
 
 _FOLDER = "build"
-_TABLES = "uses tables at secret addresses, which is safe only without a data cache; --no-tables avoids them"
 
 
 def run(given: Namespace, progress: Progress) -> Reply:
@@ -77,7 +76,7 @@ def _package(cipher: Cipher, options: Options, given: Namespace, progress: Progr
     figures = [(", ".join(each.devices), each.compiled) for each in made.builds]
     rows = [(devices, c.lang, c.code_bytes, c.padding_bytes, c.keys_bytes, c.ram_bytes) for devices, c in figures]
     titles = ("for", "lang", "code", "padding", "round keys", "RAM")
-    tables = [f"{each.source} {_TABLES}" for each in made.builds if each.compiled.secret_tables]
+    tables = [f"{each.source} {USES_TABLES}" for each in made.builds if each.compiled.secret_tables]
     if options.tables and (macro := f"{made.prefix}_NO_DATA_CACHE") in made.files[f"src/{made.prefix}.h"]:
         tables.append(f"on a part that the compiler does not name, define {macro} to have them")
     text = "\n".join([table(titles, rows), *tables, "", f"wrote the {made.kind} library {folder}"])
@@ -115,7 +114,7 @@ def _summary(compiled: Compiled) -> str:
             totals += f"; no cycles, since {compiled.untimed}"
         elif compiled.arch not in ("avr", "msp430"):
             totals += "; cycles are from a model of the core"
-    return "\n".join([title, "", functions, "", totals, *[_TABLES] * compiled.secret_tables])
+    return "\n".join([title, "", functions, "", totals, *[USES_TABLES] * compiled.secret_tables])
 
 
 def _padded(size: int | None, padding: int) -> str:

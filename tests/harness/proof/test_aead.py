@@ -15,7 +15,7 @@ from lwcc.compiler.symbols import symbol_among
 
 HERE = Path(__file__).parent
 ARCHITECTURES = ("avr", "msp430", "armv7m", "armv6m", "rv32")
-CONDUCT = ["timing", "addresses", "memory", "abi"]
+CONDUCT = ["timing", "addresses", "memory", "abi", "stack"]
 ENCRYPT = "sponge_crypto_aead_encrypt"
 
 

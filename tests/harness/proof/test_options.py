@@ -49,8 +49,8 @@ def device(tmp_path):
 
 def test_each_option_is_tested_here_or_demands_nothing():
     held = {"arch", "device", "lang", "max_code", "max_ram", "emit", "length", "counter_bits", "keys_in", "aligned"}
-    held |= {"tables", "no_tables", "ram_tables", "wipe", "scenario", "prefix", "reserve"}
-    assert {field.name for field in fields(lwcc.Options)} - held == {"opt", "effort", "no_wipe"}
+    held |= {"tables", "no_tables", "ram_tables", "wipe", "no_wipe", "scenario", "prefix", "reserve"}
+    assert {field.name for field in fields(lwcc.Options)} - held == {"opt", "effort"}
 
 
 @pytest.mark.parametrize(
@@ -171,6 +171,22 @@ def test_tables_at_secret_addresses_need_leave(verify):
 
 def test_code_that_does_not_wipe_is_refused(verify):
     assert "leaves a secret" in verify(compiled("block", "msp430"), wipe=True).failure.reason
+
+
+@pytest.mark.parametrize("arch", ["avr", "msp430", "armv6m"])
+def test_code_that_leaves_its_stack_is_refused_by_default(verify, arch):
+    built = compiled("aead", arch, no_wipe=True)
+    outcome = verify(built)
+    assert outcome.proved and "stack" not in outcome.claims
+    assert "leaves a secret in the stack" in verify(built, no_wipe=False).failure.reason
+
+
+def test_a_branch_that_clang_would_read_otherwise_is_refused(tmp_path):
+    cipher, options, code = compiled("block", "avr", opt="size")
+    path = code.write(tmp_path)[0]
+    assert ".short 0xf401" in path.read_text()
+    path.write_text(path.read_text().replace(".short 0xf401", ".short 0xf001"))
+    assert not lwcc.verify(cipher, options, file=path)
 
 
 CONTRACTS = [{"aligned": True}, {"length": 16}, {"counter_bits": 8}, {"prefix": "other"}]

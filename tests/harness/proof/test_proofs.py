@@ -16,7 +16,7 @@ from lwcc.harness.proof.program import KeysType, load_program
 
 ARCHITECTURES = ("avr", "msp430", "armv7m")
 RISC = ("armv6m", "rv32")
-GUARANTEES = {"timing", "addresses", "memory", "abi"}
+GUARANTEES = {"timing", "addresses", "memory", "abi", "stack"}
 
 
 def benchmark(name):
