@@ -23,7 +23,8 @@ FORMS = {
     f"|push {{r4, lr}}|pop {{r4, lr}}|pop {{r4, pc}}|1:|beq 1b|{'nop|' * 124}bne 1b|bne 1b|bne 1b"
     "|b 1b|bl 1b|cbz r0, 2f|nop|2:|ldr r0, .Lpool|ldr r8, .Lpool|bx lr|.balign 4|.Lpool:|.long 1, 2",
     "rv32": "li a0, 31|li a0, 32|li a0, 4096|li a0, 4097|li a0, 0x12345678|lui a0, 32|mv t0, t1|not a0, a0"
-    "|add t0, t0, t1|add t0, t1, t0|add t0, t1, t2|sub a0, a0, a1|sub a0, a1, a0|xor a0, a1, a0|xor t0, t0, a0|addi t0, t0, -32"
+    "|add t0, t0, t1|add t0, t1, t0|add t0, t1, t2|sub a0, a0, a1|sub a0, a1, a0|xor a0, a1, a0"
+    "|xor t0, t0, a0|addi t0, t0, -32"
     "|addi t0, t0, 32|addi sp, sp, -512|addi a0, sp, 8|addi t0, t1, 0|andi a0, a0, 7|andi t0, t0, 7|slli t0, t0, 1"
     "|srli t0, t0, 1|srai a0, a0, 31|lw t0, 252(sp)|sw a0, 124(a1)|lw a0, 128(a1)|lbu a0, 0(a1)|mul a0, a0, a1"
     f"|1:|beqz a0, 1b|beqz t0, 1b|bltu a0, a1, 1b|{'nop|' * 130}bnez a0, 1b|j 1b|jr t0|ret",
