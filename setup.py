@@ -2,7 +2,8 @@
 
 from setuptools import find_namespace_packages, setup
 
-FOLDERS = {"lwcc": "lwcc"} | {f"lwcc.{name}": name for name in ("backends", "compiler", "dsl", "harness", "specs")}
+PARTS = ("analysis", "backends", "compiler", "dsl", "harness", "proof", "specs")
+FOLDERS = {"lwcc": "lwcc"} | {f"lwcc.{name}": name for name in PARTS}
 
 setup(
     package_dir=FOLDERS,

@@ -9,8 +9,8 @@ import re
 from collections.abc import Callable, Mapping
 
 from lwcc.backends.armv7m.opcodes import is_modified_immediate
-from lwcc.compiler.check import failure
-from lwcc.compiler.target import Fault
+from lwcc.compiler.checks.block import failure
+from lwcc.compiler.ir.calls import Fault
 
 _NUMBER = r"(?P<number>-?(?:0x[0-9a-f]+|\d+))"
 _INSTRUCTION = re.compile(r"^    ([a-z][\w.]*) +(.*)", re.MULTILINE)

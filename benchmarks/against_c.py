@@ -17,12 +17,12 @@ from statistics import geometric_mean
 from proofs import FELICS
 
 import lwcc
-from lwcc.backends.interface.request import make_request
-from lwcc.backends.interface.sources import compile_key_table, compile_sources
 from lwcc.backends.registry import find_device
 from lwcc.dsl.load import load
-from lwcc.harness.platforms import platform_for
+from lwcc.harness.platforms.registry import platform_for
 from lwcc.harness.scenarios import WORK, Trial
+from lwcc.output.request import make_request
+from lwcc.output.sources import compile_key_table, compile_sources
 
 WAYS = ("asm", "c", "portable")
 WANTED_RATIO = 0.85

@@ -18,8 +18,8 @@ from collections.abc import Iterator
 from itertools import product
 
 import lwcc
-from lwcc.compiler.target import Fault
-from lwcc.harness.platforms import platform_for
+from lwcc.compiler.ir.calls import Fault
+from lwcc.harness.platforms.registry import platform_for
 
 HARMLESS = "proved, and right in the simulator"
 UNSOUND = "PROVED, BUT WRONG"

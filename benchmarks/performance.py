@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from rivals import METRICS, SAFE, Contest, Figures, contests
 
-from lwcc.backends.interface.options import spellings
+from lwcc.output.options import spellings
 
 ROOT = Path(__file__).resolve().parents[1]
 CEILINGS = ROOT / "tests" / "specs" / "ceilings.csv"

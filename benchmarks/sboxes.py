@@ -18,7 +18,7 @@ from pathlib import Path
 
 from lwcc.compiler.circuits.circuit import Circuit, GateModel, cost, registers_needed
 from lwcc.compiler.circuits.search import search_linear, search_sbox
-from lwcc.compiler.graph.form import Table
+from lwcc.compiler.ir.graph.form import Table
 
 MODELS = {
     "avr": GateModel(two_operand=True, registers=6),

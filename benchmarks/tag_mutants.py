@@ -24,9 +24,9 @@ from pathlib import Path
 from mutants import INSTRUCTION, KINDS, REGISTER, changed
 
 import lwcc
-from lwcc.compiler.target import Fault
-from lwcc.harness.msp430.core import Msp430
-from lwcc.harness.platforms import ARCHITECTURES, platform_for
+from lwcc.compiler.ir.calls import Fault
+from lwcc.harness.platforms.msp430.core import Msp430
+from lwcc.harness.platforms.registry import ARCHITECTURES, platform_for
 from lwcc.harness.program import WORD, Program
 from lwcc.harness.relay import Relayed, Relays
 

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
 
-from lwcc.compiler.aead.form import Mode
-from lwcc.compiler.graph.form import Graph
+from lwcc.compiler.ir.graph.form import Graph
+from lwcc.compiler.ir.mode.form import Mode
 
 FUNCTIONS = ("key_schedule", "encrypt", "invert_keys", "decrypt", "cbc_encrypt", "cbc_decrypt", "ctr")
 AEAD_FUNCTIONS = ("aead_encrypt", "aead_decrypt")

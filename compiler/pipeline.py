@@ -9,20 +9,20 @@ from dataclasses import asdict, fields, replace
 from typing import Any
 
 from lwcc.compiler import work
-from lwcc.compiler.aead.check import check_mode
-from lwcc.compiler.aead.search import search_mode
-from lwcc.compiler.aead.serial import mode_to_json
 from lwcc.compiler.cache import remember
-from lwcc.compiler.check import check, check_ram
-from lwcc.compiler.check_work import spend_on_check, spend_on_mode_check
-from lwcc.compiler.encode.layer import note_for
+from lwcc.compiler.checks.aead import check_mode
+from lwcc.compiler.checks.block import check, check_ram
+from lwcc.compiler.checks.work import spend_on_check, spend_on_mode_check
+from lwcc.compiler.codegen.wiping import wiping
 from lwcc.compiler.graph.invert import invert
-from lwcc.compiler.graph.serial import graph_from_json, graph_to_json
+from lwcc.compiler.ir.graph.form import note_for
+from lwcc.compiler.ir.graph.serial import graph_from_json, graph_to_json
+from lwcc.compiler.ir.limbs.form import MOVE_NOTE, Kind, steps, tables
+from lwcc.compiler.ir.mode.serial import mode_to_json
 from lwcc.compiler.job import Candidate, Figures, Generated, Job, Progress, StepCost
-from lwcc.compiler.limbs.form import MOVE_NOTE, Kind, steps, tables
 from lwcc.compiler.limbs.prices import Prices
-from lwcc.compiler.machine.wiping import wiping
 from lwcc.compiler.search.advice import advising_tables
+from lwcc.compiler.search.aead import search_mode
 from lwcc.compiler.search.key_table import KeyTable, layout_digest
 from lwcc.compiler.search.limits import search_within_limits
 from lwcc.compiler.search.options import direction

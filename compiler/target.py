@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from lwcc.compiler.aead.entry import Entry
 from lwcc.compiler.circuits.circuit import GateModel
-from lwcc.compiler.limbs.form import Function, Kind, Space, Step
-from lwcc.compiler.machine.form import Wipe
-from lwcc.compiler.machine.padding import Padding
+from lwcc.compiler.ir.calls import Buffer, Run
+from lwcc.compiler.ir.limbs.form import Function, Kind, Step
+from lwcc.compiler.ir.machine.form import Wipe
+from lwcc.compiler.ir.machine.padding import Padding
+from lwcc.compiler.ir.mode.entry import Entry
 
 UNALIGNED = "unaligned "  # before the name of a variant: see `Traits.page_bytes`
 
@@ -62,29 +63,6 @@ class Traits:
     def limbs_in_a_call(self) -> int:
         """The most that a subroutine may take, or give. A third of the registers are left for all else."""
         return 2 * self.registers // 3
-
-
-@dataclass
-class Buffer:
-    """Memory handed to a function, which may touch nothing else."""
-
-    content: bytearray
-    space: Space = Space.RAM
-    misalignment: int = 0  # bytes past a word boundary
-    writable: bool = True
-
-
-class Run(NamedTuple):
-    """One call. Only assembly has cycles and stack; they are as docs/measuring.md defines them."""
-
-    cycles: int | None
-    stack: int | None
-    result: int | Buffer | None  # a status, as a signed number; or the buffer whose address was returned
-    residue: Mapping[str, object] | None = None  # what is left in each register, the flags and the dead stack
-
-
-class Fault(Exception):
-    """Generated code broke the ABI, left its buffers or did not return."""
 
 
 class Routine(Protocol):

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from lwcc.compiler.aead.form import Mode
 from lwcc.compiler.errors import InputError, Span
-from lwcc.compiler.graph.form import Graph
+from lwcc.compiler.ir.graph.form import Graph
+from lwcc.compiler.ir.mode.form import Mode
 from lwcc.dsl import syntax
 from lwcc.dsl.elaborate import Elaborator
 from lwcc.dsl.hex import parse_hex

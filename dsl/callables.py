@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from lwcc.compiler.graph.builder import Builder
-from lwcc.compiler.graph.form import Table
 from lwcc.compiler.graph.invert import invert_table
+from lwcc.compiler.ir.graph.form import Table
 from lwcc.dsl import fields, syntax
 from lwcc.dsl.budget import Budget
 from lwcc.dsl.problems import Mistake, counted

@@ -9,9 +9,9 @@ from typing import TypeVar
 
 from lwcc.compiler.errors import InputError
 from lwcc.compiler.graph.builder import Builder
-from lwcc.compiler.graph.evaluate import Evaluation
-from lwcc.compiler.graph.form import Graph, Table, Wires, constant_value
 from lwcc.compiler.graph.invert import invert
+from lwcc.compiler.ir.graph.evaluate import Evaluation
+from lwcc.compiler.ir.graph.form import Graph, Table, Wires, constant_value
 from lwcc.dsl import limits
 from lwcc.dsl import syntax as s
 from lwcc.dsl.callables import Function, Matrix, Sbox

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from lwcc.compiler.graph.builder import Builder
-from lwcc.compiler.graph.form import BITWISE, ONE, ZERO, Bit, Op, Table
+from lwcc.compiler.ir.graph.form import BITWISE, ONE, ZERO, Bit, Op, Table
 from lwcc.dsl import limits
 from lwcc.dsl.problems import Mistake, counted
 from lwcc.dsl.values import (

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 
 from lwcc.compiler.errors import Diagnostic, InputError
 from lwcc.compiler.graph.builder import Builder
-from lwcc.compiler.graph.form import Origin, constant_value
+from lwcc.compiler.ir.graph.form import Origin, constant_value
 from lwcc.dsl import indexing, limits, operators
 from lwcc.dsl import syntax as s
 from lwcc.dsl.budget import CALL_STEPS, FAULT_STEPS, LOOP_STEPS, Budget, check_size

@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from itertools import permutations, product
 
 from lwcc.compiler import work
-from lwcc.compiler.aead.run import Memory
 from lwcc.compiler.errors import CheckError, Diagnostic, InputError
-from lwcc.compiler.graph.evaluate import WORK_PER_BULK, run
 from lwcc.compiler.graph.round_trip import find_mismatch
+from lwcc.compiler.ir.graph.evaluate import WORK_PER_BULK, run
+from lwcc.compiler.ir.mode.evaluate import Memory
 from lwcc.dsl import limits
 from lwcc.dsl.load import Cipher, KnownAnswer
 

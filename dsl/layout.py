@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from lwcc.compiler.graph.form import Wires
+from lwcc.compiler.ir.graph.form import Wires
 from lwcc.dsl.values import Type, Value, bits_of, flatten, leaf_of, regroup
 
 

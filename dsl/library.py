@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import lru_cache, reduce
 
-from lwcc.compiler.graph.form import Op, Table, constant_value
+from lwcc.compiler.ir.graph.form import Op, Table, constant_value
 from lwcc.dsl import fields, limits
 from lwcc.dsl.callables import Builtin, Function, InverseFunction, Matrix, Sbox, Site
 from lwcc.dsl.indexing import gather, length, part

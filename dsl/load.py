@@ -10,10 +10,10 @@ from types import MappingProxyType
 from typing import TypeVar
 
 from lwcc.compiler import work
-from lwcc.compiler.aead.form import Mode
 from lwcc.compiler.errors import InputError, LwccError
 from lwcc.compiler.graph.builder import Builder
-from lwcc.compiler.graph.form import Graph, constant
+from lwcc.compiler.ir.graph.form import Graph, constant
+from lwcc.compiler.ir.mode.form import Mode
 from lwcc.dsl import limits
 from lwcc.dsl.answers import KnownAnswer, Sizes, read_tests
 from lwcc.dsl.breaks import known_break

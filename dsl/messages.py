@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from lwcc.compiler.aead.form import Apply, Compute, Item, Items, Measure, Message, Primitive, Schedule, Take, Test
-from lwcc.compiler.aead.keystream import keystream
 from lwcc.compiler.graph.builder import Builder
-from lwcc.compiler.graph.form import ONE, ZERO, Wires, constant
+from lwcc.compiler.ir.graph.form import ONE, ZERO, Wires, constant
+from lwcc.compiler.ir.mode.form import Apply, Compute, Item, Items, Measure, Message, Primitive, Schedule, Take, Test
+from lwcc.compiler.modes.aead.keystream import keystream
 from lwcc.dsl.problems import Mistake, counted
 from lwcc.dsl.values import Kind, RunTime
 

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
-from lwcc.compiler.aead.form import LARGEST_BOUND, LARGEST_TAG, Choice, Item, Message, Mode, Primitive, Repeat, Test
 from lwcc.compiler.graph.builder import Builder
-from lwcc.compiler.graph.form import ZERO, Bit, Graph, Wires
+from lwcc.compiler.ir.graph.form import ZERO, Bit, Graph, Wires
+from lwcc.compiler.ir.mode.form import LARGEST_BOUND, LARGEST_TAG, Choice, Item, Message, Mode, Primitive, Repeat, Test
 from lwcc.dsl import syntax as s
 from lwcc.dsl.callables import Builtin, Function, Site
 from lwcc.dsl.elaborate import Elaborator

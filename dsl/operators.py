@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable
 
 from lwcc.compiler.graph.builder import Builder
-from lwcc.compiler.graph.form import Op, constant
+from lwcc.compiler.ir.graph.form import Op, constant
 from lwcc.dsl import limits
 from lwcc.dsl.problems import Mistake
 from lwcc.dsl.values import (

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from lwcc.compiler.errors import InputError
-from lwcc.compiler.graph.form import Table
+from lwcc.compiler.ir.graph.form import Table
 from lwcc.dsl.callables import Sbox
 from lwcc.dsl.elaborate import Elaborator
 from lwcc.dsl.interpreter import Variable

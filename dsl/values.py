@@ -11,7 +11,7 @@ from enum import Enum
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from lwcc.compiler.graph.form import Wires, constant, constant_value
+from lwcc.compiler.ir.graph.form import Wires, constant, constant_value
 from lwcc.dsl import limits
 from lwcc.dsl.problems import Mistake, counted
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from lwcc.harness import tools
-from lwcc.harness.platforms import ARCHITECTURES, platform_for
+from lwcc.harness.platforms.registry import ARCHITECTURES, platform_for
 
 _OPTIONAL = {"avr": (tools.JAVA,), "msp430": (tools.MSP430_GCC,)}
 

@@ -7,26 +7,27 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from lwcc.backends.interface.options import SCENARIOS, Options, check_choice, device_of
-from lwcc.backends.interface.request import Request, Subject, make_request
-from lwcc.backends.interface.sources import compile_key_table, compile_sources
-from lwcc.compiler.aead.run import Memory
 from lwcc.compiler.errors import CheckError, LimitError
+from lwcc.compiler.ir.calls import Fault
+from lwcc.compiler.ir.mode.evaluate import Memory
 from lwcc.compiler.job import Generated, Progress
-from lwcc.compiler.target import Device, Fault
+from lwcc.compiler.target import Device
 from lwcc.dsl.known_answers import check_tests
 from lwcc.dsl.load import Spec, elaborate
 from lwcc.dsl.queries import binding_hash, spec_hash
 from lwcc.harness.aead.benchmark import CALLER_RAM, AeadBenchmark, buffer_room
 from lwcc.harness.aead.code import Code, Sizes
 from lwcc.harness.aead.lengths import TYPICAL, Lengths, workload
-from lwcc.harness.image import Image
-from lwcc.harness.machine import StackOverflow, room_for
 from lwcc.harness.measurement import CallCost, Measurement
+from lwcc.harness.platforms.image import Image
+from lwcc.harness.platforms.machine import StackOverflow, room_for
 from lwcc.harness.program import WORDS, Benchmark, Chips, Program
 from lwcc.harness.results.records import Topic
 from lwcc.harness.results.safeguards import safeguards_for
 from lwcc.harness.scenarios import WORK, Trial, buffer_sizes
+from lwcc.output.options import SCENARIOS, Options, check_choice, device_of
+from lwcc.output.request import Request, Subject, make_request
+from lwcc.output.sources import compile_key_table, compile_sources
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from lwcc.harness.image import Image
-from lwcc.harness.machine import Call
 from lwcc.harness.measurement import Measurement
+from lwcc.harness.platforms.image import Image
+from lwcc.harness.platforms.machine import Call
 
 WORD = "uintptr_t"  # is passed as any pointer or size is
 WORDS = (WORD,) * 4  # serves for any function of up to four of them

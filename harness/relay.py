@@ -7,11 +7,11 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from lwcc.backends.interface.render import environment
-from lwcc.compiler.target import Fault
-from lwcc.harness.machine import Call, Machine
-from lwcc.harness.platforms import Platform
+from lwcc.compiler.ir.calls import Fault
+from lwcc.harness.platforms.machine import Call, Machine
+from lwcc.harness.platforms.registry import Platform
 from lwcc.harness.program import Program
+from lwcc.output.render import environment
 
 _IDLE = "lwcc_idle"
 

@@ -6,13 +6,13 @@ import random
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from lwcc.backends.interface.modes import cbc_sealed, ctr_sealed
-from lwcc.backends.interface.request import message_bytes
-from lwcc.compiler.graph.evaluate import run
+from lwcc.compiler.ir.calls import Fault
+from lwcc.compiler.ir.graph.evaluate import run
 from lwcc.compiler.job import Generated, Job
-from lwcc.compiler.target import Fault
 from lwcc.harness.measurement import CallCost
 from lwcc.harness.program import Chip
+from lwcc.output.modes import cbc_sealed, ctr_sealed
+from lwcc.output.request import message_bytes
 
 
 @dataclass

@@ -4,17 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from lwcc._bench import bench
-    from lwcc._cipher import Cipher, devices, instances, load
-    from lwcc._compile import Compiled, KeyTable, compile, key_table
-    from lwcc._package import Package, PackageBuild, package
-    from lwcc._pareto import ParetoPoint, pareto
-    from lwcc._sbox import SboxCircuit, sbox
-    from lwcc._verify import Verification, verify
-    from lwcc.backends.interface.options import Options
+    from lwcc.api.bench import bench
+    from lwcc.api.cipher import Cipher, devices, instances, load
+    from lwcc.api.compile import Compiled, KeyTable, compile, key_table
+    from lwcc.api.package import Package, PackageBuild, package
+    from lwcc.api.pareto import ParetoPoint, pareto
+    from lwcc.api.sbox import SboxCircuit, sbox
+    from lwcc.api.verify import Verification, verify
     from lwcc.compiler.errors import CheckError, InputError, LimitError, LwccError
     from lwcc.harness.measurement import Measurement
-    from lwcc.harness.proof.report import Counterexample, ProofFailure
+    from lwcc.output.options import Options
+    from lwcc.proof.report import Counterexample, ProofFailure
 
 __all__ = [
     "CheckError",
@@ -47,17 +47,17 @@ __all__ = [
 
 # Each name is imported on first use, so that `import lwcc` and `lwcc --help` cost next to nothing.
 _HOMES = {
-    "_bench": ("bench",),
-    "_cipher": ("Cipher", "devices", "instances", "load"),
-    "_compile": ("Compiled", "KeyTable", "compile", "key_table"),
-    "_package": ("Package", "PackageBuild", "package"),
-    "_pareto": ("ParetoPoint", "pareto"),
-    "_sbox": ("SboxCircuit", "sbox"),
-    "_verify": ("Verification", "verify"),
-    "backends.interface.options": ("Options",),
+    "api.bench": ("bench",),
+    "api.cipher": ("Cipher", "devices", "instances", "load"),
+    "api.compile": ("Compiled", "KeyTable", "compile", "key_table"),
+    "api.package": ("Package", "PackageBuild", "package"),
+    "api.pareto": ("ParetoPoint", "pareto"),
+    "api.sbox": ("SboxCircuit", "sbox"),
+    "api.verify": ("Verification", "verify"),
+    "output.options": ("Options",),
     "compiler.errors": ("CheckError", "InputError", "LimitError", "LwccError"),
     "harness.measurement": ("Measurement",),
-    "harness.proof.report": ("Counterexample", "ProofFailure"),
+    "proof.report": ("Counterexample", "ProofFailure"),
 }
 
 if not TYPE_CHECKING:  # a type checker would otherwise accept any misspelt name

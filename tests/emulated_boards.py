@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from lwcc.harness.image import MemoryMap
-from lwcc.harness.msp430.core import _Core
-from lwcc.harness.msp430.decode import PC, SP, SR, decode
+from lwcc.harness.platforms.image import MemoryMap
+from lwcc.harness.platforms.msp430.core import _Core
+from lwcc.harness.platforms.msp430.decode import PC, SP, SR, decode
 from lwcc.harness.tools import HOST_CC, LIBSIMAVR, Program
 
 ARDUINO = Path("/usr/share/arduino/hardware")

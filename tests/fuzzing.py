@@ -16,7 +16,7 @@ from functools import cache
 from pathlib import Path
 
 from lwcc import Cipher, LwccError
-from lwcc.compiler.graph.form import verify
+from lwcc.compiler.ir.graph.form import verify
 from lwcc.dsl.catalog import bundled_folder
 from lwcc.dsl.library import BUILTINS
 from lwcc.dsl.load import load, trace

@@ -4,19 +4,19 @@ import random
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from lwcc.backends.interface.request import make_request
 from lwcc.backends.registry import find_device, target_for
-from lwcc.compiler.check import check
+from lwcc.compiler.checks.block import check
 from lwcc.compiler.encode.library import Library
+from lwcc.compiler.ir.calls import Buffer
+from lwcc.compiler.ir.limbs.evaluate import call
+from lwcc.compiler.ir.limbs.form import Cursor, Function, Space, steps
+from lwcc.compiler.ir.machine.padding import Padding
 from lwcc.compiler.limbs.emitter import Emitter
-from lwcc.compiler.limbs.evaluate import call
-from lwcc.compiler.limbs.form import Cursor, Function, Space, steps
 from lwcc.compiler.limbs.macros import MACROS
 from lwcc.compiler.limbs.prices import Prices
-from lwcc.compiler.machine.padding import Padding
 from lwcc.compiler.search.objective import Objective
 from lwcc.compiler.search.search import Search
-from lwcc.compiler.target import Buffer
+from lwcc.output.request import make_request
 
 LOW_EFFORT = 0.002
 

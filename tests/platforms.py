@@ -2,7 +2,7 @@
 
 import pytest
 
-from lwcc.harness.platforms import msp430_with_clang, msp430_with_gcc, platform_for
+from lwcc.harness.platforms.registry import msp430_with_clang, msp430_with_gcc, platform_for
 
 TOOLCHAINS = ("avr", "msp430", "msp430-gcc", "armv7m")
 RISC = ("armv6m", "rv32")  # in fewer tests, to save time

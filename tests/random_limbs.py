@@ -9,8 +9,9 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from lwcc.compiler.limbs import evaluate
-from lwcc.compiler.limbs.form import (
+from lwcc.compiler.ir.calls import Buffer, Run
+from lwcc.compiler.ir.limbs import evaluate
+from lwcc.compiler.ir.limbs.form import (
     AtLeast,
     Block,
     Carry,
@@ -27,7 +28,7 @@ from lwcc.compiler.limbs.form import (
     Step,
     show,
 )
-from lwcc.compiler.target import Buffer, Run, Target, Unit
+from lwcc.compiler.target import Target, Unit
 
 BUFFER_BYTES = 512
 _ALWAYS = (

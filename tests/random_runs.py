@@ -14,8 +14,8 @@ from linked import Linked
 from random_specs import ARCHITECTURES, loaded, random_job
 
 import lwcc
-from lwcc.backends.interface.options import spellings
 from lwcc.harness.bench import ready_platform
+from lwcc.output.options import spellings
 
 KEPT = Path("build/random")
 MOST_CPU_SECONDS = 300

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lwcc import Options
-from lwcc.backends.interface.options import GOALS, KEY_WRITERS
 from lwcc.compiler.job import DECRYPTING, FUNCTIONS
 from lwcc.dsl import fields
 from lwcc.dsl.load import load
+from lwcc.output.options import GOALS, KEY_WRITERS
 
 ARCHITECTURES = ("avr", "msp430", "armv7m")
 BACK_ENDS = (*[(arch, lang) for arch in ARCHITECTURES for lang in ("asm", "asm", "c")], ("portable", "c"))

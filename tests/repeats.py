@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 from random_limbs import Case, check_unit
 
-from lwcc.compiler.limbs.form import Cursor, Function, Kind, Step
-from lwcc.compiler.target import Buffer
+from lwcc.compiler.ir.calls import Buffer
+from lwcc.compiler.ir.limbs.form import Cursor, Function, Kind, Step
 
 
 def repetitive(target, words, seed):

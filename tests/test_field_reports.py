@@ -25,13 +25,13 @@ from written import named_registers
 
 import lwcc
 from lwcc.backends.registry import DEVICES, find_device
-from lwcc.compiler.target import Fault
-from lwcc.harness.armv7m.emulator import CortexM3
-from lwcc.harness.avr import simavr
-from lwcc.harness.image import read_image
-from lwcc.harness.machine import MAX_CYCLES, Machine
-from lwcc.harness.msp430 import core
-from lwcc.harness.stepping import SteppedCore
+from lwcc.compiler.ir.calls import Fault
+from lwcc.harness.platforms.armv7m.emulator import CortexM3
+from lwcc.harness.platforms.avr import simavr
+from lwcc.harness.platforms.image import read_image
+from lwcc.harness.platforms.machine import MAX_CYCLES, Machine
+from lwcc.harness.platforms.msp430 import core
+from lwcc.harness.platforms.stepping import SteppedCore
 from lwcc.harness.tools import ARM_GCC, AVR_GCC, CLANG, HOST_CC, Program, ToolFailure
 
 SIZE = 6  # of a block, which is no power of two

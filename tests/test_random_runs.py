@@ -9,8 +9,8 @@ from random_runs import check_seed
 from random_specs import BACK_ENDS, random_job
 
 import lwcc
-from lwcc.backends.interface.options import GOALS
 from lwcc.dsl import library
+from lwcc.output.options import GOALS
 
 
 def first_seed(arch, lang, goal):

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from lwcc.compiler.machine.allocation.interface import Allocation, Machine, Preference
-from lwcc.compiler.machine.executor import Cpu, Program
-from lwcc.compiler.machine.form import (
+from lwcc.compiler.codegen.regalloc.interface import Allocation, Machine, Preference
+from lwcc.compiler.ir.machine.executor import Cpu, Program
+from lwcc.compiler.ir.machine.form import (
     Block,
     Instruction,
     Label,

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import toy_machine as toy
 
-from lwcc.compiler.machine.form import Carry, If, Instruction, Label, Loop, Selected, Symbol
+from lwcc.compiler.ir.machine.form import Carry, If, Instruction, Label, Loop, Selected, Symbol
 
 
 class Writer:

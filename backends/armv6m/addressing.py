@@ -14,7 +14,7 @@ from typing import NamedTuple
 from lwcc.backends.armv6m import opcodes as op
 from lwcc.backends.armv7m.runs import Run
 from lwcc.backends.risc.accesses import Access, offset_of
-from lwcc.compiler.machine.form import Instruction, Register
+from lwcc.compiler.ir.machine.form import Instruction, Register
 
 ADVANCE = replace(op.immediate("add", True), name="advance")  # by any amount; none is left after this pass
 

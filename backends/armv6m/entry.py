@@ -7,9 +7,9 @@ from lwcc.backends.armv6m.frame import move_stack, refusal, reload
 from lwcc.backends.armv6m.wiping import ending
 from lwcc.backends.armv7m.entry import PUSHED, READ_SP, Stacked
 from lwcc.backends.risc.isa import Placed
-from lwcc.compiler.aead import entry as roles
-from lwcc.compiler.aead.entry import Entry
-from lwcc.compiler.machine.form import Instruction, Label, Line, Symbol
+from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Symbol
+from lwcc.compiler.ir.mode import entry as roles
+from lwcc.compiler.ir.mode.entry import Entry
 
 
 def entry_code(entry: Entry) -> Placed:

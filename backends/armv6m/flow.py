@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from lwcc.compiler.machine.form import Instruction, Label, Line, Symbol
+from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Symbol
 
 CARRY = 1 << 16  # stands for all the flags: the others are read only straight after a comparison, which writes it too
 

@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterable
 from lwcc.backends.armv6m import opcodes as op
 from lwcc.backends.armv7m.opcodes import IP, LR
 from lwcc.backends.risc.isa import Frame
-from lwcc.compiler.limbs.form import Function
-from lwcc.compiler.machine.form import Instruction, Label, Line, Symbol
+from lwcc.compiler.ir.limbs.form import Function
+from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Symbol
 
 _LONGEST_STEP = 508
 _MOST_IN_A_STEP = 255  # of `subs`

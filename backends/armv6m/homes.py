@@ -19,8 +19,8 @@ from lwcc.backends.armv7m.opcodes import IP
 from lwcc.backends.armv7m.style import Rates
 from lwcc.backends.risc import frequencies
 from lwcc.backends.risc.isa import Placed
-from lwcc.compiler.machine.callees import written_by
-from lwcc.compiler.machine.form import Block, Instruction, Label, Line, Symbol, lines
+from lwcc.compiler.codegen.callees import written_by
+from lwcc.compiler.ir.machine.form import Block, Instruction, Label, Line, Symbol, lines
 from lwcc.compiler.partition import connected
 
 _SETUP_CYCLES, _SETUP_BYTES = 3, 4  # to put a literal in a high register

@@ -23,14 +23,14 @@ from lwcc.backends.armv7m.opcodes import CALLEE_SAVED, CALLER_SAVED, IP, LR, reg
 from lwcc.backends.armv7m.runs import Run
 from lwcc.backends.armv7m.style import Rates, Style
 from lwcc.backends.risc.isa import Abi, Core, Frame, Isa, Placed, RiscRoutine
-from lwcc.compiler.aead.entry import Entry
 from lwcc.compiler.circuits.circuit import GateModel
-from lwcc.compiler.limbs.form import Function, Kind, Step
-from lwcc.compiler.machine.allocation.allocate import allocate
-from lwcc.compiler.machine.arguments import Arrival
-from lwcc.compiler.machine.callees import Callees, Convention
-from lwcc.compiler.machine.form import Instruction, Line, Selected
-from lwcc.compiler.machine.outlining import Linkage
+from lwcc.compiler.codegen.arguments import Arrival
+from lwcc.compiler.codegen.callees import Callees, Convention
+from lwcc.compiler.codegen.outlining import Linkage
+from lwcc.compiler.codegen.regalloc.allocate import allocate
+from lwcc.compiler.ir.limbs.form import Function, Kind, Step
+from lwcc.compiler.ir.machine.form import Instruction, Line, Selected
+from lwcc.compiler.ir.mode.entry import Entry
 from lwcc.compiler.target import Device, Price, Traits
 
 _KINDS = frozenset({Kind.ANDN, Kind.MUL, Kind.ROTR_BY, Kind.SWAP_BYTES, Kind.EXTRACT, Kind.INVOKE})

@@ -15,8 +15,8 @@ from lwcc.backends.armv6m.flow import goal_of
 from lwcc.backends.armv6m.machine import FIRST_PLACE, GET, PUT
 from lwcc.backends.armv7m.accesses import PADDING, POOLED_ADDRESS, POOLED_NUMBER
 from lwcc.backends.armv7m.opcodes import OPPOSITE, thumb
-from lwcc.compiler.machine.form import Block, If, Instruction, Item, Label, Line, Loop, Symbol, lines
-from lwcc.compiler.machine.listing import lengthen_branches
+from lwcc.compiler.ir.machine.form import Block, If, Instruction, Item, Label, Line, Loop, Symbol, lines
+from lwcc.compiler.ir.machine.listing import lengthen_branches
 
 _LITERAL_REACH = 1016  # from a load to its word, less a branch and padding
 _JUMP_REACH = 2000

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from lwcc.backends.armv6m import opcodes as op
-from lwcc.compiler.machine.allocation.interface import Machine, Preference
-from lwcc.compiler.machine.form import Instruction, Opcode, Register
+from lwcc.compiler.codegen.regalloc.interface import Machine, Preference
+from lwcc.compiler.ir.machine.form import Instruction, Opcode, Register
 
 FIRST_PLACE = 32  # places are numbered like registers, from here
 PUT, GET = replace(op.MOVE, is_copy=False), replace(op.MOVE, is_copy=False)

@@ -14,8 +14,8 @@ from lwcc.backends.armv7m import opcodes as thumb
 from lwcc.backends.armv7m.opcodes import ANY, LOW, LR, PC, SP, register_name
 from lwcc.backends.risc import accesses
 from lwcc.backends.risc.accesses import Access
-from lwcc.compiler.machine.executor import Cpu
-from lwcc.compiler.machine.form import Instruction, Opcode
+from lwcc.compiler.ir.machine.executor import Cpu
+from lwcc.compiler.ir.machine.form import Instruction, Opcode
 
 TAKEN_BRANCH = thumb.BRANCH_REFILL
 SLOT_OFFSETS = range(0, 1024, 4)

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from lwcc.backends.armv6m import opcodes as op
 from lwcc.backends.armv6m.flow import CARRY, live_after
 from lwcc.backends.risc.accesses import MASK
-from lwcc.compiler.machine.form import Instruction, Line
+from lwcc.compiler.ir.machine.form import Instruction, Line
 
 _LOADS_WORTH_A_LITERAL = 3
 

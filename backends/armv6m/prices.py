@@ -5,7 +5,7 @@ from __future__ import annotations
 from lwcc.backends.armv6m.opcodes import offsets
 from lwcc.backends.armv6m.selection import WIDENINGS
 from lwcc.backends.risc.accesses import MASK
-from lwcc.compiler.limbs.form import Imm, Kind, Step
+from lwcc.compiler.ir.limbs.form import Imm, Kind, Step
 from lwcc.compiler.target import Price
 
 # For an operand that is a constant. Some stay in a register, and most must be loaded again.

@@ -9,8 +9,8 @@ from lwcc.backends.armv6m.addressing import ADVANCE, moved
 from lwcc.backends.armv7m.opcodes import LOW
 from lwcc.backends.risc.accesses import MASK, Access
 from lwcc.backends.risc.selection import RiscSelector
-from lwcc.compiler.limbs.form import AtLeast, Imm, Kind, Operand, Step
-from lwcc.compiler.machine.form import Label, Opcode, Register, Symbol
+from lwcc.compiler.ir.limbs.form import AtLeast, Imm, Kind, Operand, Step
+from lwcc.compiler.ir.machine.form import Label, Opcode, Register, Symbol
 
 WIDENINGS = {0xFF: "uxtb", 0xFFFF: "uxth"}
 _NAMES = {Kind.XOR: "eor", Kind.AND: "and", Kind.OR: "orr", Kind.ANDN: "bic", Kind.MUL: "mul"}

@@ -9,9 +9,9 @@ from lwcc.backends.armv6m import opcodes as op
 from lwcc.backends.armv6m.frame import move_stack
 from lwcc.backends.armv7m.opcodes import IP, LOW, LR, SP
 from lwcc.backends.risc.isa import Isa, RiscRoutine
-from lwcc.compiler.limbs.form import Function
-from lwcc.compiler.machine.form import Instruction, Label, Line, Opcode, Symbol, Wipe
-from lwcc.compiler.machine.wiping import ABOUT_ENTRY, WIPE_REGISTERS, WIPE_STACK, body_symbol, has_result
+from lwcc.compiler.codegen.wiping import ABOUT_ENTRY, WIPE_REGISTERS, WIPE_STACK, body_symbol, has_result
+from lwcc.compiler.ir.limbs.form import Function
+from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Opcode, Symbol, Wipe
 
 _ZERO, _LEFT, _DEPTH = _SCRATCH = (1, 2, 3)
 _RELEASE = Opcode("add sp, {u[0]}", lambda cpu, by: cpu.set_sp(cpu.sp + by), 2, 1, uses=(LOW,), clobbers=(SP,))

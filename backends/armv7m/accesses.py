@@ -12,9 +12,9 @@ from functools import cache
 
 from lwcc.backends.armv7m.opcodes import ANY, LOAD_REFILL, LOW, MASK, PC, SP, Form, Role, Thumb, register_name
 from lwcc.backends.armv7m.timing import misalignment_cycles
-from lwcc.compiler.machine.executor import Cpu
-from lwcc.compiler.machine.form import Instruction
-from lwcc.compiler.target import Fault
+from lwcc.compiler.ir.calls import Fault
+from lwcc.compiler.ir.machine.executor import Cpu
+from lwcc.compiler.ir.machine.form import Instruction
 
 OFFSETS = range(-255, 4096)
 STEPS = range(-255, 256)

@@ -16,8 +16,8 @@ from lwcc.backends.armv7m.accesses import OFFSETS, PAIR_OFFSETS, STEPS, Mode
 from lwcc.backends.armv7m.opcodes import Form, Role, Thumb, binary_immediate, number, thumb
 from lwcc.backends.armv7m.runs import Run
 from lwcc.backends.armv7m.style import Rates
-from lwcc.compiler.limbs.form import Cursor
-from lwcc.compiler.machine.form import Instruction, Register
+from lwcc.compiler.ir.limbs.form import Cursor
+from lwcc.compiler.ir.machine.form import Instruction, Register
 
 ADVANCE = replace(binary_immediate("add", False, True), name="advance")  # by any amount; none is left after this pass
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from lwcc.backends.armv7m.opcodes import Form, Role, number, thumb
 from lwcc.backends.armv7m.runs import Run, commute, may_overlap
-from lwcc.compiler.machine.form import Instruction, Register
+from lwcc.compiler.ir.machine.form import Instruction, Register
 
 _REACH = 160  # how many instructions a load may pass
 _MAX_ADDRESS_STEPS = 4

@@ -7,7 +7,7 @@ from functools import lru_cache
 from lwcc.backends.armv7m import opcodes as op
 from lwcc.backends.armv7m.accesses import LITERAL
 from lwcc.backends.armv7m.opcodes import MASK, Thumb, is_modified_immediate
-from lwcc.compiler.machine.form import Instruction, Register
+from lwcc.compiler.ir.machine.form import Instruction, Register
 
 
 def loader(value: int) -> tuple[Thumb, int]:

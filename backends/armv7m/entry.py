@@ -11,11 +11,11 @@ from lwcc.backends.armv7m.layout import lay_out
 from lwcc.backends.armv7m.opcodes import LR, Thumb
 from lwcc.backends.armv7m.routine import ThumbRoutine
 from lwcc.backends.armv7m.wiping import ending
-from lwcc.compiler.aead import entry as roles
-from lwcc.compiler.aead.entry import Entry
-from lwcc.compiler.limbs.form import Cursor, Function
-from lwcc.compiler.machine.arguments import Arrival, sizes, stacked_bytes
-from lwcc.compiler.machine.form import Instruction, Label, Line, Symbol
+from lwcc.compiler.codegen.arguments import Arrival, sizes, stacked_bytes
+from lwcc.compiler.ir.limbs.form import Cursor, Function
+from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Symbol
+from lwcc.compiler.ir.mode import entry as roles
+from lwcc.compiler.ir.mode.entry import Entry
 
 READ_SP = Thumb("mov {d[0]}, sp", lambda cpu: cpu.sp, 2, 1, (op.LOW,))
 _SHORT_REACH = 1020

@@ -9,8 +9,8 @@ from lwcc.backends.armv7m import accesses, constants
 from lwcc.backends.armv7m import opcodes as op
 from lwcc.backends.armv7m.opcodes import IP, LR
 from lwcc.backends.armv7m.style import Rates
-from lwcc.compiler.limbs.form import Function
-from lwcc.compiler.machine.form import Instruction, Label, Line, Symbol
+from lwcc.compiler.ir.limbs.form import Function
+from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Symbol
 
 _RETURN = Instruction(op.RETURN, (), (LR,))
 _LONGEST_STEP = 4092

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from lwcc.backends.armv7m.opcodes import Form, Role, thumb
 from lwcc.backends.armv7m.runs import Run, rewrite_runs
-from lwcc.compiler.machine.form import Block, Instruction, Item, Loop, Register, Selected, lines
+from lwcc.compiler.ir.machine.form import Block, Instruction, Item, Loop, Register, Selected, lines
 
 _LATELY = 20  # instructions
 

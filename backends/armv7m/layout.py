@@ -16,8 +16,8 @@ from lwcc.backends.armv7m.narrowing import narrow
 from lwcc.backends.armv7m.opcodes import Form, Role, Thumb, thumb
 from lwcc.backends.armv7m.runs import commute
 from lwcc.backends.armv7m.timing import sequence_cycles
-from lwcc.compiler.machine.form import Instruction, Label, Line, Symbol
-from lwcc.compiler.machine.listing import lengthen_branches
+from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Symbol
+from lwcc.compiler.ir.machine.listing import lengthen_branches
 
 _SHORT_LITERAL_REACH, _LITERAL_REACH = 1020, 4095
 _LEAD_REACH = 10

@@ -9,9 +9,9 @@ from lwcc.backends.armv7m import opcodes as op
 from lwcc.backends.armv7m.opcodes import IP, LOW, LR, Form, Thumb, thumb
 from lwcc.backends.armv7m.style import Rates
 from lwcc.backends.devices.reserved import without
-from lwcc.compiler.machine.allocation.interface import Machine, Preference
-from lwcc.compiler.machine.callees import Convention
-from lwcc.compiler.machine.form import Instruction, Opcode, Register
+from lwcc.compiler.codegen.callees import Convention
+from lwcc.compiler.codegen.regalloc.interface import Machine, Preference
+from lwcc.compiler.ir.machine.form import Instruction, Opcode, Register
 
 _IN_PLACE = ("and", "orr", "eor", "bic", "adc", "sbc", "mul", "ror")
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from lwcc.backends.armv7m import accesses
 from lwcc.backends.armv7m import opcodes as op
 from lwcc.backends.armv7m.opcodes import Form, Thumb, number, thumb
-from lwcc.compiler.machine.form import Instruction
+from lwcc.compiler.ir.machine.form import Instruction
 
 _IN_PLACE = ("and", "orr", "eor", "bic", "adc", "sbc", "mul")
 

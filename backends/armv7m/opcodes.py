@@ -13,8 +13,8 @@ from enum import Enum, auto
 from functools import cache
 from typing import cast
 
-from lwcc.compiler.machine.executor import Cpu
-from lwcc.compiler.machine.form import Instruction, Opcode, RegisterClass
+from lwcc.compiler.ir.machine.executor import Cpu
+from lwcc.compiler.ir.machine.form import Instruction, Opcode, RegisterClass
 
 MASK = 0xFFFF_FFFF
 IP, SP, LR, PC = 12, 13, 14, 15

@@ -13,7 +13,7 @@ from heapq import heappop, heappush
 from lwcc.backends.armv7m.batching import pressures
 from lwcc.backends.armv7m.opcodes import Role, thumb
 from lwcc.backends.armv7m.runs import Run, may_overlap
-from lwcc.compiler.machine.form import Instruction, Register
+from lwcc.compiler.ir.machine.form import Instruction, Register
 
 _MOST_COMPARED = 48
 _FLAGS = -1  # ordered like a register that each of their readers and writers writes

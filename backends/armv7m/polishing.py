@@ -10,7 +10,7 @@ from lwcc.backends.armv7m.accesses import Mode, moved_registers
 from lwcc.backends.armv7m.opcodes import LOW, Form, Role, Thumb, number, thumb
 from lwcc.backends.armv7m.runs import Run, commute
 from lwcc.backends.armv7m.timing import cycles_after
-from lwcc.compiler.machine.form import Instruction
+from lwcc.compiler.ir.machine.form import Instruction
 
 _REACH = 12  # how many instructions one may pass
 

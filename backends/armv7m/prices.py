@@ -6,7 +6,7 @@ from lwcc.backends.armv7m import constants
 from lwcc.backends.armv7m.opcodes import MASK
 from lwcc.backends.armv7m.selection import BITWISE, MAX_INDEX_SHIFT
 from lwcc.backends.armv7m.sharing import CONVENTION
-from lwcc.compiler.limbs.form import Imm, Kind, Step
+from lwcc.compiler.ir.limbs.form import Imm, Kind, Step
 from lwcc.compiler.target import Price
 
 _FREE = Price(0, 0)

@@ -20,7 +20,7 @@ from lwcc.backends.armv7m.opcodes import ANY, Form, Thumb, thumb
 from lwcc.backends.armv7m.runs import map_instructions, weighted_lines
 from lwcc.backends.armv7m.style import Rates
 from lwcc.backends.armv7m.webs import Web, find_webs
-from lwcc.compiler.machine.form import Block, Instruction, Symbol
+from lwcc.compiler.ir.machine.form import Block, Instruction, Symbol
 
 _FREE = -1
 _LONGEST_CHAIN, _WIDEST_CHAIN = 40, 1500  # in webs, and in points

@@ -20,12 +20,12 @@ from lwcc.backends.armv7m.selection import regions, select
 from lwcc.backends.armv7m.sharing import BACK, CALL, LINKAGE, counted, is_encodable
 from lwcc.backends.armv7m.style import STYLES, Rates
 from lwcc.backends.armv7m.timing import CALL_CYCLES, cycles_after, straddles
-from lwcc.compiler.limbs.form import Function
-from lwcc.compiler.machine.allocation.allocate import allocate
-from lwcc.compiler.machine.callees import Callees, Convention, written_by
-from lwcc.compiler.machine.form import Block, If, Instruction, Label, Line, Loop, lines
-from lwcc.compiler.machine.matching import Piece
-from lwcc.compiler.machine.sharing import REPEATED, Draft, Sharer, Sharing
+from lwcc.compiler.codegen.callees import Callees, Convention, written_by
+from lwcc.compiler.codegen.matching import Piece
+from lwcc.compiler.codegen.regalloc.allocate import allocate
+from lwcc.compiler.codegen.sharing import REPEATED, Draft, Sharer, Sharing
+from lwcc.compiler.ir.limbs.form import Function
+from lwcc.compiler.ir.machine.form import Block, If, Instruction, Label, Line, Loop, lines
 
 
 class _Allocated(NamedTuple):

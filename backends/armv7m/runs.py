@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from lwcc.backends.armv7m.opcodes import Form, Role, number, thumb
-from lwcc.compiler.machine.form import Block, If, Instruction, Item, Line, Loop, Register, lines
+from lwcc.compiler.ir.machine.form import Block, If, Instruction, Item, Line, Loop, Register, lines
 
 
 class Run(NamedTuple):

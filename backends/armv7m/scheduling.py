@@ -21,8 +21,8 @@ from lwcc.backends.armv7m.ordering import lower_pressure
 from lwcc.backends.armv7m.runs import Run, rewrite_runs, without_dead_code
 from lwcc.backends.armv7m.style import Rates, Style
 from lwcc.backends.armv7m.timing import sequence_cycles
-from lwcc.compiler.limbs.form import Cursor
-from lwcc.compiler.machine.form import Block, Instruction, Loop, Register, Selected
+from lwcc.compiler.ir.limbs.form import Cursor
+from lwcc.compiler.ir.machine.form import Block, Instruction, Loop, Register, Selected
 
 _SEARCHED_INSTRUCTIONS = 1200  # how many may be scheduled, over all the budgets that are tried
 _MOST_TRIALS = 8

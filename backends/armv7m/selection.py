@@ -16,13 +16,13 @@ from lwcc.backends.armv7m import accesses, constants
 from lwcc.backends.armv7m import opcodes as op
 from lwcc.backends.armv7m.addressing import ADVANCE
 from lwcc.backends.armv7m.opcodes import MASK, is_modified_immediate, rotate_right
-from lwcc.compiler.limbs import form as limbs
-from lwcc.compiler.limbs.evaluate import compute
-from lwcc.compiler.limbs.form import AtLeast, Cursor, Imm, Kind, Operand, Step, Value
+from lwcc.compiler.codegen.callees import Callees
+from lwcc.compiler.codegen.selection import Selector
+from lwcc.compiler.ir.limbs import form as limbs
+from lwcc.compiler.ir.limbs.evaluate import compute
+from lwcc.compiler.ir.limbs.form import AtLeast, Cursor, Imm, Kind, Operand, Step, Value
+from lwcc.compiler.ir.machine.form import Item, Label, Opcode, Register, Selected, Symbol
 from lwcc.compiler.limbs.pending_rotations import count_uses
-from lwcc.compiler.machine.callees import Callees
-from lwcc.compiler.machine.form import Item, Label, Opcode, Register, Selected, Symbol
-from lwcc.compiler.machine.selection import Selector
 
 BITWISE = {Kind.XOR: "eor", Kind.AND: "and", Kind.OR: "orr", Kind.ANDN: "bic", Kind.ORN: "orn"}
 MAX_INDEX_SHIFT = 3

@@ -12,9 +12,9 @@ from lwcc.backends.armv7m.accesses import FRAME_REGION, moved_registers
 from lwcc.backends.armv7m.layout import shortened
 from lwcc.backends.armv7m.opcodes import IP, LR, Form, Role, Thumb, thumb
 from lwcc.backends.armv7m.runs import weighted_lines
-from lwcc.compiler.machine.callees import Convention
-from lwcc.compiler.machine.form import Block, Instruction, Label, Line, Opcode
-from lwcc.compiler.machine.outlining import Linkage
+from lwcc.compiler.codegen.callees import Convention
+from lwcc.compiler.codegen.outlining import Linkage
+from lwcc.compiler.ir.machine.form import Block, Instruction, Label, Line, Opcode
 
 
 def _is_movable(opcode: Opcode) -> bool:

@@ -14,11 +14,11 @@ from lwcc.backends.armv7m.style import STYLES
 from lwcc.backends.armv7m.unit import ThumbUnit
 from lwcc.backends.armv7m.wiping import Armv7mWiper
 from lwcc.backends.devices.reserved import narrowed
-from lwcc.compiler.aead.entry import Entry
 from lwcc.compiler.circuits.circuit import GateModel
-from lwcc.compiler.limbs.form import Function, Kind, Step
-from lwcc.compiler.machine.callees import Callees
-from lwcc.compiler.machine.wiping import behind_entries
+from lwcc.compiler.codegen.callees import Callees
+from lwcc.compiler.codegen.wiping import behind_entries
+from lwcc.compiler.ir.limbs.form import Function, Kind, Step
+from lwcc.compiler.ir.mode.entry import Entry
 from lwcc.compiler.target import Device, Price, Routine, Traits
 
 _OPTIONAL_KINDS = (Kind.ANDN, Kind.ORN, Kind.MUL, Kind.ROTR_BY, Kind.SWAP_BYTES, Kind.EXTRACT, Kind.INSERT, Kind.INVOKE)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from lwcc.backends.armv7m.opcodes import SP, Role, thumb
-from lwcc.compiler.machine.form import Instruction
+from lwcc.compiler.ir.machine.form import Instruction
 
 CALL_CYCLES = 2  # the caller's `bl`, which counts as the function's
 

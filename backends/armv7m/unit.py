@@ -10,14 +10,14 @@ from lwcc.backends.armv7m.opcodes import CALLEE_SAVED, LR, MASK, register_name
 from lwcc.backends.armv7m.routine import ThumbRoutine
 from lwcc.backends.armv7m.timing import CALL_CYCLES, executed_cycles
 from lwcc.backends.devices.reserved import watch
-from lwcc.compiler.aead.entry import is_entry
-from lwcc.compiler.limbs.form import Data, steps
-from lwcc.compiler.machine.arguments import hand_over, stacked_bytes
-from lwcc.compiler.machine.executor import Cpu, Program, Region
-from lwcc.compiler.machine.form import Instruction, Label, Line, Symbol
-from lwcc.compiler.machine.listing import code_text, comment, data_text
-from lwcc.compiler.machine.padding import Padding, Piece, extent, most_flash
-from lwcc.compiler.target import Buffer, Fault, Run
+from lwcc.compiler.codegen.arguments import hand_over, stacked_bytes
+from lwcc.compiler.ir.calls import Buffer, Fault, Run
+from lwcc.compiler.ir.limbs.form import Data, steps
+from lwcc.compiler.ir.machine.executor import Cpu, Program, Region
+from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Symbol
+from lwcc.compiler.ir.machine.listing import code_text, comment, data_text
+from lwcc.compiler.ir.machine.padding import Padding, Piece, extent, most_flash
+from lwcc.compiler.ir.mode.entry import is_entry
 
 _RETURN_ADDRESS, _CODE_START = 0x100, 0x200
 _TABLES_START, _STACK_START, _BUFFERS_START = 0x1000_0000, 0x2000_0000, 0x3000_0000

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from lwcc.backends.armv7m.opcodes import SP, Role, thumb
-from lwcc.compiler.machine.form import Instruction, Label, Line, Symbol
+from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Symbol
 
 Web = int
 

@@ -12,9 +12,9 @@ from lwcc.backends.armv7m import opcodes as op
 from lwcc.backends.armv7m.frame import move_stack
 from lwcc.backends.armv7m.opcodes import IP, LR, SP, Thumb
 from lwcc.backends.armv7m.routine import ThumbRoutine
-from lwcc.compiler.limbs.form import Function
-from lwcc.compiler.machine.form import Instruction, Label, Line, Symbol, Wipe
-from lwcc.compiler.machine.wiping import ABOUT_ENTRY, WIPE_REGISTERS, WIPE_STACK, body_symbol, has_result
+from lwcc.compiler.codegen.wiping import ABOUT_ENTRY, WIPE_REGISTERS, WIPE_STACK, body_symbol, has_result
+from lwcc.compiler.ir.limbs.form import Function
+from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Symbol, Wipe
 
 _ZERO, _LEFT, _DEPTH = _SCRATCH = (1, 2, 3)
 _RELEASE = Thumb("add sp, {u[0]}", lambda cpu, depth: cpu.set_sp(cpu.sp + depth), 2, 1, uses=(op.LOW,), clobbers=(SP,))

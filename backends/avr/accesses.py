@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby, pairwise
 
-from lwcc.compiler.limbs.form import Block, Cursor, Function, Item, Kind, Loop, Operand, Space, Step
+from lwcc.compiler.ir.limbs.form import Block, Cursor, Function, Item, Kind, Loop, Operand, Space, Step
 
 _SHORTEST_WALK = 6
 _ACCESSES = (Kind.LOAD, Kind.STORE)

@@ -17,11 +17,11 @@ from lwcc.backends.avr.registers import CALLEE_SAVED, Y
 from lwcc.backends.avr.routine import AvrRoutine, Parts, finish
 from lwcc.backends.avr.selection import Selection, select
 from lwcc.backends.devices.reserved import without
-from lwcc.compiler.limbs.form import Function, subroutines
-from lwcc.compiler.machine.allocation.allocate import allocate
-from lwcc.compiler.machine.allocation.interface import Allocation, NeedsFrame
-from lwcc.compiler.machine.callees import Callees
-from lwcc.compiler.machine.form import expected_cycles, lines, size
+from lwcc.compiler.codegen.callees import Callees
+from lwcc.compiler.codegen.regalloc.allocate import allocate
+from lwcc.compiler.codegen.regalloc.interface import Allocation, NeedsFrame
+from lwcc.compiler.ir.limbs.form import Function, subroutines
+from lwcc.compiler.ir.machine.form import expected_cycles, lines, size
 
 
 class Variant(NamedTuple):

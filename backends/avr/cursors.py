@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from math import gcd
 
-from lwcc.compiler.limbs.form import Block, Cursor, Function, If, Item, Kind, Loop, Space, Step, steps, walk
+from lwcc.compiler.ir.limbs.form import Block, Cursor, Function, If, Item, Kind, Loop, Space, Step, steps, walk
 
 _BYTE = 256
 

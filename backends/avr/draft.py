@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from lwcc.backends.avr import opcodes as op
-from lwcc.compiler.limbs.form import Imm, Operand
-from lwcc.compiler.machine.form import Opcode
+from lwcc.compiler.ir.limbs.form import Imm, Operand
+from lwcc.compiler.ir.machine.form import Opcode
 
 NONE, ALL = Imm(0), Imm(0xFF)
 

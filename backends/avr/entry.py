@@ -11,11 +11,11 @@ from lwcc.backends.avr.peephole import subtract
 from lwcc.backends.avr.registers import ARGUMENT_PAIRS, ONLY_PAIR, RESULT, ZERO, X, Y, Z
 from lwcc.backends.avr.routine import AvrRoutine, noted
 from lwcc.backends.avr.wiping import ending
-from lwcc.compiler.aead import entry as roles
-from lwcc.compiler.aead.entry import Entry
-from lwcc.compiler.limbs.form import Cursor, Function
-from lwcc.compiler.machine.arguments import Arrival, sizes, stacked_bytes
-from lwcc.compiler.machine.form import Instruction, Label, Line, Symbol
+from lwcc.compiler.codegen.arguments import Arrival, sizes, stacked_bytes
+from lwcc.compiler.ir.limbs.form import Cursor, Function
+from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Symbol
+from lwcc.compiler.ir.mode import entry as roles
+from lwcc.compiler.ir.mode.entry import Entry
 
 _SET_SP = Instruction(replace(WRITE_SP, uses=(ONLY_PAIR[RESULT],)), (), (RESULT,))
 

@@ -17,9 +17,9 @@ from typing import NamedTuple, TypeGuard
 
 from lwcc.backends.avr.registers import ONLY, X
 from lwcc.backends.avr.routine import AvrRoutine
-from lwcc.compiler.limbs.form import Data, Space
-from lwcc.compiler.machine.form import Instruction, Line, Opcode, Symbol
-from lwcc.compiler.machine.padding import Padding, Piece, extent
+from lwcc.compiler.ir.limbs.form import Data, Space
+from lwcc.compiler.ir.machine.form import Instruction, Line, Opcode, Symbol
+from lwcc.compiler.ir.machine.padding import Padding, Piece, extent
 
 SET_RAMPZ = Opcode("ldi {d[0]}, hh8({i[0]})\nout __RAMPZ__, {d[0]}", lambda cpu, _: 0, 4, 2, (ONLY[X],))
 _LPM = re.compile(r"^lpm ", re.MULTILINE)

@@ -11,11 +11,11 @@ from lwcc.backends.avr import opcodes as op
 from lwcc.backends.avr.part import Part
 from lwcc.backends.avr.peephole import subtract
 from lwcc.backends.avr.registers import ARGUMENT_PAIRS, ONLY_PAIR, RESULT, ZERO, X, Y, Z
-from lwcc.compiler.limbs.form import Function
-from lwcc.compiler.machine.callees import Convention
-from lwcc.compiler.machine.executor import Cpu
-from lwcc.compiler.machine.form import Instruction, Label, Line, Opcode, Symbol, size
-from lwcc.compiler.machine.outlining import Linkage
+from lwcc.compiler.codegen.callees import Convention
+from lwcc.compiler.codegen.outlining import Linkage
+from lwcc.compiler.ir.limbs.form import Function
+from lwcc.compiler.ir.machine.executor import Cpu
+from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Opcode, Symbol, size
 
 MOST_SAVED = Y + 1  # from r1 up
 _FRAME = (ONLY_PAIR[Y],)

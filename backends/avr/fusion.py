@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lwcc.backends.avr import opcodes as op
-from lwcc.compiler.limbs.form import Block, Kind, Loop, Operand, Step, Value, steps, walk
-from lwcc.compiler.machine import form as machine
-from lwcc.compiler.machine.stretches import read_counts, rewritten
+from lwcc.compiler.codegen.stretches import read_counts, rewritten
+from lwcc.compiler.ir.limbs.form import Block, Kind, Loop, Operand, Step, Value, steps, walk
+from lwcc.compiler.ir.machine import form as machine
 
 _WITH_CARRY = {op.ADD: op.ADC, op.SUB: op.SBC}
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from lwcc.backends.avr import opcodes as op
 from lwcc.backends.avr.registers import CALLEE_SAVED, WORD_PAIR, ZERO, Y
-from lwcc.compiler.machine.allocation.interface import Machine, Preference
-from lwcc.compiler.machine.callees import Convention
-from lwcc.compiler.machine.form import Instruction, Opcode
+from lwcc.compiler.codegen.callees import Convention
+from lwcc.compiler.codegen.regalloc.interface import Machine, Preference
+from lwcc.compiler.ir.machine.form import Instruction, Opcode
 
 # Saved registers are taken downwards from r17, so that one loop can save them all.
 _ORDER = (*range(18, 28), 30, 31, 0, 1, 16, 17, *(unit + half for unit in range(14, 0, -2) for half in (0, 1)), 28, 29)

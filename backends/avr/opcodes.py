@@ -26,9 +26,9 @@ from lwcc.backends.avr.registers import (
     ZERO,
     Z,
 )
-from lwcc.compiler.limbs.form import Space
-from lwcc.compiler.machine.executor import Cpu
-from lwcc.compiler.machine.form import Opcode, RegisterClass, undefined
+from lwcc.compiler.ir.limbs.form import Space
+from lwcc.compiler.ir.machine.executor import Cpu
+from lwcc.compiler.ir.machine.form import Opcode, RegisterClass, undefined
 
 Meaning = Callable[..., Any]
 TIED = ((0, 0),)

@@ -8,8 +8,8 @@ from functools import lru_cache, partial
 from lwcc.backends.avr import opcodes as op
 from lwcc.backends.avr.draft import ALL, NONE, Draft, Recipe, Style, cheapest
 from lwcc.backends.avr.shifts import Byte, funnel, rotate
-from lwcc.compiler.limbs.evaluate import compute
-from lwcc.compiler.limbs.form import Imm, Kind, Operand, Step
+from lwcc.compiler.ir.limbs.evaluate import compute
+from lwcc.compiler.ir.limbs.form import Imm, Kind, Operand, Step
 
 Way = Callable[[Draft, Step], Sequence[Byte]]
 

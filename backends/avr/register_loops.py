@@ -18,10 +18,10 @@ from typing import Any, NamedTuple
 from lwcc.backends.avr import opcodes as op
 from lwcc.backends.avr.part import Part
 from lwcc.backends.avr.registers import ANY, BASE, ONLY, ONLY_PAIR, POINTER, X, Z
-from lwcc.compiler.machine.executor import Cpu
-from lwcc.compiler.machine.form import Instruction, Opcode, Register, RegisterClass, Selected, Symbol, size
-from lwcc.compiler.machine.live import live_flags
-from lwcc.compiler.machine.stretches import read_counts, rewritten
+from lwcc.compiler.codegen.live import live_flags
+from lwcc.compiler.codegen.stretches import read_counts, rewritten
+from lwcc.compiler.ir.machine.executor import Cpu
+from lwcc.compiler.ir.machine.form import Instruction, Opcode, Register, RegisterClass, Selected, Symbol, size
 
 _LANES = range(2, 18)
 _FEWEST_LANES, _LONGEST_GROUP = 4, 8

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from lwcc.compiler.machine.form import RegisterClass
+from lwcc.compiler.ir.machine.form import RegisterClass
 
 X, Y, Z = 26, 28, 30
 ZERO = 1  # holds zero at every call and return

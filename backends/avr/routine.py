@@ -14,15 +14,26 @@ from lwcc.backends.avr.registers import ARGUMENT_PAIRS, CALLEE_SAVED, MAX_DISPLA
 from lwcc.backends.avr.selection import Selection
 from lwcc.backends.avr.slots import STEP_KEEPING_FLAGS, reach_slots
 from lwcc.backends.avr.tails import TailFolder
-from lwcc.compiler.limbs import form as limbs
-from lwcc.compiler.limbs.form import Data
-from lwcc.compiler.machine.allocation.allocate import departing_units
-from lwcc.compiler.machine.allocation.interface import Allocation
-from lwcc.compiler.machine.callees import Convention
-from lwcc.compiler.machine.form import Block, If, Instruction, Label, Line, Loop, Symbol, expected_cycles, lines, size
-from lwcc.compiler.machine.listing import Assembled, lengthen_branches
-from lwcc.compiler.machine.outlining import outline
-from lwcc.compiler.machine.stretches import counted_lines, loops, most_pushes, rewritten
+from lwcc.compiler.codegen.callees import Convention
+from lwcc.compiler.codegen.outlining import outline
+from lwcc.compiler.codegen.regalloc.allocate import departing_units
+from lwcc.compiler.codegen.regalloc.interface import Allocation
+from lwcc.compiler.codegen.stretches import counted_lines, loops, most_pushes, rewritten
+from lwcc.compiler.ir.limbs import form as limbs
+from lwcc.compiler.ir.limbs.form import Data
+from lwcc.compiler.ir.machine.form import (
+    Block,
+    If,
+    Instruction,
+    Label,
+    Line,
+    Loop,
+    Symbol,
+    expected_cycles,
+    lines,
+    size,
+)
+from lwcc.compiler.ir.machine.listing import Assembled, lengthen_branches
 
 RCALL_REACH = 4094
 SAVING = "save the caller's registers"

@@ -13,10 +13,11 @@ from lwcc.backends.avr.fusion import Switched, switched_terms, with_carried_rota
 from lwcc.backends.avr.recipes import recipe_for
 from lwcc.backends.avr.registers import ANY, ARGUMENT_PAIRS, PAIR, RESULT, X, Z
 from lwcc.backends.avr.tables import PAGE, alignment, page_of, stays_in_page
-from lwcc.compiler.limbs import form as limbs
-from lwcc.compiler.limbs.form import AtLeast, Cursor, Data, Imm, Kind, Operand, Space, Step
-from lwcc.compiler.machine.callees import Callees
-from lwcc.compiler.machine.form import (
+from lwcc.compiler.codegen.callees import Callees
+from lwcc.compiler.codegen.selection import Selector
+from lwcc.compiler.ir.limbs import form as limbs
+from lwcc.compiler.ir.limbs.form import AtLeast, Cursor, Data, Imm, Kind, Operand, Space, Step
+from lwcc.compiler.ir.machine.form import (
     Instruction,
     Label,
     Opcode,
@@ -27,7 +28,6 @@ from lwcc.compiler.machine.form import (
     lines,
     size,
 )
-from lwcc.compiler.machine.selection import Selector
 
 _MOST_TRIPS_IN_A_BYTE = 256
 _BRANCH_REACH = 124  # the bytes of a loop before its `dec`

@@ -11,10 +11,10 @@ from lwcc.backends.avr.frame import SUBROUTINES, Bracket, saves, saving_loops, s
 from lwcc.backends.avr.part import Part
 from lwcc.backends.avr.registers import ZERO, X, Z
 from lwcc.backends.avr.routine import SAVING, AvrRoutine, Parts, laid_out, noted
-from lwcc.compiler.limbs.form import Function
-from lwcc.compiler.machine.form import Instruction, Line, Symbol
-from lwcc.compiler.machine.outlining import outline
-from lwcc.compiler.machine.sharing import ANY_CYCLES, REPEATED, local_function
+from lwcc.compiler.codegen.outlining import outline
+from lwcc.compiler.codegen.sharing import ANY_CYCLES, REPEATED, local_function
+from lwcc.compiler.ir.limbs.form import Function
+from lwcc.compiler.ir.machine.form import Instruction, Line, Symbol
 
 _MOST_TO_MIX = 3  # of more routines, either all take their uniform parts or none does
 

@@ -12,7 +12,7 @@ from functools import cache, partial
 
 from lwcc.backends.avr import opcodes as op
 from lwcc.backends.avr.draft import NONE, Draft, Recipe, Style, cheapest
-from lwcc.compiler.limbs.form import Imm, Operand
+from lwcc.compiler.ir.limbs.form import Imm, Operand
 
 Byte = Operand | None  # None is junk
 Method = Callable[[Draft, Sequence[Byte]], Sequence[Operand]]

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from lwcc.backends.avr.draft import Style
-from lwcc.compiler.limbs.form import Data, Step
-from lwcc.compiler.machine.form import Symbol
+from lwcc.compiler.ir.limbs.form import Data, Step
+from lwcc.compiler.ir.machine.form import Symbol
 
 PAGE = 256
 

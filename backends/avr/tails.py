@@ -8,12 +8,12 @@ from dataclasses import replace
 from functools import cache
 
 from lwcc.backends.avr import opcodes as op
-from lwcc.compiler.machine.allocation.coalescing import coalesce
-from lwcc.compiler.machine.allocation.moves import fuse_pairs, in_sequence, touched
-from lwcc.compiler.machine.allocation.placed import Move, Step, Swap
-from lwcc.compiler.machine.form import Block, Instruction, Item, Loop, Opcode, Symbol, expected_cycles, lines
-from lwcc.compiler.machine.live import live_units
-from lwcc.compiler.machine.overlap import Access, best_overlap
+from lwcc.compiler.codegen.live import live_units
+from lwcc.compiler.codegen.overlap import Access, best_overlap
+from lwcc.compiler.codegen.regalloc.coalescing import coalesce
+from lwcc.compiler.codegen.regalloc.moves import fuse_pairs, in_sequence, touched
+from lwcc.compiler.codegen.regalloc.placed import Move, Step, Swap
+from lwcc.compiler.ir.machine.form import Block, Instruction, Item, Loop, Opcode, Symbol, expected_cycles, lines
 
 _LEAST_SAVING = 8  # bytes; the exit takes up to six
 _MOST_TRIPS = 255

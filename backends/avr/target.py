@@ -17,10 +17,10 @@ from lwcc.backends.avr.tables import PAGE, stays_in_page
 from lwcc.backends.avr.unit import AvrUnit
 from lwcc.backends.avr.wiping import AvrWiper
 from lwcc.backends.devices.reserved import narrowed
-from lwcc.compiler.aead.entry import Entry
 from lwcc.compiler.circuits.circuit import GateModel
-from lwcc.compiler.limbs.form import Function, Kind, Space, Step
-from lwcc.compiler.machine.callees import Callees
+from lwcc.compiler.codegen.callees import Callees
+from lwcc.compiler.ir.limbs.form import Function, Kind, Space, Step
+from lwcc.compiler.ir.mode.entry import Entry
 from lwcc.compiler.target import UNALIGNED, Device, Price, Routine, Traits
 
 _KINDS, _PRODUCTS = frozenset({Kind.INSERT, Kind.SELECT, Kind.INVOKE}), frozenset({Kind.MUL, Kind.MUL_WIDE})

@@ -16,16 +16,16 @@ from lwcc.backends.avr.registers import CALLEE_SAVED, RESULT, ZERO, spell
 from lwcc.backends.avr.routine import RCALL_REACH, AvrRoutine, laid_out
 from lwcc.backends.avr.sharing import share
 from lwcc.backends.devices.reserved import watch
-from lwcc.compiler.aead.entry import is_entry
+from lwcc.compiler.codegen.arguments import hand_over, stacked_bytes
+from lwcc.compiler.codegen.wiping import behind_entries
 from lwcc.compiler.errors import InputError
-from lwcc.compiler.limbs.form import Data, Space, subroutines
-from lwcc.compiler.machine.arguments import hand_over, stacked_bytes
-from lwcc.compiler.machine.executor import Program, Region
-from lwcc.compiler.machine.form import Instruction, Label, Line, Symbol
-from lwcc.compiler.machine.listing import code_text, comment, data_text
-from lwcc.compiler.machine.padding import Padding
-from lwcc.compiler.machine.wiping import behind_entries
-from lwcc.compiler.target import Buffer, Fault, Run
+from lwcc.compiler.ir.calls import Buffer, Fault, Run
+from lwcc.compiler.ir.limbs.form import Data, Space, subroutines
+from lwcc.compiler.ir.machine.executor import Program, Region
+from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Symbol
+from lwcc.compiler.ir.machine.listing import code_text, comment, data_text
+from lwcc.compiler.ir.machine.padding import Padding
+from lwcc.compiler.ir.mode.entry import is_entry
 
 _CALLER = 2  # the address that a call on the executor returns to
 _FIRST_ADDRESS = 0x100

@@ -8,9 +8,9 @@ from lwcc.backends.avr import opcodes as op
 from lwcc.backends.avr.frame import READ_SP, WRITE_SP
 from lwcc.backends.avr.registers import CALL_CLOBBERED, ONLY_PAIR, RESULT, ZERO, X, Z
 from lwcc.backends.avr.routine import AvrRoutine, noted
-from lwcc.compiler.limbs.form import Function
-from lwcc.compiler.machine.form import Instruction, Label, Line, Symbol, Wipe
-from lwcc.compiler.machine.wiping import ABOUT_ENTRY, WIPE_REGISTERS, WIPE_STACK, body_symbol, has_result
+from lwcc.compiler.codegen.wiping import ABOUT_ENTRY, WIPE_REGISTERS, WIPE_STACK, body_symbol, has_result
+from lwcc.compiler.ir.limbs.form import Function
+from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Symbol, Wipe
 
 _MARK = Instruction(replace(READ_SP, defs=(ONLY_PAIR[Z],)), (Z,), note=WIPE_STACK)
 _RELEASE = Instruction(replace(WRITE_SP, uses=(ONLY_PAIR[Z],)), (), (Z,))

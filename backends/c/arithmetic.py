@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from lwcc.backends.c.dialects import Dialect
 from lwcc.backends.c.shifts import Way, choose
 from lwcc.backends.c.statements import Expression, Item, Statement, Term
-from lwcc.compiler.limbs.evaluate import compute
-from lwcc.compiler.limbs.form import Cursor, Imm, Kind, Operand, Step, Value
+from lwcc.compiler.ir.limbs.evaluate import compute
+from lwcc.compiler.ir.limbs.form import Cursor, Imm, Kind, Operand, Step, Value
 
 _ZERO = Imm(0)
 _OPERATORS = {Kind.XOR: "^", Kind.AND: "&", Kind.OR: "|", Kind.ANDN: "&", Kind.ORN: "|"}

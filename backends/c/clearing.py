@@ -14,7 +14,7 @@ from lwcc.backends.c import printing
 from lwcc.backends.c.dialects import Dialect
 from lwcc.backends.c.helpers import CLEARED_AT_ONCE, braced
 from lwcc.backends.c.signatures import Signature
-from lwcc.compiler.limbs.form import Function
+from lwcc.compiler.ir.limbs.form import Function
 
 _APART = "static LWCC_NOINLINE "
 

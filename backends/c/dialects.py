@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from lwcc.backends.c.executor.types import Machine
 from lwcc.compiler.circuits.circuit import GateModel
-from lwcc.compiler.limbs.form import Kind
+from lwcc.compiler.ir.limbs.form import Kind
 from lwcc.compiler.target import Device, Price, Traits
 
 _GNU = ("__GNUC__", "__OPTIMIZE__")

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from lwcc.backends.c import clearing
 from lwcc.backends.c.dialects import Dialect
 from lwcc.backends.c.helpers import braced
-from lwcc.compiler.aead import entry as roles
-from lwcc.compiler.aead.entry import Entry
-from lwcc.compiler.limbs.form import Function, steps
+from lwcc.compiler.ir.limbs.form import Function, steps
+from lwcc.compiler.ir.mode import entry as roles
+from lwcc.compiler.ir.mode.entry import Entry
 
 _CALLS_OF_CODE = 4  # what the checks and each call's arguments take, in calls
 _DECLARATIONS = {

@@ -9,7 +9,7 @@ from lwcc.backends.c import clearing
 from lwcc.backends.c.dialects import Dialect
 from lwcc.backends.c.helpers import CLEARED_AT_ONCE
 from lwcc.backends.c.shifts import choose
-from lwcc.compiler.limbs.form import Block, Function, Imm, Kind, Loop, Operand, Space, Step, steps
+from lwcc.compiler.ir.limbs.form import Block, Function, Imm, Kind, Loop, Operand, Space, Step, steps
 from lwcc.compiler.target import Price
 
 _OPERATIONS = {Kind.COPY: 0, Kind.JUNK: 0, Kind.SPREAD: 3, Kind.POINT: 2, Kind.ADVANCE: 1}

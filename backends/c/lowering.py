@@ -14,8 +14,8 @@ from lwcc.backends.c.dialects import Dialect
 from lwcc.backends.c.signatures import Signature, converted
 from lwcc.backends.c.statements import Block, Choice, Expression, Repeat, Statement, Term, nested, without_unread
 from lwcc.backends.c.tables import Table
-from lwcc.compiler.limbs import form as limbs
-from lwcc.compiler.limbs.form import AtLeast, Carry, Cursor, Function, Imm, Kind, Operand, Space, Step, Value
+from lwcc.compiler.ir.limbs import form as limbs
+from lwcc.compiler.ir.limbs.form import AtLeast, Carry, Cursor, Function, Imm, Kind, Operand, Space, Step, Value
 
 
 class Lowering(Arithmetic):

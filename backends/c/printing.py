@@ -21,8 +21,8 @@ from lwcc.backends.c.statements import (
     variables,
     walk,
 )
-from lwcc.compiler.limbs.form import Cursor, Function, Imm, Value
-from lwcc.compiler.machine.listing import comment_safe
+from lwcc.compiler.ir.limbs.form import Cursor, Function, Imm, Value
+from lwcc.compiler.ir.machine.listing import comment_safe
 
 _INDENT, _WIDTH = "    ", 120
 _ASSOCIATIVE = ("^", "&", "|")

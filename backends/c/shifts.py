@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from enum import Enum, auto
 
 from lwcc.backends.c.dialects import Dialect
-from lwcc.compiler.limbs.form import Kind
+from lwcc.compiler.ir.limbs.form import Kind
 
 
 class Way(Enum):

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from lwcc.compiler.ir.limbs.form import Cursor, Function, Kind, Space, steps
 from lwcc.compiler.job import FUNCTIONS
-from lwcc.compiler.limbs.form import Cursor, Function, Kind, Space, steps
 
 BYTES, CONSTANT_BYTES, LENGTH = "uint8_t *", "const uint8_t *", "size_t "
 

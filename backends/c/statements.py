@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from lwcc.compiler.limbs.form import Carry, Cursor, Imm, Value
+from lwcc.compiler.ir.limbs.form import Carry, Cursor, Imm, Value
 
 _MOST_OPERATORS = 5  # in one statement
 Variable = Value | Cursor

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from lwcc.backends.c.dialects import Dialect
-from lwcc.compiler.limbs.form import Data, Function, Kind, Space, Step, steps
+from lwcc.compiler.ir.limbs.form import Data, Function, Kind, Space, Step, steps
 
 
 class Table(NamedTuple):

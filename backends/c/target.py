@@ -8,8 +8,8 @@ from lwcc.backends.c import estimates
 from lwcc.backends.c.dialects import dialect_for
 from lwcc.backends.c.entry import CEntry
 from lwcc.backends.c.unit import CUnit
-from lwcc.compiler.aead.entry import Entry
-from lwcc.compiler.limbs.form import Function, Step
+from lwcc.compiler.ir.limbs.form import Function, Step
+from lwcc.compiler.ir.mode.entry import Entry
 from lwcc.compiler.target import Device, Price, Routine
 
 

@@ -13,10 +13,11 @@ from lwcc.backends.c.executor.program import Programs
 from lwcc.backends.c.lowering import Lowering
 from lwcc.backends.c.signatures import signatures
 from lwcc.backends.c.tables import find_tables
-from lwcc.compiler.limbs.form import Function, Kind, Space, steps, tables
-from lwcc.compiler.machine.listing import comment
-from lwcc.compiler.machine.padding import Padding
-from lwcc.compiler.target import Buffer, Routine, Run
+from lwcc.compiler.ir.calls import Buffer, Run
+from lwcc.compiler.ir.limbs.form import Function, Kind, Space, steps, tables
+from lwcc.compiler.ir.machine.listing import comment
+from lwcc.compiler.ir.machine.padding import Padding
+from lwcc.compiler.target import Routine
 
 _PREFIX = "\0"  # stands for that of the header's types, so that the code is printed only once
 _NOT_WORTH_TWO = 1.25  # one depth serves for both if they are this close

@@ -6,9 +6,10 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from lwcc.compiler.machine.callees import Convention
-from lwcc.compiler.machine.executor import Cpu
-from lwcc.compiler.target import Fault, Traits
+from lwcc.compiler.codegen.callees import Convention
+from lwcc.compiler.ir.calls import Fault
+from lwcc.compiler.ir.machine.executor import Cpu
+from lwcc.compiler.target import Traits
 
 
 def without(reserved: Collection[int], units: Iterable[int]) -> tuple[int, ...]:

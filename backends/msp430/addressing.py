@@ -18,7 +18,7 @@ from typing import NamedTuple
 from lwcc.backends.msp430 import instructions as isa
 from lwcc.backends.msp430.instructions import Mode, Operation, Place, decode
 from lwcc.backends.msp430.runs import carry_is_live, inner_blocks
-from lwcc.compiler.machine.form import Block, If, Instruction, Item, Loop, Register, Selected, Symbol, lines
+from lwcc.compiler.ir.machine.form import Block, If, Instruction, Item, Loop, Register, Selected, Symbol, lines
 
 # Costs are in words of code, each of which also takes a cycle. The fractions break ties towards the plainer code.
 _INDEXING, _INCREMENTING, _ADJUSTING = 1.0, 0.001, 1.01

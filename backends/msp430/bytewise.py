@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from lwcc.backends.msp430.instructions import NOWHERE, Bits, Mode, Operation, Place, constant, held
-from lwcc.compiler.machine.form import Register
+from lwcc.compiler.ir.machine.form import Register
 
 _CARRYING = {"add": "addc", "sub": "subc", "rla": "rlc"}
 _ZERO = constant(0)

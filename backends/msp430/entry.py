@@ -6,12 +6,12 @@ from lwcc.backends.msp430 import instructions as isa
 from lwcc.backends.msp430.instructions import Mode, Operation, Place, constant, held
 from lwcc.backends.msp430.sharing import RETURN_BYTES
 from lwcc.backends.msp430.wiping import ending
-from lwcc.compiler.aead import entry as roles
-from lwcc.compiler.aead.entry import Entry
-from lwcc.compiler.limbs.form import Cursor, Function
-from lwcc.compiler.machine.arguments import Arrival, sizes, stacked_bytes
-from lwcc.compiler.machine.form import Instruction, Label, Line, Opcode, Symbol
-from lwcc.compiler.machine.sharing import Sharer
+from lwcc.compiler.codegen.arguments import Arrival, sizes, stacked_bytes
+from lwcc.compiler.codegen.sharing import Sharer
+from lwcc.compiler.ir.limbs.form import Cursor, Function
+from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Opcode, Symbol
+from lwcc.compiler.ir.mode import entry as roles
+from lwcc.compiler.ir.mode.entry import Entry
 
 _RESULT, _LENGTH = isa.ARGUMENTS[0], 11
 _READ_SP = Opcode("mov sp, {d[0]}", lambda cpu: cpu.sp, 2, 1, (isa.GENERAL,))

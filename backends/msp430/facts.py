@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from lwcc.backends.msp430.instructions import Form, Mode, Operation, Place, decode
-from lwcc.compiler.machine.form import Block, Carry, Instruction, Loop, Register, Selected, lines
+from lwcc.compiler.ir.machine.form import Block, Carry, Instruction, Loop, Register, Selected, lines
 
 # The low byte of the result depends on the low bytes of the operands alone.
 BYTEWISE = frozenset({"mov", "add", "addc", "sub", "subc", "xor", "and", "bic", "bis", "rla", "rlc"})

@@ -16,8 +16,8 @@ from lwcc.backends.msp430.facts import BYTEWISE, Facts
 from lwcc.backends.msp430.instructions import NOWHERE, WORD_MASK, Form, Mode, Operation, Place, decode, held
 from lwcc.backends.msp430.runs import carry_is_live, map_runs
 from lwcc.backends.msp430.semantics import MNEMONICS
-from lwcc.compiler.limbs.form import Cursor
-from lwcc.compiler.machine.form import Instruction, Opcode, Register, Selected, Symbol
+from lwcc.compiler.ir.limbs.form import Cursor
+from lwcc.compiler.ir.machine.form import Instruction, Opcode, Register, Selected, Symbol
 
 _REACH = 64  # how many instructions a load may move down
 _INVERSION = isa.form("xor", Mode.GENERATED, Mode.REGISTER, False, WORD_MASK)

@@ -10,8 +10,8 @@ from lwcc.backends.msp430.instructions import Form, Mode, decode, held
 from lwcc.backends.msp430.liveness import Spares, live_at_inner_end, touched
 from lwcc.backends.msp430.machine import SAVING_BYTES, SAVING_CYCLES
 from lwcc.backends.msp430.runs import map_runs
-from lwcc.compiler.machine.form import Block, Instruction, Item, Loop, Symbol
-from lwcc.compiler.machine.live import live_units
+from lwcc.compiler.codegen.live import live_units
+from lwcc.compiler.ir.machine.form import Block, Instruction, Item, Loop, Symbol
 
 _LOAD_CYCLES, _LOAD_BYTES = 2, 4
 

@@ -13,8 +13,8 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from lwcc.backends.msp430.semantics import MNEMONICS, read, write
-from lwcc.compiler.machine.executor import Cpu
-from lwcc.compiler.machine.form import Instruction, Opcode, Register, RegisterClass, Symbol, undefined
+from lwcc.compiler.ir.machine.executor import Cpu
+from lwcc.compiler.ir.machine.form import Instruction, Opcode, Register, RegisterClass, Symbol, undefined
 
 WORD_MASK = 0xFFFF
 ARGUMENTS = (12, 13, 14, 15)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 from lwcc.backends.msp430 import instructions as isa
-from lwcc.compiler.machine.allocation.shapes import mask_of
-from lwcc.compiler.machine.form import If, Instruction, Item, Loop, lines
+from lwcc.compiler.codegen.regalloc.shapes import mask_of
+from lwcc.compiler.ir.machine.form import If, Instruction, Item, Loop, lines
 
 
 def touched(block: Iterable[Item]) -> int:

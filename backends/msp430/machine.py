@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from lwcc.backends.msp430 import instructions as isa
 from lwcc.backends.msp430.instructions import Form, Mode, Operation, Place, held
 from lwcc.backends.msp430.semantics import MNEMONICS
-from lwcc.compiler.machine.allocation.interface import Machine
-from lwcc.compiler.machine.callees import Convention
-from lwcc.compiler.machine.form import Instruction, Opcode
+from lwcc.compiler.codegen.callees import Convention
+from lwcc.compiler.codegen.regalloc.interface import Machine
+from lwcc.compiler.ir.machine.form import Instruction, Opcode
 
 SAVING_CYCLES = isa.PUSH.cycles + isa.POP.cycles
 SAVING_BYTES = isa.PUSH.size + isa.POP.size

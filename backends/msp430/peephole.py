@@ -7,7 +7,7 @@ from dataclasses import replace
 from lwcc.backends.msp430 import instructions as isa
 from lwcc.backends.msp430.instructions import Form, Mode, Operation, Place, decode, held
 from lwcc.backends.msp430.runs import carry_is_live
-from lwcc.compiler.machine.form import Block, If, Instruction, Item, Loop
+from lwcc.compiler.ir.machine.form import Block, If, Instruction, Item, Loop
 
 _COPY = isa.form("mov", Mode.REGISTER, Mode.REGISTER, False, 0)
 _MASK = isa.form("mov", Mode.REGISTER, Mode.REGISTER, True, 0)

@@ -8,8 +8,8 @@ from lwcc.backends.msp430 import instructions as isa
 from lwcc.backends.msp430 import shifts
 from lwcc.backends.msp430.selection import Msp430Selector, describe_shift
 from lwcc.backends.msp430.sharing import CONVENTION
-from lwcc.compiler.limbs.form import Function, Imm, Kind, Operand, Step
-from lwcc.compiler.machine.form import Instruction, size
+from lwcc.compiler.ir.limbs.form import Function, Imm, Kind, Operand, Step
+from lwcc.compiler.ir.machine.form import Instruction, size
 from lwcc.compiler.target import Price
 
 _FREE, _ONE_WORD, _TWO_WORDS = Price(0, 0), Price(1, 2), Price(2, 4)

@@ -11,8 +11,8 @@ from lwcc.backends.msp430.instructions import NOWHERE, Operation, constant, held
 from lwcc.backends.msp430.liveness import Spares, live_at_inner_end, touched
 from lwcc.backends.msp430.machine import SAVING_BYTES
 from lwcc.backends.msp430.runs import carry_is_live
-from lwcc.compiler.machine.form import Block, Instruction, Item, Label, Loop, Register, Symbol, size
-from lwcc.compiler.machine.live import live_units
+from lwcc.compiler.codegen.live import live_units
+from lwcc.compiler.ir.machine.form import Block, Instruction, Item, Label, Loop, Register, Symbol, size
 
 _LONGEST_PERIOD = 12
 _LOOP_BYTES = 6

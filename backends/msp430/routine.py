@@ -18,12 +18,15 @@ from lwcc.backends.msp430.rolling import roll
 from lwcc.backends.msp430.runs import map_runs
 from lwcc.backends.msp430.selection import Msp430Selector
 from lwcc.backends.msp430.sharing import RETURN_BYTES, SHARING
-from lwcc.compiler.limbs.form import Function, Step, steps
-from lwcc.compiler.machine.allocation.allocate import allocate, departing_units
-from lwcc.compiler.machine.allocation.interface import Allocation, Home
-from lwcc.compiler.machine.allocation.shapes import mask_of
-from lwcc.compiler.machine.callees import Callees, Convention, written_by
-from lwcc.compiler.machine.form import (
+from lwcc.compiler.codegen.callees import Callees, Convention, written_by
+from lwcc.compiler.codegen.matching import Piece
+from lwcc.compiler.codegen.regalloc.allocate import allocate, departing_units
+from lwcc.compiler.codegen.regalloc.interface import Allocation, Home
+from lwcc.compiler.codegen.regalloc.shapes import mask_of
+from lwcc.compiler.codegen.sharing import Draft, Sharer
+from lwcc.compiler.codegen.stretches import counted_lines, most_pushes
+from lwcc.compiler.ir.limbs.form import Function, Step, steps
+from lwcc.compiler.ir.machine.form import (
     Block,
     Instruction,
     Label,
@@ -36,10 +39,7 @@ from lwcc.compiler.machine.form import (
     lines,
     size,
 )
-from lwcc.compiler.machine.listing import lengthen_branches
-from lwcc.compiler.machine.matching import Piece
-from lwcc.compiler.machine.sharing import Draft, Sharer
-from lwcc.compiler.machine.stretches import counted_lines, most_pushes
+from lwcc.compiler.ir.machine.listing import lengthen_branches
 
 _SCRATCH = 11
 _COMMENT_WIDTH = 110

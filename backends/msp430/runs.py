@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from lwcc.compiler.machine.form import Block, If, Instruction, Item, Loop
+from lwcc.compiler.ir.machine.form import Block, If, Instruction, Item, Loop
 
 
 def map_runs(block: Block, rewrite: Callable[[list[Instruction]], Sequence[Item]]) -> Block:

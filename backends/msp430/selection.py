@@ -15,12 +15,12 @@ from lwcc.backends.msp430 import shifts
 from lwcc.backends.msp430.instructions import NOWHERE, WORD_MASK, Bits, Mode, Operation, Place, constant, held
 from lwcc.backends.msp430.rolling import count
 from lwcc.backends.msp430.semantics import MNEMONICS
-from lwcc.compiler.limbs import form as limbs
-from lwcc.compiler.limbs.form import AtLeast, Cursor, Imm, Kind, Operand, Space, Step
-from lwcc.compiler.machine.callees import Callees
-from lwcc.compiler.machine.form import Instruction, Label, Register, Selected, Symbol
-from lwcc.compiler.machine.selection import Selector
-from lwcc.compiler.machine.sharing import Sharer
+from lwcc.compiler.codegen.callees import Callees
+from lwcc.compiler.codegen.selection import Selector
+from lwcc.compiler.codegen.sharing import Sharer
+from lwcc.compiler.ir.limbs import form as limbs
+from lwcc.compiler.ir.limbs.form import AtLeast, Cursor, Imm, Kind, Operand, Space, Step
+from lwcc.compiler.ir.machine.form import Instruction, Label, Register, Selected, Symbol
 
 _ZERO, _ONES = Imm(0), Imm(WORD_MASK)
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from lwcc.compiler.machine.executor import Cpu
-from lwcc.compiler.target import Fault
+from lwcc.compiler.ir.calls import Fault
+from lwcc.compiler.ir.machine.executor import Cpu
 
 # The result, from the destination and the source, both already cut to the mask of a byte or a word.
 Arithmetic = Callable[[Cpu, int, int, int], int]

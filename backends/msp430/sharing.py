@@ -7,11 +7,11 @@ from dataclasses import replace
 
 from lwcc.backends.msp430 import instructions as isa
 from lwcc.backends.msp430.instructions import Form, Mode, Place
-from lwcc.compiler.limbs.form import Function
-from lwcc.compiler.machine.callees import Convention
-from lwcc.compiler.machine.form import Instruction, Line, Opcode
-from lwcc.compiler.machine.outlining import Linkage
-from lwcc.compiler.machine.sharing import REPEATED, Sharer, Sharing
+from lwcc.compiler.codegen.callees import Convention
+from lwcc.compiler.codegen.outlining import Linkage
+from lwcc.compiler.codegen.sharing import REPEATED, Sharer, Sharing
+from lwcc.compiler.ir.limbs.form import Function
+from lwcc.compiler.ir.machine.form import Instruction, Line, Opcode
 
 RETURN_BYTES = 2
 _STATUS_REGISTER = 2

@@ -17,8 +17,8 @@ from typing import NamedTuple
 from lwcc.backends.msp430 import instructions as isa
 from lwcc.backends.msp430.instructions import NOWHERE, WORD_MASK, Bits, Operation, Place, constant, held
 from lwcc.backends.msp430.rolling import rolled_size
-from lwcc.compiler.limbs.form import Kind
-from lwcc.compiler.machine.form import Instruction, Register
+from lwcc.compiler.ir.limbs.form import Kind
+from lwcc.compiler.ir.machine.form import Instruction, Register
 
 ZERO, JUNK = -2, -3  # limbs that are in no register
 Row = list[Register]

@@ -13,12 +13,12 @@ from lwcc.backends.msp430.entry import build_entry
 from lwcc.backends.msp430.sharing import CONVENTION, SHARING, SPARE_LIMBS
 from lwcc.backends.msp430.unit import Msp430Unit
 from lwcc.backends.msp430.wiping import Msp430Wiper
-from lwcc.compiler.aead.entry import Entry
 from lwcc.compiler.circuits.circuit import GateModel
-from lwcc.compiler.limbs.form import Function, Kind, Step
-from lwcc.compiler.machine.callees import Callees
-from lwcc.compiler.machine.sharing import Sharer
-from lwcc.compiler.machine.wiping import behind_entries
+from lwcc.compiler.codegen.callees import Callees
+from lwcc.compiler.codegen.sharing import Sharer
+from lwcc.compiler.codegen.wiping import behind_entries
+from lwcc.compiler.ir.limbs.form import Function, Kind, Step
+from lwcc.compiler.ir.mode.entry import Entry
 from lwcc.compiler.target import Device, Price, Routine, Traits
 
 _REGISTERS = len(isa.GENERAL.units)

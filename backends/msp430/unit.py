@@ -8,14 +8,14 @@ from functools import cached_property
 from lwcc.backends.devices.reserved import watch
 from lwcc.backends.msp430 import instructions as isa
 from lwcc.backends.msp430.entry import arrivals
-from lwcc.compiler.aead.entry import is_entry
-from lwcc.compiler.limbs.form import Data, Space, tables
-from lwcc.compiler.machine.arguments import hand_over, stacked_bytes
-from lwcc.compiler.machine.executor import Cpu, Program, Region
-from lwcc.compiler.machine.form import Instruction, Label, Line, Symbol
-from lwcc.compiler.machine.listing import Assembled, code_text, comment, data_text
-from lwcc.compiler.machine.padding import Padding
-from lwcc.compiler.target import Buffer, Fault, Run
+from lwcc.compiler.codegen.arguments import hand_over, stacked_bytes
+from lwcc.compiler.ir.calls import Buffer, Fault, Run
+from lwcc.compiler.ir.limbs.form import Data, Space, tables
+from lwcc.compiler.ir.machine.executor import Cpu, Program, Region
+from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Symbol
+from lwcc.compiler.ir.machine.listing import Assembled, code_text, comment, data_text
+from lwcc.compiler.ir.machine.padding import Padding
+from lwcc.compiler.ir.mode.entry import is_entry
 
 # The executor keeps code apart from data, so each can have all 64 KB.
 _RETURN_ADDRESS, _CODE_START, _DATA_START = 2, 4, 0x200

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 
 from lwcc.backends.msp430 import instructions as isa
 from lwcc.backends.msp430.sharing import RETURN_BYTES
-from lwcc.compiler.limbs.form import Function
-from lwcc.compiler.machine.form import Instruction, Label, Line, Opcode, Symbol, Wipe
-from lwcc.compiler.machine.sharing import Sharer
-from lwcc.compiler.machine.wiping import ABOUT_ENTRY, WIPE_REGISTERS, WIPE_STACK, body_symbol, has_result
+from lwcc.compiler.codegen.sharing import Sharer
+from lwcc.compiler.codegen.wiping import ABOUT_ENTRY, WIPE_REGISTERS, WIPE_STACK, body_symbol, has_result
+from lwcc.compiler.ir.limbs.form import Function
+from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Opcode, Symbol, Wipe
 
 _RESULT, _DEPTH, _LEFT, _ZERO = isa.ARGUMENTS
 _ZEROED = isa.move(isa.constant(0), _ZERO, note=WIPE_STACK)

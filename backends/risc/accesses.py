@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from lwcc.compiler.machine.executor import Cpu
-from lwcc.compiler.machine.form import Instruction, Opcode, RegisterClass
-from lwcc.compiler.target import Fault
+from lwcc.compiler.ir.calls import Fault
+from lwcc.compiler.ir.machine.executor import Cpu
+from lwcc.compiler.ir.machine.form import Instruction, Opcode, RegisterClass
 
 MASK = 0xFFFF_FFFF
 CONSTANT_DATA = 0  # a region

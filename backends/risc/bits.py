@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from lwcc.backends.risc.accesses import MASK
-from lwcc.compiler.limbs.form import Block, Imm, Kind, Loop, Operand, Step, walk
+from lwcc.compiler.ir.limbs.form import Block, Imm, Kind, Loop, Operand, Step, walk
 
 _BITWISE = (Kind.XOR, Kind.AND, Kind.OR, Kind.ANDN, Kind.ORN, Kind.NOT, Kind.COPY)
 

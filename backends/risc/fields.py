@@ -16,7 +16,7 @@ from typing import NamedTuple
 from lwcc.backends.risc.accesses import MASK
 from lwcc.backends.risc.bits import as_field, bits_read, possible_ones, rotated
 from lwcc.backends.risc.splitting import rewrite_steps
-from lwcc.compiler.limbs.form import Block, Imm, Kind, Loop, Operand, Step, next_value, walk
+from lwcc.compiler.ir.limbs.form import Block, Imm, Kind, Loop, Operand, Step, next_value, walk
 from lwcc.compiler.limbs.pending_rotations import count_uses
 
 Recipe = tuple[Step, ...]  # each step works on the result of the one before

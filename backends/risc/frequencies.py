@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from itertools import accumulate
 
-from lwcc.compiler.machine.form import Block, If, Label, Line, Loop
+from lwcc.compiler.ir.machine.form import Block, If, Label, Line, Loop
 
 
 def at_labels(block: Block, times: int = 1) -> dict[Label, int]:

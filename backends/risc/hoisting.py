@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from lwcc.backends.risc.accesses import Access
-from lwcc.compiler.machine.form import Block, Instruction, Item, Loop, Register, lines
+from lwcc.compiler.ir.machine.form import Block, Instruction, Item, Loop, Register, lines
 
 
 def hoist_loads(block: Block, keys: Collection[Register], room: Callable[[Loop], int]) -> Block:

@@ -10,13 +10,13 @@ from typing import Any, ClassVar, NamedTuple
 from lwcc.backends.armv7m.runs import Run
 from lwcc.backends.armv7m.style import Rates, Style
 from lwcc.backends.risc.selection import RiscSelector
-from lwcc.compiler.aead.entry import Entry
-from lwcc.compiler.limbs.form import Function, Step
-from lwcc.compiler.machine.arguments import Arrival
-from lwcc.compiler.machine.callees import Callees, Convention
-from lwcc.compiler.machine.form import Instruction, Line, Selected
-from lwcc.compiler.machine.outlining import Linkage
-from lwcc.compiler.machine.sharing import Sharer
+from lwcc.compiler.codegen.arguments import Arrival
+from lwcc.compiler.codegen.callees import Callees, Convention
+from lwcc.compiler.codegen.outlining import Linkage
+from lwcc.compiler.codegen.sharing import Sharer
+from lwcc.compiler.ir.limbs.form import Function, Step
+from lwcc.compiler.ir.machine.form import Instruction, Line, Selected
+from lwcc.compiler.ir.mode.entry import Entry
 from lwcc.compiler.target import Device, Price, Traits, Wiper
 
 

@@ -9,8 +9,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from lwcc.compiler.ir.limbs.form import Block, Cursor, Function, If, Imm, Item, Kind, Loop, Step, next_value
 from lwcc.compiler.limbs.emitter import Emitter
-from lwcc.compiler.limbs.form import Block, Cursor, Function, If, Imm, Item, Kind, Loop, Step, next_value
 
 KEYS = "keys"  # the name of the parameter whose type makes it aligned to a word
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from lwcc.compiler.ir.limbs.form import Block, If, Item, Kind, Loop, Operand, Step, Value
 from lwcc.compiler.limbs.emitter import renamed
-from lwcc.compiler.limbs.form import Block, If, Item, Kind, Loop, Operand, Step, Value
 
 _UNIQUE = (Kind.JUNK, Kind.CALL, Kind.INVOKE, Kind.ENTER, Kind.LEAVE)
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from lwcc.backends.armv7m.runs import Run
 from lwcc.backends.risc.accesses import Access
-from lwcc.compiler.machine.form import Instruction, Register
+from lwcc.compiler.ir.machine.form import Instruction, Register
 
 _EVERYTHING = -1  # like a register that all read and a call writes; regions of memory are numbered on down
 

@@ -14,13 +14,13 @@ from lwcc.backends.risc.joining import join_loads
 from lwcc.backends.risc.numbering import without_repeats
 from lwcc.backends.risc.scheduling import schedule
 from lwcc.backends.risc.splitting import split
+from lwcc.compiler.codegen.callees import Callees, written_by
+from lwcc.compiler.codegen.matching import Piece
+from lwcc.compiler.codegen.sharing import REPEATED, Draft, Sharing
+from lwcc.compiler.ir.limbs.form import Block, Function, Imm, Kind, Step
+from lwcc.compiler.ir.machine.form import Instruction, Line
 from lwcc.compiler.limbs.cleanup import clean
-from lwcc.compiler.limbs.form import Block, Function, Imm, Kind, Step
 from lwcc.compiler.limbs.kernel import Kernel
-from lwcc.compiler.machine.callees import Callees, written_by
-from lwcc.compiler.machine.form import Instruction, Line
-from lwcc.compiler.machine.matching import Piece
-from lwcc.compiler.machine.sharing import REPEATED, Draft, Sharing
 
 _BYTE_AS_TIE_BREAK = 0.02  # cycles
 

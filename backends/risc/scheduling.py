@@ -15,7 +15,7 @@ from lwcc.backends.risc.joining import KEYS
 from lwcc.backends.risc.ordering import other_orders
 from lwcc.backends.risc.selection import RiscSelector
 from lwcc.backends.risc.spills import Forecast, forecast
-from lwcc.compiler.machine.form import Block, Instruction, Loop, Selected, expected_cycles, lines, size
+from lwcc.compiler.ir.machine.form import Block, Instruction, Loop, Selected, expected_cycles, lines, size
 
 _SAVING_CYCLES, _SAVING_BYTES = 4, 4  # for a preserved register
 _FRAME_CYCLES = _FRAME_BYTES = 8  # about the least that a function adds to its body

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from lwcc.backends.armv7m.runs import Run
-from lwcc.compiler.machine.form import Register
+from lwcc.compiler.ir.machine.form import Register
 
 _EVEN_IF_ABSENT = 0.5  # the share of a reload to charge for a value from outside, which may be in a register
 

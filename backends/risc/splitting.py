@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from lwcc.compiler.ir.limbs.form import Block, If, Imm, Item, Kind, Loop, Operand, Step, next_value
 from lwcc.compiler.limbs.emitter import Emitter
-from lwcc.compiler.limbs.form import Block, If, Imm, Item, Kind, Loop, Operand, Step, next_value
 
 MOVES = (Kind.ROTL, Kind.SHL, Kind.SHR)
 

@@ -10,11 +10,11 @@ from lwcc.backends.risc.isa import Isa, RiscRoutine
 from lwcc.backends.risc.routine import Builder
 from lwcc.backends.risc.splitting import parts
 from lwcc.backends.risc.unit import RiscUnit
-from lwcc.compiler.aead.entry import ABOUT, Entry
+from lwcc.compiler.codegen.callees import Callees
+from lwcc.compiler.codegen.wiping import behind_entries
+from lwcc.compiler.ir.limbs.form import Function, Kind, Step
+from lwcc.compiler.ir.mode.entry import ABOUT, Entry
 from lwcc.compiler.limbs.emitter import Emitter
-from lwcc.compiler.limbs.form import Function, Kind, Step
-from lwcc.compiler.machine.callees import Callees
-from lwcc.compiler.machine.wiping import behind_entries
 from lwcc.compiler.target import Price, Routine
 
 

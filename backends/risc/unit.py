@@ -7,14 +7,14 @@ from functools import cached_property
 
 from lwcc.backends.risc.accesses import MASK
 from lwcc.backends.risc.isa import Isa, RiscRoutine
-from lwcc.compiler.aead.entry import is_entry
-from lwcc.compiler.limbs.form import Data, steps
-from lwcc.compiler.machine.arguments import hand_over, stacked_bytes
-from lwcc.compiler.machine.executor import Cpu, Program, Region
-from lwcc.compiler.machine.form import Instruction, Label, Symbol
-from lwcc.compiler.machine.listing import code_text, comment, data_text
-from lwcc.compiler.machine.padding import Padding, Piece, extent, most_flash
-from lwcc.compiler.target import Buffer, Fault, Run
+from lwcc.compiler.codegen.arguments import hand_over, stacked_bytes
+from lwcc.compiler.ir.calls import Buffer, Fault, Run
+from lwcc.compiler.ir.limbs.form import Data, steps
+from lwcc.compiler.ir.machine.executor import Cpu, Program, Region
+from lwcc.compiler.ir.machine.form import Instruction, Label, Symbol
+from lwcc.compiler.ir.machine.listing import code_text, comment, data_text
+from lwcc.compiler.ir.machine.padding import Padding, Piece, extent, most_flash
+from lwcc.compiler.ir.mode.entry import is_entry
 
 _CALLER, _CODE, _TABLES, _STACK_TOP, _BUFFERS = 0x100, 0x200, 0x1000_0000, 0x2800_0000, 0x3000_0000
 _APART = 1 << 24  # buffers start at such steps, so that no stray access lands in another

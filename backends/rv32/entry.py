@@ -10,11 +10,11 @@ from lwcc.backends.rv32.frame import ALIGNMENT, aligned, leave, move_stack
 from lwcc.backends.rv32.machine import reload
 from lwcc.backends.rv32.registers import ARGUMENTS, RA, T0
 from lwcc.backends.rv32.wiping import ending
-from lwcc.compiler.aead import entry as roles
-from lwcc.compiler.aead.entry import Entry
-from lwcc.compiler.limbs.form import Cursor, Function
-from lwcc.compiler.machine.arguments import Arrival, sizes
-from lwcc.compiler.machine.form import Instruction, Label, Line, Symbol
+from lwcc.compiler.codegen.arguments import Arrival, sizes
+from lwcc.compiler.ir.limbs.form import Cursor, Function
+from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Symbol
+from lwcc.compiler.ir.mode import entry as roles
+from lwcc.compiler.ir.mode.entry import Entry
 
 _RESULT = ARGUMENTS[0]
 _READ_SP = op.Named("mv {d[0]}, sp", lambda cpu: cpu.sp, 4, 1, (op.ANY,), name="mv")

@@ -7,8 +7,8 @@ from collections.abc import Collection
 from lwcc.backends.risc.isa import Frame
 from lwcc.backends.rv32 import opcodes as op
 from lwcc.backends.rv32.registers import ARGUMENTS, T0, T1
-from lwcc.compiler.limbs.form import Function
-from lwcc.compiler.machine.form import Instruction, Label, Line, Symbol
+from lwcc.compiler.ir.limbs.form import Function
+from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Symbol
 
 ALIGNMENT = 16
 _LONGEST_STEP = 2032

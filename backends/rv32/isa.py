@@ -17,14 +17,14 @@ from lwcc.backends.rv32.machine import RegisterFile
 from lwcc.backends.rv32.registers import ARGUMENTS, CALLEE_SAVED, CALLER_SAVED, NAMES, POPULAR, RA, T0
 from lwcc.backends.rv32.selection import Rv32Selector
 from lwcc.backends.rv32.wiping import Rv32Wiper
-from lwcc.compiler.aead.entry import Entry
 from lwcc.compiler.circuits.circuit import GateModel
-from lwcc.compiler.limbs.form import Function, Kind, Step
-from lwcc.compiler.machine.allocation.allocate import allocate
-from lwcc.compiler.machine.arguments import Arrival
-from lwcc.compiler.machine.callees import Callees, Convention
-from lwcc.compiler.machine.form import Instruction, Line, Selected, lines
-from lwcc.compiler.machine.outlining import Linkage
+from lwcc.compiler.codegen.arguments import Arrival
+from lwcc.compiler.codegen.callees import Callees, Convention
+from lwcc.compiler.codegen.outlining import Linkage
+from lwcc.compiler.codegen.regalloc.allocate import allocate
+from lwcc.compiler.ir.limbs.form import Function, Kind, Step
+from lwcc.compiler.ir.machine.form import Instruction, Line, Selected, lines
+from lwcc.compiler.ir.mode.entry import Entry
 from lwcc.compiler.target import Device, Price, Traits
 
 _KINDS = {"m": (Kind.MUL, Kind.MUL_WIDE), "zbb": (Kind.ANDN, Kind.ORN, Kind.SWAP_BYTES)}

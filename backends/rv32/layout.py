@@ -9,8 +9,8 @@ from functools import cache
 from lwcc.backends.risc.accesses import Access, offset_of
 from lwcc.backends.rv32 import opcodes as op
 from lwcc.backends.rv32.registers import POPULAR
-from lwcc.compiler.machine.form import Instruction, Label, Line, Opcode, Symbol
-from lwcc.compiler.machine.listing import lengthen_branches
+from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Opcode, Symbol
+from lwcc.compiler.ir.machine.listing import lengthen_branches
 
 _SIX_BITS = range(-32, 32)
 _SLOTS = (op.SPILL, op.RELOAD, op.CLEAR_SLOT)

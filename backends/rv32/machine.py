@@ -8,8 +8,8 @@ from dataclasses import replace
 from lwcc.backends.risc.accesses import Access
 from lwcc.backends.rv32 import opcodes as op
 from lwcc.backends.rv32.registers import POPULAR, T0
-from lwcc.compiler.machine.allocation.interface import Machine, Preference
-from lwcc.compiler.machine.form import Instruction, Opcode
+from lwcc.compiler.codegen.regalloc.interface import Machine, Preference
+from lwcc.compiler.ir.machine.form import Instruction, Opcode
 
 _FRAME = -1  # a region
 _IN_PLACE, _IN_PLACE_IF_POPULAR = ("add", "addi", "slli"), ("sub", "and", "or", "xor", "andi", "srli", "srai")

@@ -11,8 +11,8 @@ from lwcc.backends.risc import accesses
 from lwcc.backends.risc.accesses import MASK, Access
 from lwcc.backends.risc.bits import rotated
 from lwcc.backends.rv32.registers import ARGUMENTS, CALLEE_SAVED, CALLER_SAVED, NAMES, RA, T0
-from lwcc.compiler.machine.executor import Cpu
-from lwcc.compiler.machine.form import Opcode, RegisterClass
+from lwcc.compiler.ir.machine.executor import Cpu
+from lwcc.compiler.ir.machine.form import Opcode, RegisterClass
 
 ANY = RegisterClass("any", (RA, *CALLER_SAVED, *CALLEE_SAVED))
 IMMEDIATES = range(-2048, 2048)

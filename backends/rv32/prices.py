@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from lwcc.backends.rv32.opcodes import IMMEDIATES, signed
-from lwcc.compiler.limbs.form import Imm, Kind, Step
+from lwcc.compiler.ir.limbs.form import Imm, Kind, Step
 from lwcc.compiler.target import Price
 
 _OFTEN_SHORT = 3.2  # bytes

@@ -10,9 +10,9 @@ from lwcc.backends.risc.accesses import CONSTANT_DATA, MASK, Access
 from lwcc.backends.risc.selection import RiscSelector
 from lwcc.backends.rv32 import opcodes as op
 from lwcc.backends.rv32.registers import ARGUMENTS, CALLER_SAVED, RA
-from lwcc.compiler.limbs.form import AtLeast, Function, Imm, Kind, Operand, Step
-from lwcc.compiler.machine.callees import Callees
-from lwcc.compiler.machine.form import Label, Opcode, Register, Symbol
+from lwcc.compiler.codegen.callees import Callees
+from lwcc.compiler.ir.limbs.form import AtLeast, Function, Imm, Kind, Operand, Step
+from lwcc.compiler.ir.machine.form import Label, Opcode, Register, Symbol
 
 _NAMES = {Kind.XOR: "xor", Kind.AND: "and", Kind.OR: "or", Kind.ANDN: "andn", Kind.ORN: "orn", Kind.MUL: "mul"}
 _ZERO = Imm(0)

@@ -9,9 +9,9 @@ from lwcc.backends.risc.isa import Isa, RiscRoutine
 from lwcc.backends.rv32 import opcodes as op
 from lwcc.backends.rv32.frame import ALIGNMENT
 from lwcc.backends.rv32.registers import ARGUMENTS, CALLER_SAVED, RA
-from lwcc.compiler.limbs.form import Function
-from lwcc.compiler.machine.form import Instruction, Label, Line, Opcode, Symbol, Wipe
-from lwcc.compiler.machine.wiping import ABOUT_ENTRY, WIPE_REGISTERS, WIPE_STACK, body_symbol, has_result
+from lwcc.compiler.codegen.wiping import ABOUT_ENTRY, WIPE_REGISTERS, WIPE_STACK, body_symbol, has_result
+from lwcc.compiler.ir.limbs.form import Function
+from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Opcode, Symbol, Wipe
 
 _RESULT, _DEPTH, _LEFT = ARGUMENTS[:3]
 _RELEASE = op.Named("add sp, sp, {u[0]}", lambda cpu, by: cpu.set_sp(cpu.sp + by), 4, 1, uses=(op.ANY,), name="release")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from lwcc.compiler.circuits.circuit import Circuit, GateModel, GateOp, simulate
 from lwcc.compiler.errors import CheckError
-from lwcc.compiler.graph.form import Table
+from lwcc.compiler.ir.graph.form import Table
 
 
 def check_sbox(circuit: Circuit, table: Table, model: GateModel) -> None:

@@ -8,7 +8,7 @@ from lwcc.compiler.circuits.circuit import Circuit, GateOp
 from lwcc.compiler.circuits.engine import share_pairs
 from lwcc.compiler.circuits.netlist import Netlist
 from lwcc.compiler.circuits.truth import columns
-from lwcc.compiler.graph.form import ONE, ZERO, Graph, Node, Op, Table
+from lwcc.compiler.ir.graph.form import ONE, ZERO, Graph, Node, Op, Table
 
 _GATES = {Op.XOR: GateOp.XOR, Op.AND: GateOp.AND, Op.OR: GateOp.OR}
 

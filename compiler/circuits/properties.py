@@ -6,7 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from lwcc.compiler.circuits.truth import columns, variables
-from lwcc.compiler.graph.form import Table
+from lwcc.compiler.ir.graph.form import Table
 
 
 @dataclass(frozen=True, slots=True)

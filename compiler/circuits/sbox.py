@@ -13,7 +13,7 @@ from lwcc.compiler.circuits.field import find_inversion
 from lwcc.compiler.circuits.formula import from_formula
 from lwcc.compiler.circuits.tower import Tower
 from lwcc.compiler.circuits.truth import all_rows, columns, variables
-from lwcc.compiler.graph.form import Table
+from lwcc.compiler.ir.graph.form import Table
 
 # Work per unit of effort, by the number of inputs: a visit of a node takes longer where truth tables are longer.
 _WORK = {5: 260_000_000, 6: 240_000_000, 7: 170_000_000, 8: 100_000_000}

@@ -17,7 +17,7 @@ from lwcc.compiler.circuits.formula import formula_identity
 from lwcc.compiler.circuits.linear import synthesise_linear
 from lwcc.compiler.circuits.sbox import synthesise_sbox
 from lwcc.compiler.circuits.truth import columns
-from lwcc.compiler.graph.form import Table
+from lwcc.compiler.ir.graph.form import Table
 
 # Up to here the search does as well without the spec's formula, and trying every order of the inputs is cheap.
 _SMALL_INPUTS = 4

@@ -17,7 +17,7 @@ from lwcc.compiler.circuits.field import Inversion
 from lwcc.compiler.circuits.formula import apply_matrix
 from lwcc.compiler.circuits.netlist import Netlist
 from lwcc.compiler.circuits.truth import LinearSpan, columns
-from lwcc.compiler.graph.form import Table
+from lwcc.compiler.ir.graph.form import Table
 
 
 class Tower:

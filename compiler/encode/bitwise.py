@@ -6,11 +6,11 @@ from collections.abc import Sequence, Set
 
 from lwcc.compiler.encode.encoding import Boxes
 from lwcc.compiler.encode.keys import zero_filled
-from lwcc.compiler.encode.layer import Layer, Scene, following, note_for
+from lwcc.compiler.encode.layer import Layer, Scene, following
 from lwcc.compiler.encode.router import ANY, Layout, Limb, packed
 from lwcc.compiler.graph.builder import fold_gate
-from lwcc.compiler.graph.form import ONE, ZERO, Bit, Node, Op
-from lwcc.compiler.limbs.form import Imm, Kind, Step
+from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Node, Op, note_for
+from lwcc.compiler.ir.limbs.form import Imm, Kind, Step
 
 _KINDS = {Op.XOR: Kind.XOR, Op.AND: Kind.AND, Op.OR: Kind.OR}
 

@@ -7,9 +7,9 @@ the drifted bits. The permutation that caused the drift is then never applied. T
 from __future__ import annotations
 
 from lwcc.compiler.encode.router import Layout, Recipe, Recipes
-from lwcc.compiler.graph.form import ONE
+from lwcc.compiler.ir.graph.form import ONE
+from lwcc.compiler.ir.limbs.form import Imm, Kind, Operand, Step, Value, steps
 from lwcc.compiler.limbs.emitter import Emitter, renamed
-from lwcc.compiler.limbs.form import Imm, Kind, Operand, Step, Value, steps
 from lwcc.compiler.limbs.kernel import Kernel
 
 Drift = tuple[int, ...]  # for each usual position, the real one

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from lwcc.compiler.encode.keys import REQUESTS, stored_bytes
 from lwcc.compiler.encode.layer import Layer, Scene, following
 from lwcc.compiler.encode.router import ANY, Layout, Limb, Router, packed
-from lwcc.compiler.graph.form import ONE, Bit, Wires
+from lwcc.compiler.ir.graph.form import ONE, Bit, Wires
+from lwcc.compiler.ir.limbs.form import Operand, Value
 from lwcc.compiler.limbs.emitter import pieces
-from lwcc.compiler.limbs.form import Operand, Value
 
 RESULT_NOTE = "the result"
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
 
+from lwcc.compiler.ir.limbs.form import Imm, Kind, Operand, Value
 from lwcc.compiler.limbs.emitter import Emitter
-from lwcc.compiler.limbs.form import Imm, Kind, Operand, Value
 
 
 @dataclass(frozen=True)

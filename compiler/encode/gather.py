@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from lwcc.compiler.ir.limbs.form import Imm, Kind, Operand, Step, Value
 from lwcc.compiler.limbs.emitter import Emitter
-from lwcc.compiler.limbs.form import Imm, Kind, Operand, Step, Value
 from lwcc.compiler.limbs.prices import Prices
 
 Place = tuple[Value, int]  # a limb, and a position in it

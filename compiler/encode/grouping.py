@@ -12,7 +12,7 @@ from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from lwcc.compiler.encode.encoding import Boxes, Encoding
-from lwcc.compiler.graph.form import BITWISE, ONE, Bit, Node, Op
+from lwcc.compiler.ir.graph.form import BITWISE, ONE, Bit, Node, Op
 
 
 @dataclass(eq=False)

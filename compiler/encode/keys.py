@@ -6,9 +6,9 @@ from collections.abc import Sequence, Set
 
 from lwcc.compiler.encode.gather import Place
 from lwcc.compiler.encode.router import ANY, Limb, covers
-from lwcc.compiler.graph.form import ONE, ZERO, Bit
+from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit
+from lwcc.compiler.ir.limbs.form import Cursor, Value
 from lwcc.compiler.limbs.emitter import Emitter
-from lwcc.compiler.limbs.form import Cursor, Value
 
 # Until the table is laid out, an access through this cursor has a request's number for its offset.
 # Each will then be aligned to its own size, and is priced so.

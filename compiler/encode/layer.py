@@ -18,8 +18,8 @@ from lwcc.compiler.encode.gather import Place
 from lwcc.compiler.encode.keys import KeyRequests
 from lwcc.compiler.encode.library import Library
 from lwcc.compiler.encode.router import ANY, Layout, Limb, Router, mask_of, packed
-from lwcc.compiler.graph.form import ONE, ZERO, Bit, Node, Op, Wires
-from lwcc.compiler.limbs.form import MOVE_NOTE, Operand
+from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Node, Op, Wires
+from lwcc.compiler.ir.limbs.form import MOVE_NOTE, Operand
 
 T = TypeVar("T")
 _MOST_BITS_ALWAYS_WEIGHED = 1024
@@ -146,13 +146,6 @@ class Layer(ABC):
             for demand in self.demands
             if demand != limbs
         )
-
-
-def note_for(node: Node) -> str:
-    if node.origin is None:
-        return node.op.value
-    span = node.origin.span
-    return f"{node.origin.function}: {span.source_line[span.column - 1 : span.end - 1].strip()}"
 
 
 def following(leaders: Iterable[tuple[Bit, Bit]], places: Mapping[Bit, Place], limb_bits: int) -> Layout | None:

@@ -14,10 +14,10 @@ from lwcc.compiler import work
 from lwcc.compiler.circuits.circuit import Circuit, GateModel
 from lwcc.compiler.circuits.search import search_linear, search_sbox
 from lwcc.compiler.encode.router import Recipes
-from lwcc.compiler.graph.form import Table
 from lwcc.compiler.graph.stage import flipped_table
+from lwcc.compiler.ir.graph.form import Table
+from lwcc.compiler.ir.limbs.form import Data, Space
 from lwcc.compiler.limbs.constants import ConstantTables
-from lwcc.compiler.limbs.form import Data, Space
 from lwcc.compiler.limbs.prices import Prices
 
 T = TypeVar("T")

@@ -11,12 +11,12 @@ from lwcc.compiler.encode.drifted import drifted, find_drift
 from lwcc.compiler.encode.encoding import Boxes
 from lwcc.compiler.encode.fields import FieldMatrix, as_field_matrix
 from lwcc.compiler.encode.gather import Draft
-from lwcc.compiler.encode.layer import Layer, Scene, cheapest, following, note_for
+from lwcc.compiler.encode.layer import Layer, Scene, cheapest, following
 from lwcc.compiler.encode.router import Layout, Limb, Recipe, packed
 from lwcc.compiler.encode.sliced import Slicing
-from lwcc.compiler.graph.form import ONE, Node
+from lwcc.compiler.ir.graph.form import ONE, Node, note_for
+from lwcc.compiler.ir.limbs.form import Block, Imm, Item, Kind, Operand, Step, Value
 from lwcc.compiler.limbs.emitter import Emitter
-from lwcc.compiler.limbs.form import Block, Imm, Item, Kind, Operand, Step, Value
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.limbs.prices import IMPOSSIBLE, Prices
 from lwcc.compiler.partition import connected

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from lwcc.compiler.circuits.circuit import Circuit, Gate, GateOp
 from lwcc.compiler.encode.library import Library
+from lwcc.compiler.ir.limbs.form import Function, Kind, Operand, Step, Subroutine
 from lwcc.compiler.limbs.emitter import Emitter
-from lwcc.compiler.limbs.form import Function, Kind, Operand, Step, Subroutine
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.limbs.pressure import crowding
 

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 from lwcc.compiler import work
 from lwcc.compiler.encode.encoding import Boxes
-from lwcc.compiler.encode.layer import Layer, Scene, following, note_for
+from lwcc.compiler.encode.layer import Layer, Scene, following
 from lwcc.compiler.encode.router import ANY, Layout, packed
-from lwcc.compiler.graph.form import ONE, ZERO, Bit, Node, Op, Table, Wires
-from lwcc.compiler.limbs.form import Data, Kind, Operand, Step
+from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Node, Op, Table, Wires, note_for
+from lwcc.compiler.ir.limbs.form import Data, Kind, Operand, Step
 from lwcc.compiler.partition import connected
 
 _LOOKUP = 4.0  # cycles, roughly, with the XOR that joins it in

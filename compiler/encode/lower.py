@@ -25,11 +25,11 @@ from lwcc.compiler.encode.sliced import SlicedLayer
 from lwcc.compiler.encode.steady import Steady, prescribe, rehearsed
 from lwcc.compiler.encode.turning import TurningLayer
 from lwcc.compiler.encode.words import ArithmeticLayer, RotationLayer
-from lwcc.compiler.graph.form import BITWISE, ONE, ZERO, Bit, Graph, Node, Op, Wires
 from lwcc.compiler.graph.stage import split_stages
+from lwcc.compiler.ir.graph.form import BITWISE, ONE, ZERO, Bit, Graph, Node, Op, Wires
+from lwcc.compiler.ir.limbs.form import Cursor
 from lwcc.compiler.limbs.complements import fold_complements
 from lwcc.compiler.limbs.emitter import Emitter
-from lwcc.compiler.limbs.form import Cursor
 from lwcc.compiler.limbs.kernel import Kernel
 
 

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from lwcc.compiler.encode.gather import Draft, Pattern, Place
-from lwcc.compiler.limbs.form import Imm, Kind, Operand, Step, Value
+from lwcc.compiler.ir.limbs.form import Imm, Kind, Operand, Step, Value
 
 _Funnel = tuple[Value | None, Value | None]  # the limbs that supply the high and the low part of a shifted limb
 _Cargo = dict[int, tuple[int, int]]  # by position in a limb: the pattern and the position that the bit is bound for

@@ -10,7 +10,7 @@ from collections.abc import Container
 
 from lwcc.compiler.encode.layer import Layer, Scene
 from lwcc.compiler.encode.router import ANY
-from lwcc.compiler.graph.form import ONE, Bit
+from lwcc.compiler.ir.graph.form import ONE, Bit
 
 
 def patch(layer: Layer, scene: Scene, done: Container[Layer]) -> None:

@@ -10,9 +10,9 @@ from collections.abc import Iterable
 
 from lwcc.compiler.encode.layer import Layer, Scene
 from lwcc.compiler.encode.router import Layout, Limb, mask_of
-from lwcc.compiler.graph.form import ONE, ZERO, Wires
+from lwcc.compiler.ir.graph.form import ONE, ZERO, Wires
+from lwcc.compiler.ir.limbs.form import Cursor, Imm, Kind, Operand, Step
 from lwcc.compiler.limbs.emitter import Emitter
-from lwcc.compiler.limbs.form import Cursor, Imm, Kind, Operand, Step
 
 LONGEST_KEY = 8 * 256  # bits, so that any limb holds an offset
 _READS_WORTH_PICKING = 3  # of each bit of the key

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from lwcc.compiler import work
 from lwcc.compiler.encode.gather import Draft, Pattern, Place, gather
 from lwcc.compiler.encode.networks import doubled, shift_words, spread, swap_bytes, swap_moves, turn_bytes
-from lwcc.compiler.graph.form import ONE, ZERO, Bit, Wires
+from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Wires
+from lwcc.compiler.ir.limbs.form import Imm, Kind, Operand, Value
 from lwcc.compiler.limbs.cleanup import without_dead_code
 from lwcc.compiler.limbs.emitter import Emitter
-from lwcc.compiler.limbs.form import Imm, Kind, Operand, Value
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.limbs.prices import Prices
 from lwcc.compiler.partition import connected

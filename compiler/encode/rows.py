@@ -18,9 +18,9 @@ from lwcc.compiler.encode.keys import REQUESTS, stored_bytes
 from lwcc.compiler.encode.library import Library
 from lwcc.compiler.encode.lower import DataPath, lower_data_path
 from lwcc.compiler.encode.router import ANY, Layout, Router
-from lwcc.compiler.graph.form import ZERO, Bit, Graph, Wires
+from lwcc.compiler.ir.graph.form import ZERO, Bit, Graph, Wires
+from lwcc.compiler.ir.limbs.form import MOVE_NOTE, Imm, Kind, Operand, Step
 from lwcc.compiler.limbs.emitter import Emitter
-from lwcc.compiler.limbs.form import MOVE_NOTE, Imm, Kind, Operand, Step
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.limbs.prices import Prices
 from lwcc.compiler.target import Price

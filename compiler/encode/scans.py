@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from lwcc.compiler import work
-from lwcc.compiler.encode.layer import Layer, Scene, note_for
+from lwcc.compiler.encode.layer import Layer, Scene
 from lwcc.compiler.encode.router import Layout, packed
-from lwcc.compiler.graph.form import ZERO, Node
-from lwcc.compiler.limbs.form import Data, Kind, Step
+from lwcc.compiler.ir.graph.form import ZERO, Node, note_for
+from lwcc.compiler.ir.limbs.form import Data, Kind, Step
 from lwcc.compiler.limbs.scans import MATRIX, TABLE
 
 _LEAST_ONES, _MOST_ENTRIES_PER_ONE = 1000, 16  # of a dense matrix

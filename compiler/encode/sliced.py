@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from lwcc.compiler.circuits.circuit import Circuit
-from lwcc.compiler.encode.layer import Layer, Scene, following, note_for
+from lwcc.compiler.encode.layer import Layer, Scene, following
 from lwcc.compiler.encode.long_circuits import emit_gate, subroutine_for
 from lwcc.compiler.encode.router import ANY, Layout, packed
-from lwcc.compiler.graph.form import ONE, Node, Wires
-from lwcc.compiler.limbs.form import Kind, Step
+from lwcc.compiler.ir.graph.form import ONE, Node, Wires, note_for
+from lwcc.compiler.ir.limbs.form import Kind, Step
 
 _COLUMN = 4  # a transposed order takes every fourth copy
 

@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from lwcc.compiler.encode.layer import Layer, Scene, following
 from lwcc.compiler.encode.router import ANY, Layout
-from lwcc.compiler.graph.form import ONE, ZERO, Bit, Wires
+from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Wires
 from lwcc.compiler.repeats import numbered, stretches
 
 T = TypeVar("T")

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from functools import cache
 
-from lwcc.compiler.encode.layer import Layer, Scene, following, note_for
+from lwcc.compiler.encode.layer import Layer, Scene, following
 from lwcc.compiler.encode.router import ANY, Layout, packed
-from lwcc.compiler.graph.form import Node, Table
-from lwcc.compiler.limbs.form import Kind, Step
+from lwcc.compiler.ir.graph.form import Node, Table, note_for
+from lwcc.compiler.ir.limbs.form import Kind, Step
 
 _MOST_TABLES = 2  # cells of different tables share no limb, and so no loop
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from lwcc.compiler.encode.layer import Layer, Scene, note_for
+from lwcc.compiler.encode.layer import Layer, Scene
 from lwcc.compiler.encode.router import Layout, packed
-from lwcc.compiler.graph.form import ONE, ZERO, Node, Op
-from lwcc.compiler.limbs.form import Imm, Kind, Operand, Step
+from lwcc.compiler.ir.graph.form import ONE, ZERO, Node, Op, note_for
+from lwcc.compiler.ir.limbs.form import Imm, Kind, Operand, Step
 
 _BYTE_STAGES = 3
 _KINDS = {Op.ADD: Kind.ADD, Op.SUB: Kind.SUB}

@@ -1,1 +1,1 @@
-"""The cipher graph, which says what a cipher computes, and the passes from graph to graph."""
+"""The passes from graph to graph."""

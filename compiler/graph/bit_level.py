@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import NamedTuple
 
-from lwcc.compiler.graph.evaluate import compute
-from lwcc.compiler.graph.form import ONE, Graph, Node, Op, Table
+from lwcc.compiler.ir.graph.evaluate import compute
+from lwcc.compiler.ir.graph.form import ONE, Graph, Node, Op, Table
 
 _Gate = Callable[[int, int], int]
 _WIDEST_PRODUCT, _WIDEST_TABLE, _LARGEST_MATRIX = (

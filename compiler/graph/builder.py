@@ -6,8 +6,8 @@ the next round, and rounds must look alike to be rolled into a loop. Later passe
 
 from __future__ import annotations
 
-from lwcc.compiler.graph.evaluate import compute
-from lwcc.compiler.graph.form import (
+from lwcc.compiler.ir.graph.evaluate import compute
+from lwcc.compiler.ir.graph.form import (
     BITWISE,
     ONE,
     ZERO,

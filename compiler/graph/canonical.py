@@ -7,8 +7,8 @@ from dataclasses import replace
 from functools import partial, reduce
 from itertools import chain, groupby
 
-from lwcc.compiler.graph.form import BITWISE, ONE, ZERO, Bit, Graph, Node, Op, Origin, Wires, constant_value
 from lwcc.compiler.graph.stage import Rewriter, split_stages
+from lwcc.compiler.ir.graph.form import BITWISE, ONE, ZERO, Bit, Graph, Node, Op, Origin, Wires, constant_value
 
 _WIDEST_WORD = 64
 

@@ -16,8 +16,8 @@ from operator import xor
 
 from lwcc.compiler import work
 from lwcc.compiler.graph.builder import Builder
-from lwcc.compiler.graph.form import ONE, ZERO, Bit, Node, Op, Wires
 from lwcc.compiler.graph.undo import Read, Step, left_inverse, reduced_rows
+from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Node, Op, Wires
 
 AFFINE = (Op.XOR, Op.LINEAR)
 _MOST_TERMS = 8  # a sum of more words than this is left to the synthesis of matrices

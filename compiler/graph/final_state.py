@@ -10,8 +10,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 
-from lwcc.compiler.graph.form import ONE, ZERO, Bit, Node, Wires
 from lwcc.compiler.graph.solve import Plan
+from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Node, Wires
 
 Kinds = Mapping[Node, Hashable]  # equal for the nodes that do the same job in different rounds
 

@@ -13,11 +13,11 @@ from functools import cache
 from lwcc.compiler import work
 from lwcc.compiler.errors import CheckError, Diagnostic, InputError
 from lwcc.compiler.graph.builder import Builder
-from lwcc.compiler.graph.evaluate import Evaluation
-from lwcc.compiler.graph.form import ONE, ZERO, Bit, Graph, Node, Op, Table
 from lwcc.compiler.graph.masks import readings
 from lwcc.compiler.graph.solve import Plan, Replay
 from lwcc.compiler.graph.undo import InvertTable
+from lwcc.compiler.ir.graph.evaluate import Evaluation
+from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Graph, Node, Op, Table
 
 TRIALS = 3
 _HINT = "leave decryption out of `--emit`, or give the spec a `decrypt` of its own"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from lwcc.compiler.graph.builder import Builder, fold_gate
-from lwcc.compiler.graph.form import ONE, ZERO, Bit, Graph, Node, Op, Origin, Wires
+from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Graph, Node, Op, Origin, Wires
 
 
 def readings(graph: Graph, fixed: frozenset[Bit]) -> Iterator[Graph]:

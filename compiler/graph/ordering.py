@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from lwcc.compiler.graph.form import ONE, Bit, Graph, Node
 from lwcc.compiler.graph.stage import Rewriter, split_stages
+from lwcc.compiler.ir.graph.form import ONE, Bit, Graph, Node
 
 _CLEARLY_FEWER = 0.75
 

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 
 from lwcc.compiler.errors import CheckError
 from lwcc.compiler.graph.builder import Builder
-from lwcc.compiler.graph.evaluate import Evaluation
 from lwcc.compiler.graph.final_state import candidate_states, in_words
-from lwcc.compiler.graph.form import ONE, ZERO, Bit, Graph, Node, Wires, needed_nodes
 from lwcc.compiler.graph.invert import TRIALS, key_only_bits, table_inverter
 from lwcc.compiler.graph.masks import readings
 from lwcc.compiler.graph.solve import Plan, Replay
+from lwcc.compiler.ir.graph.evaluate import Evaluation
+from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Graph, Node, Wires, needed_nodes
 
 _CONSTANTS = frozenset((ZERO, ONE))
 

@@ -13,7 +13,7 @@ from itertools import product
 from typing import NamedTuple
 
 from lwcc.compiler.graph.bit_level import Logic, evaluate, gate_count, has_gates, in_lanes, transposed
-from lwcc.compiler.graph.form import Graph
+from lwcc.compiler.ir.graph.form import Graph
 
 _WORK, _MEMORY_BITS = 1 << 34, 1 << 29  # gates times inputs, and wires times inputs
 _FEWEST_LANES, _MOST_LANES = 1 << 6, 1 << 20

@@ -14,8 +14,8 @@ from heapq import heappop, heappush
 from lwcc.compiler import work
 from lwcc.compiler.graph.builder import Builder
 from lwcc.compiler.graph.eliminate import AFFINE, Elimination, gates
-from lwcc.compiler.graph.form import BITWISE, Bit, Node, Wires, bulk_of
 from lwcc.compiler.graph.undo import InvertTable, Rules, Step
+from lwcc.compiler.ir.graph.form import BITWISE, Bit, Node, Wires, bulk_of
 
 _FIRST_WINDOW = 16  # gates to eliminate over, for each given bit
 _LAST_WINDOW = 1 << 15  # gates in all

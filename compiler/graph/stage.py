@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from lwcc.compiler.graph.builder import Builder, fold_gate
-from lwcc.compiler.graph.form import ONE, ZERO, Bit, Graph, Node, Op, Table, Wires
+from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Graph, Node, Op, Table, Wires
 
 
 class Stages(NamedTuple):

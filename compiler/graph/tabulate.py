@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from lwcc.compiler.graph.builder import Builder
-from lwcc.compiler.graph.evaluate import Evaluation
-from lwcc.compiler.graph.form import ONE, ZERO, Bit, Graph, Node, Op, Table, Wires
 from lwcc.compiler.graph.stage import Rewriter, split_stages
+from lwcc.compiler.ir.graph.evaluate import Evaluation
+from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Graph, Node, Op, Table, Wires
 
 _INDEX_BITS = 8
 

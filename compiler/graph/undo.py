@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import chain
 
 from lwcc.compiler.graph.builder import Builder
-from lwcc.compiler.graph.form import BITWISE, Bit, Node, Op, Table, Wires, constant, constant_value
+from lwcc.compiler.ir.graph.form import BITWISE, Bit, Node, Op, Table, Wires, constant, constant_value
 
 Read = Callable[[Wires], Wires]  # from bits of the graph being undone to the new bits that hold their values
 InvertTable = Callable[[Table], Table]

@@ -14,8 +14,8 @@ from functools import cache
 
 from lwcc.compiler import work
 from lwcc.compiler.graph.builder import Builder
-from lwcc.compiler.graph.form import ONE, ZERO, Graph, Node, Op, Table, Wires, constant
 from lwcc.compiler.graph.stage import Rewriter
+from lwcc.compiler.ir.graph.form import ONE, ZERO, Graph, Node, Op, Table, Wires, constant
 
 WIDEST_CIRCUIT = 8
 _WIDEST_SMALL_CIRCUIT = 4

@@ -1,1 +1,1 @@
-"""Limb operations: a cipher cut to the width of a register, and the passes that shape it into loops."""
+"""The passes on limb code, most of which shape it into loops."""

@@ -12,7 +12,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from lwcc.compiler import work
-from lwcc.compiler.limbs.form import Block, Cursor, If, Item, Kind, Loop, Space, Step, steps
+from lwcc.compiler.ir.limbs.form import Block, Cursor, If, Item, Kind, Loop, Space, Step, steps
 from lwcc.compiler.limbs.prices import Prices
 
 _BEAM = 3

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from lwcc.compiler.ir.limbs.evaluate import compute
+from lwcc.compiler.ir.limbs.form import Block, Carry, If, Imm, Item, Kind, Loop, Operand, Step, Value
 from lwcc.compiler.limbs.emitter import renamed, renamed_carry
-from lwcc.compiler.limbs.evaluate import compute
-from lwcc.compiler.limbs.form import Block, Carry, If, Imm, Item, Kind, Loop, Operand, Step, Value
 from lwcc.compiler.limbs.kernel import Kernel
 
 _EFFECTS = (Kind.STORE, Kind.POINT, Kind.ADVANCE, Kind.CALL, Kind.INVOKE)

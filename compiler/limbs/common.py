@@ -13,7 +13,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from lwcc.compiler import work
-from lwcc.compiler.limbs.form import Cursor, Imm, Kind, Operand, Step, Value
+from lwcc.compiler.ir.limbs.form import Cursor, Imm, Kind, Operand, Step, Value
 from lwcc.compiler.limbs.reroll import Roller
 
 # A constant of these may differ from place to place, and is then passed as an argument.

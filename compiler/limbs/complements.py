@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from lwcc.compiler.ir.limbs.form import Imm, Kind, Operand, Step
 from lwcc.compiler.limbs.cleanup import without_dead_code
 from lwcc.compiler.limbs.emitter import Emitter
-from lwcc.compiler.limbs.form import Imm, Kind, Operand, Step
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.limbs.prices import Prices
 

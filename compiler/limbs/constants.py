@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from operator import or_
 
+from lwcc.compiler.ir.limbs.form import Cursor, Data, Imm, Kind, Operand, Step, Value
 from lwcc.compiler.limbs.emitter import Emitter
-from lwcc.compiler.limbs.form import Cursor, Data, Imm, Kind, Operand, Step, Value
 
 Column = tuple[int, ...]
 _TRIPS_WORTH_DERIVING = 6

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from lwcc.compiler.limbs.form import Block, Carry, Cursor, Imm, Item, Kind, Loop, Operand, Step, Value
+from lwcc.compiler.ir.limbs.form import Block, Carry, Cursor, Imm, Item, Kind, Loop, Operand, Step, Value
 
 
 class Emitter:

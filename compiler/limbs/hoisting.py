@@ -9,7 +9,7 @@ from __future__ import annotations
 from dataclasses import replace
 from itertools import groupby
 
-from lwcc.compiler.limbs.form import MOVE_NOTE, Imm, Operand, Step
+from lwcc.compiler.ir.limbs.form import MOVE_NOTE, Imm, Operand, Step
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.partition import connected
 

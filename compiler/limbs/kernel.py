@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from lwcc.compiler.ir.limbs.form import Block, Operand, Value
 from lwcc.compiler.limbs.emitter import Emitter, renamed
-from lwcc.compiler.limbs.form import Block, Operand, Value
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from lwcc.compiler.ir.limbs.form import Block, Carry, Imm, Item, Loop, Operand, Step, Value, next_value, steps, walk
 from lwcc.compiler.limbs.emitter import Emitter, renamed
-from lwcc.compiler.limbs.form import Block, Carry, Imm, Item, Loop, Operand, Step, Value, next_value, steps, walk
 from lwcc.compiler.limbs.kernel import Kernel
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
 
-from lwcc.compiler.limbs.form import Block, Function, Item, Loop, Operand, Step
+from lwcc.compiler.ir.limbs.form import Block, Function, Item, Loop, Operand, Step
 
 
 def likeness(function: Function) -> Hashable:

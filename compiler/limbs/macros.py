@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from lwcc.compiler.ir.limbs.form import Block, Imm, Kind, Loop, Operand, Step, next_value
 from lwcc.compiler.limbs.emitter import Emitter
-from lwcc.compiler.limbs.form import Block, Imm, Kind, Loop, Operand, Step, next_value
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.limbs.products import Products
 from lwcc.compiler.limbs.scans import Scan

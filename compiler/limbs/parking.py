@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from lwcc.compiler.ir.limbs.form import Kind, Operand, Step, Value, next_value
 from lwcc.compiler.limbs.emitter import Emitter
-from lwcc.compiler.limbs.form import Kind, Operand, Step, Value, next_value
 from lwcc.compiler.limbs.kernel import Kernel
 
 _LONG_WAIT_SHARE = 8  # a value waits long if for this fraction of the kernel

@@ -19,7 +19,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 
-from lwcc.compiler.limbs.form import (
+from lwcc.compiler.ir.limbs.form import (
     Block,
     Carry,
     If,

@@ -15,7 +15,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from lwcc.compiler import work
-from lwcc.compiler.limbs.form import Cursor, Imm, Kind, Operand, Step, Value
+from lwcc.compiler.ir.limbs.form import Cursor, Imm, Kind, Operand, Step, Value
 from lwcc.compiler.repeats import numbered, stretches
 
 _MOST_MULTIPLES = 4

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from lwcc.compiler.limbs.form import Kind, Operand, Step
+from lwcc.compiler.ir.limbs.form import Kind, Operand, Step
 from lwcc.compiler.limbs.kernel import Kernel
 
 _DIRECT, _THROUGH_STEPS = 4, 3  # votes; an operation can often leave its result where its first operand was

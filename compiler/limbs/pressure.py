@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from lwcc.compiler.limbs.form import Imm, Operand, Step
+from lwcc.compiler.ir.limbs.form import Imm, Operand, Step
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.limbs.prices import Prices
 

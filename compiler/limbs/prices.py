@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 
-from lwcc.compiler.limbs.form import Cursor, Imm, Item, Kind, Loop, Step
+from lwcc.compiler.ir.limbs.form import Cursor, Imm, Item, Kind, Loop, Step
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.limbs.macros import MACROS, expand_macros
 from lwcc.compiler.target import Price, Traits

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from lwcc.compiler.ir.limbs.form import Imm, Kind, Operand, Step
 from lwcc.compiler.limbs.emitter import Emitter
-from lwcc.compiler.limbs.form import Imm, Kind, Operand, Step
 from lwcc.compiler.target import Traits
 
 Word = Sequence[Operand]

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from lwcc.compiler.ir.limbs.form import Kind, Operand, Step, Value, next_value, steps
 from lwcc.compiler.limbs.cleanup import without_dead_code
 from lwcc.compiler.limbs.emitter import Emitter, renamed
-from lwcc.compiler.limbs.form import Kind, Operand, Step, Value, next_value, steps
 from lwcc.compiler.limbs.kernel import Kernel
 
 

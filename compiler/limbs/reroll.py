@@ -8,10 +8,7 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from lwcc.compiler import work
-from lwcc.compiler.limbs.cleanup import clean
-from lwcc.compiler.limbs.constants import ConstantTables, Stream
-from lwcc.compiler.limbs.emitter import Emitter
-from lwcc.compiler.limbs.form import (
+from lwcc.compiler.ir.limbs.form import (
     Carry,
     Cursor,
     Imm,
@@ -25,6 +22,9 @@ from lwcc.compiler.limbs.form import (
     next_value,
     steps,
 )
+from lwcc.compiler.limbs.cleanup import clean
+from lwcc.compiler.limbs.constants import ConstantTables, Stream
+from lwcc.compiler.limbs.emitter import Emitter
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.limbs.macros import expand_macros
 from lwcc.compiler.limbs.periods import Finder, Run

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from lwcc.compiler.ir.limbs.form import Cursor, Imm, Kind, Operand, Space, Step
 from lwcc.compiler.limbs.emitter import Emitter
-from lwcc.compiler.limbs.form import Cursor, Imm, Kind, Operand, Space, Step
 
 MATRIX, TABLE = "matrix", "table"
 _MOST_TRIPS = 128  # of one loop

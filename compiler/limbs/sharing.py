@@ -11,10 +11,10 @@ from dataclasses import replace
 from typing import TypeVar
 
 from lwcc.compiler import work
+from lwcc.compiler.ir.limbs.form import Block, Function, Imm, Kind, Loop, Operand, Step, Subroutine
 from lwcc.compiler.limbs.addressing import choose_addressing
 from lwcc.compiler.limbs.common import Find, Stretch, Text, common_stretches
 from lwcc.compiler.limbs.emitter import Emitter, renamed
-from lwcc.compiler.limbs.form import Block, Function, Imm, Kind, Loop, Operand, Step, Subroutine
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.limbs.places import End, choose_places, is_unfinished
 from lwcc.compiler.limbs.reroll import Roller, Rolling

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from lwcc.compiler import work
 from lwcc.compiler.errors import LimitError
-from lwcc.compiler.graph.form import Op
+from lwcc.compiler.ir.graph.form import Op
 from lwcc.compiler.job import Job
 from lwcc.compiler.target import Device
 

@@ -11,11 +11,11 @@ from lwcc.compiler.encode.grouping import on_demand
 from lwcc.compiler.encode.keys import REQUESTS, stored_bytes
 from lwcc.compiler.encode.lower import DataPath
 from lwcc.compiler.encode.router import ANY, Limb
-from lwcc.compiler.graph.evaluate import Evaluation
-from lwcc.compiler.graph.form import ONE, ZERO, Bit, Graph, Node
+from lwcc.compiler.ir.graph.evaluate import Evaluation
+from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Graph, Node
+from lwcc.compiler.ir.limbs.form import Cursor, Kind, Operand, Step, Value, next_value, steps
 from lwcc.compiler.limbs.cleanup import without_dead_code
 from lwcc.compiler.limbs.emitter import Emitter, renamed
-from lwcc.compiler.limbs.form import Cursor, Kind, Operand, Step, Value, next_value, steps
 from lwcc.compiler.limbs.kernel import Kernel
 
 

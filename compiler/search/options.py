@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 
 from lwcc.compiler import work
 from lwcc.compiler.encode.library import Library
+from lwcc.compiler.ir.limbs.form import Function, Kind, steps, tables
 from lwcc.compiler.job import DECRYPTING, KEY_FUNCTIONS, Goal, Job
 from lwcc.compiler.limbs.addressing import choose_addressing
-from lwcc.compiler.limbs.form import Function, Kind, steps, tables
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.limbs.lanes import first_lanes, side_by_side
 from lwcc.compiler.limbs.likeness import likeness
 from lwcc.compiler.limbs.reroll import Rolling
-from lwcc.compiler.modes import Composer, Core, block_count, lanes_filled, message_bytes, passes
+from lwcc.compiler.modes.block import Composer, Core, block_count, lanes_filled, message_bytes, passes
 from lwcc.compiler.search.plan import Plan
 from lwcc.compiler.search.strategy import Shape
 from lwcc.compiler.target import Price, Routine, Target

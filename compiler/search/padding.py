@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from lwcc.compiler.ir.machine.padding import Padding, most_growth
 from lwcc.compiler.job import Job
-from lwcc.compiler.machine.padding import Padding, most_growth
 from lwcc.compiler.search.plan import Plan
 from lwcc.compiler.target import Target, Unit
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from lwcc.compiler.encode.library import Library
+from lwcc.compiler.ir.limbs.form import Data, Subroutine, subroutines, tables
 from lwcc.compiler.job import DECRYPTING, Job
-from lwcc.compiler.limbs.form import Data, Subroutine, subroutines, tables
 from lwcc.compiler.limbs.hoisting import hoist_moves
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.limbs.reroll import Roller, Rolling

@@ -10,11 +10,11 @@ from lwcc.compiler.encode.encoding import Encoding
 from lwcc.compiler.encode.ends import Batch, in_memory
 from lwcc.compiler.encode.lower import lower_schedule
 from lwcc.compiler.encode.picking import LONGEST_KEY, piece_bytes
-from lwcc.compiler.graph.form import ONE, ZERO, Graph
+from lwcc.compiler.ir.graph.form import ONE, ZERO, Graph
 from lwcc.compiler.job import Goal
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.limbs.reroll import Roller, Rolling
-from lwcc.compiler.modes import key_cursor, keys_cursor
+from lwcc.compiler.modes.block import key_cursor, keys_cursor
 from lwcc.compiler.search.key_table import lay_out, placed
 from lwcc.compiler.search.objective import Totals
 from lwcc.compiler.search.plan import roller_for

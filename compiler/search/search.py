@@ -15,10 +15,10 @@ from operator import itemgetter
 
 from lwcc.compiler import work
 from lwcc.compiler.encode.library import Library
+from lwcc.compiler.ir.limbs.form import Function, Kind, Space, tables
+from lwcc.compiler.ir.machine.padding import Padding
 from lwcc.compiler.job import KEY_FUNCTIONS, Goal, Job, Progress
-from lwcc.compiler.limbs.form import Function, Kind, Space, tables
 from lwcc.compiler.limbs.prices import Prices
-from lwcc.compiler.machine.padding import Padding
 from lwcc.compiler.search.forecast import predict
 from lwcc.compiler.search.objective import Objective, Totals
 from lwcc.compiler.search.options import TIGHT, Menu, Option, direction, first_variant

@@ -11,12 +11,12 @@ from math import ceil
 
 from lwcc.compiler import work
 from lwcc.compiler.encode.library import Library
+from lwcc.compiler.ir.limbs.form import MOVE_NOTE, steps
 from lwcc.compiler.job import Goal, Job
-from lwcc.compiler.limbs.form import MOVE_NOTE, steps
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.limbs.reroll import Rolling
 from lwcc.compiler.limbs.sharing import Sharing
-from lwcc.compiler.modes import block_count
+from lwcc.compiler.modes.block import block_count
 from lwcc.compiler.search.objective import Objective
 from lwcc.compiler.search.options import direction
 from lwcc.compiler.search.plan import Plan

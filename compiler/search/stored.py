@@ -8,13 +8,13 @@ from functools import partial
 
 from lwcc.compiler.encode.lower import DataPath
 from lwcc.compiler.encode.router import Limb
-from lwcc.compiler.graph.form import Graph
 from lwcc.compiler.graph.stage import joint_schedule
-from lwcc.compiler.limbs.form import Cursor, Kind, Step
+from lwcc.compiler.ir.graph.form import Graph
+from lwcc.compiler.ir.limbs.form import Cursor, Kind, Step
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.limbs.parking import park_in_table
 from lwcc.compiler.limbs.reroll import Roller
-from lwcc.compiler.modes import keys_cursor
+from lwcc.compiler.modes.block import keys_cursor
 from lwcc.compiler.search.key_table import KeyTable, batches, borrowed_offsets, lay_out, placed, recalled
 from lwcc.compiler.search.plan import Plan, directions, roller_for
 from lwcc.compiler.search.schedules import Schedules

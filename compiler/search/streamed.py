@@ -14,16 +14,16 @@ from lwcc.compiler.encode.ends import Batch, in_memory
 from lwcc.compiler.encode.keys import REQUESTS, stored_bytes
 from lwcc.compiler.encode.lower import lower_data_path, lower_schedule
 from lwcc.compiler.encode.router import ANY, Limb
-from lwcc.compiler.graph.form import ZERO, Graph
 from lwcc.compiler.graph.rewind import rewind
 from lwcc.compiler.graph.stage import split_stages
+from lwcc.compiler.ir.graph.form import ZERO, Graph
+from lwcc.compiler.ir.limbs.form import steps
 from lwcc.compiler.limbs.emitter import Emitter
-from lwcc.compiler.limbs.form import steps
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.limbs.pressure import crowding, spilled_bytes
 from lwcc.compiler.limbs.reloading import reloaded
 from lwcc.compiler.limbs.reroll import Roller
-from lwcc.compiler.modes import keys_cursor
+from lwcc.compiler.modes.block import keys_cursor
 from lwcc.compiler.search.key_table import KeyTable, lay_out, placed
 from lwcc.compiler.search.plan import Plan, directions, roller_for
 from lwcc.compiler.search.strategy import Strategy

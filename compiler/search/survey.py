@@ -18,16 +18,16 @@ from lwcc.compiler.encode.rows import Rows
 from lwcc.compiler.encode.scans import needs_matrix_loops, suits_matrix_tables
 from lwcc.compiler.encode.turning import can_turn
 from lwcc.compiler.graph.canonical import canonical
-from lwcc.compiler.graph.form import BITWISE, ONE, ZERO, Graph, Node, Op, Table, needed_nodes
 from lwcc.compiler.graph.invert import invert
 from lwcc.compiler.graph.ordering import with_fewer_copies
 from lwcc.compiler.graph.stage import flip_boxes, fold_masks, merge_key_additions, split_stages, with_serials
 from lwcc.compiler.graph.tabulate import tabulate
 from lwcc.compiler.graph.wide_tables import has_wide_tables, split_wide_tables
+from lwcc.compiler.ir.graph.form import BITWISE, ONE, ZERO, Graph, Node, Op, Table, needed_nodes
+from lwcc.compiler.ir.limbs.form import MOVE_NOTE, steps
 from lwcc.compiler.job import KEY_FUNCTIONS, Goal, Job
-from lwcc.compiler.limbs.form import MOVE_NOTE, steps
 from lwcc.compiler.limbs.pressure import crowding, spilled_bytes
-from lwcc.compiler.modes import passes
+from lwcc.compiler.modes.block import passes
 from lwcc.compiler.search.objective import Objective, Totals
 from lwcc.compiler.search.strategy import Rewrite, Strategy
 

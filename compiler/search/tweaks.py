@@ -14,10 +14,10 @@ from lwcc.compiler.encode.encoding import Encoding
 from lwcc.compiler.encode.ends import Batch, in_memory
 from lwcc.compiler.encode.keys import REQUESTS
 from lwcc.compiler.encode.lower import DataPath, lower_schedule
-from lwcc.compiler.graph.form import ONE, ZERO, Graph, needed_nodes
 from lwcc.compiler.graph.stage import merge_key_additions, split_stages
+from lwcc.compiler.ir.graph.form import ONE, ZERO, Graph, needed_nodes
+from lwcc.compiler.ir.limbs.form import Cursor, Kind, steps
 from lwcc.compiler.job import Goal
-from lwcc.compiler.limbs.form import Cursor, Kind, steps
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.search.key_table import KeyTable, batches, lay_out, placed
 from lwcc.compiler.search.schedules import Trials

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from lwcc.compiler.aead.run import Memory
 from lwcc.compiler.errors import CheckError, Diagnostic, InputError
-from lwcc.compiler.graph.evaluate import run
-from lwcc.compiler.graph.form import Graph
+from lwcc.compiler.ir.graph.evaluate import run
+from lwcc.compiler.ir.graph.form import Graph
+from lwcc.compiler.ir.mode.evaluate import Memory
 from lwcc.compiler.job import Progress
 from lwcc.dsl import limits
 from lwcc.dsl.known_answers import GUESSES, guess

@@ -5,15 +5,16 @@ from __future__ import annotations
 import random
 from collections.abc import Sequence
 
-from lwcc.compiler.aead import entry
 from lwcc.compiler.errors import CheckError, LimitError
+from lwcc.compiler.ir.calls import Fault
+from lwcc.compiler.ir.mode import entry
 from lwcc.compiler.job import AEAD_FUNCTIONS, Progress
-from lwcc.compiler.target import Device, Fault
+from lwcc.compiler.target import Device
 from lwcc.harness.aead.code import Code, Sizes, Vector
 from lwcc.harness.aead.lengths import TYPICAL, Lengths
-from lwcc.harness.image import Image
-from lwcc.harness.machine import MAX_CYCLES, Call, OutOfHeap, OutOfRam, StackOverflow, room_for
 from lwcc.harness.measurement import CallCost, LengthCost, Measurement
+from lwcc.harness.platforms.image import Image
+from lwcc.harness.platforms.machine import MAX_CYCLES, Call, OutOfHeap, OutOfRam, StackOverflow, room_for
 from lwcc.harness.program import Chip, Chips
 
 ENCRYPT, DECRYPT = AEAD_FUNCTIONS

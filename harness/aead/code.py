@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from lwcc.compiler.aead import entry
+from lwcc.compiler.ir.mode import entry
 from lwcc.compiler.job import AEAD_FUNCTIONS, Figures
 from lwcc.harness.program import WORD, Program
 

@@ -7,9 +7,9 @@ from collections.abc import Iterable
 from itertools import product
 from typing import NamedTuple
 
-from lwcc.backends.interface.options import MAX_LENGTH
 from lwcc.compiler.errors import InputError
 from lwcc.compiler.job import TYPICAL_AD_BYTES, TYPICAL_MESSAGE_BYTES
+from lwcc.output.options import MAX_LENGTH
 
 
 class Lengths(NamedTuple):

@@ -13,7 +13,7 @@ from lwcc.harness import tools
 from lwcc.harness.bench import Candidate, bench_topic
 from lwcc.harness.boards.files import Board
 from lwcc.harness.boards.firmware import build_firmware
-from lwcc.harness.platforms import msp430_with_clang, platform_for
+from lwcc.harness.platforms.registry import msp430_with_clang, platform_for
 from lwcc.harness.program import Benchmark, Chip
 from lwcc.harness.results.records import Figures, Topic
 

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
 
-from lwcc.backends.interface.render import environment
-from lwcc.harness.avr.toolchain import DATA_SPACE
 from lwcc.harness.boards.files import Board
-from lwcc.harness.image import Image, MemoryMap, read_image, write_script
+from lwcc.harness.platforms.avr.toolchain import DATA_SPACE
+from lwcc.harness.platforms.image import Image, MemoryMap, read_image, write_script
 from lwcc.harness.program import Program, write_sources
 from lwcc.harness.tools import CLANG, LLD
+from lwcc.output.render import environment
 
 _FOLDER = Path(__file__).with_name("firmware")
 _MONITOR_FLAGS = ("-Os", "-std=gnu11")

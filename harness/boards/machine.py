@@ -7,13 +7,13 @@ import zlib
 from dataclasses import dataclass, replace
 from functools import partial
 
-from lwcc.compiler.target import Fault
+from lwcc.compiler.ir.calls import Fault
 from lwcc.harness.boards.analyser import time_call
 from lwcc.harness.boards.files import Board
 from lwcc.harness.boards.firmware import Firmware
 from lwcc.harness.boards.line import DATA_BYTES, IDLE, BoardFault, Command, Line
-from lwcc.harness.image import MemoryMap
-from lwcc.harness.machine import Abi, Call, Machine, Outcome, OutOfRam
+from lwcc.harness.platforms.image import MemoryMap
+from lwcc.harness.platforms.machine import Abi, Call, Machine, Outcome, OutOfRam
 
 _PAINTS = (0xA5, 0x5A)  # no byte that a function writes can pass for both
 _MONITOR_STACK = 64

@@ -9,19 +9,20 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from lwcc.backends.interface.modes import cbc_sealed, ctr_sealed
-from lwcc.backends.interface.options import SCENARIOS
 from lwcc.compiler.errors import CheckError, InputError
+from lwcc.compiler.ir.calls import Fault
 from lwcc.compiler.job import Progress
-from lwcc.compiler.target import Device, Fault
+from lwcc.compiler.target import Device
 from lwcc.harness.bench import as_built, ready_platform
 from lwcc.harness.external.folder import FELICS_NAMES, SUPPORT, Folder
 from lwcc.harness.external.reference import SYMBOLS, Reference, call
-from lwcc.harness.machine import Machine
 from lwcc.harness.measurement import CallCost, Measurement
-from lwcc.harness.platforms import Platform, platform_for
+from lwcc.harness.platforms.machine import Machine
+from lwcc.harness.platforms.registry import Platform, platform_for
 from lwcc.harness.results.records import Figures, Topic
 from lwcc.harness.tools import CLANG, MSP430_GCC, ToolFailure, versions
+from lwcc.output.modes import cbc_sealed, ctr_sealed
+from lwcc.output.options import SCENARIOS
 
 _FELICS_SCENARIOS = ("block", "cbc", "ctr")  # by their numbers
 _TABLE = "lwcc_round_keys"

@@ -12,8 +12,8 @@ from pathlib import Path
 from lwcc.compiler.errors import InputError
 from lwcc.compiler.text import decode
 from lwcc.harness.external.sources import INFO, build_flags, read_sources, runtime
-from lwcc.harness.image import Image
-from lwcc.harness.platforms import Platform
+from lwcc.harness.platforms.image import Image
+from lwcc.harness.platforms.registry import Platform
 from lwcc.harness.program import write_sources
 
 SUPPORT = Path(__file__).with_name("felics")

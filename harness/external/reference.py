@@ -7,11 +7,11 @@ import struct
 from collections.abc import Sequence
 
 from lwcc.compiler.errors import InputError
-from lwcc.compiler.target import Fault
+from lwcc.compiler.ir.calls import Fault
 from lwcc.harness.external.folder import SUPPORT, Folder
-from lwcc.harness.image import Image
-from lwcc.harness.machine import Call, Machine
-from lwcc.harness.platforms import Platform
+from lwcc.harness.platforms.image import Image
+from lwcc.harness.platforms.machine import Call, Machine
+from lwcc.harness.platforms.registry import Platform
 
 SYMBOLS = {
     "key_schedule": "RunEncryptionKeySchedule",

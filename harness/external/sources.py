@@ -60,7 +60,7 @@ def preprocessed(files: Mapping[str, bytes]) -> dict[str, bytes]:
 def runtime(arch: str, *others: str) -> dict[str, bytes]:
     """The files to link with outside code. `others` names more of those in this folder."""
     paths = [_HERE / name for name in ("runtime.c", *others)]
-    paths += [_HERE.parent / "strings.c"] * (arch == "rv32")  # whose toolchain has no C library
+    paths += [_HERE.parent / "platforms" / "strings.c"] * (arch == "rv32")  # whose toolchain has no C library
     return {f"lwcc-{path.name}": path.read_bytes() for path in paths}
 
 

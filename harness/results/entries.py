@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from lwcc.backends.interface.options import SCENARIOS, Options, spelling
 from lwcc.backends.registry import DEVICES, find_device
 from lwcc.compiler.job import TYPICAL_AD_BYTES, TYPICAL_MESSAGE_BYTES
 from lwcc.harness.results.records import Figures, Result, Topic
 from lwcc.harness.results.safeguards import Safeguards, safeguards_of
+from lwcc.output.options import SCENARIOS, Options, spelling
 
 METRICS = {"code": "code_bytes", "ram": "ram_bytes", "cycles": "cycles"}  # by the names of their weights
 RAM_DEFINITIONS = ("lwcc", "felics")

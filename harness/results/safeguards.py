@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from lwcc.backends.interface.options import Options, settle
 from lwcc.harness.results.records import Topic
+from lwcc.output.options import Options, settle
 
 
 class Safeguards(NamedTuple):

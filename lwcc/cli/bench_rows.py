@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
-from lwcc.backends.interface.options import GOALS, LANGUAGES, SCENARIOS, Options, check_choice, settle
 from lwcc.cli.inputs import read_settings
 from lwcc.cli.studies import listed
 from lwcc.compiler.errors import InputError
@@ -25,7 +24,8 @@ from lwcc.harness.external.bench import ExternalTask
 from lwcc.harness.external.folder import FELICS_NAMES, Folder, read_folder
 from lwcc.harness.external.nist import API, Submission, SubmissionBuild, read_submission
 from lwcc.harness.generated import SpecBuild
-from lwcc.harness.work.task import Task
+from lwcc.harness.workers.task import Task
+from lwcc.output.options import GOALS, LANGUAGES, SCENARIOS, Options, check_choice, settle
 
 AXES = {"lang": LANGUAGES, "opt": GOALS, "scenario": tuple(SCENARIOS)}
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from pathlib import Path
 
-from lwcc._folders import Changes
+from lwcc.output.files.folders import Changes
 
 
 def changes_document(changes: Changes) -> dict[str, list[str]]:

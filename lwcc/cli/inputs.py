@@ -7,13 +7,13 @@ from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import fields
 
-from lwcc._cipher import Cipher, load
-from lwcc.backends.interface.options import Options, check_choice
+from lwcc.api.cipher import Cipher, load
 from lwcc.backends.registry import find_device
 from lwcc.compiler.errors import InputError
 from lwcc.compiler.target import Device
 from lwcc.compiler.text import decode
 from lwcc.dsl.hex import parse_hex
+from lwcc.output.options import Options, check_choice
 
 _KEY_FILE_BYTES = 1 << 16
 

@@ -10,8 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from lwcc._files import check_outputs, is_stdout, is_stream, refuse_input, write_files, write_stream
-from lwcc.backends.interface.options import check_choice, check_number
 from lwcc.cli.changes import kept_note
 from lwcc.compiler.errors import InputError, LwccError
 from lwcc.compiler.job import Progress
@@ -19,9 +17,11 @@ from lwcc.harness.reports.ranking import Record
 from lwcc.harness.reports.sheets import RENDERERS, Sheet, csv_text
 from lwcc.harness.results.records import Figures
 from lwcc.harness.results.store import DEFAULT_NAME, open_store, results_path
-from lwcc.harness.work.campaign import Arrived, Workforce, carry_out, unheeded
-from lwcc.harness.work.local import usable_cores
-from lwcc.harness.work.task import Task
+from lwcc.harness.workers.campaign import Arrived, Workforce, carry_out, unheeded
+from lwcc.harness.workers.local import usable_cores
+from lwcc.harness.workers.task import Task
+from lwcc.output.files.guard import check_outputs, is_stdout, is_stream, refuse_input, write_files, write_stream
+from lwcc.output.options import check_choice, check_number
 
 FORMATS = (*RENDERERS, "csv", "html")
 _SUFFIXES = {".txt": "terminal", ".md": "markdown", ".tex": "latex", ".csv": "csv", ".html": "html", ".json": "json"}

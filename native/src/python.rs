@@ -1,4 +1,4 @@
-//! The Python module. `compiler/circuits/_native.pyi` gives its types.
+//! The Python module. `compiler/_native.pyi` gives its types.
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;

@@ -7,8 +7,8 @@ import pytest
 from platforms import installed
 
 import lwcc
-from lwcc.backends.interface import sources
 from lwcc.backends.operands import check_operands
+from lwcc.output import sources
 
 ASSEMBLERS = {
     "avr": (["avr-gcc", "-mmcu=atmega128"], ""),

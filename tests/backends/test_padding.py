@@ -11,9 +11,9 @@ from linked import Linked
 from platforms import installed
 
 import lwcc
-from lwcc.backends.interface.options import device_of
 from lwcc.cli.inputs import read_options
 from lwcc.cli.parser import parse
+from lwcc.output.options import device_of
 
 AES = lwcc.load("aes128", settings={"rounds": 3})
 QUICK = lwcc.Options(emit=("encrypt",), effort=0.01, tables=True)

@@ -9,7 +9,7 @@ from platforms import installed
 
 import lwcc as api
 from lwcc.cli import bench_rows
-from lwcc.compiler.aead.run import Memory
+from lwcc.compiler.ir.mode.evaluate import Memory
 from lwcc.dsl.load import load
 from lwcc.harness import generated
 from lwcc.harness.aead.lengths import read_lengths

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from lwcc import InputError
-from lwcc._files import write_all
 from lwcc.cli.commands import run as run_command
+from lwcc.output.files.guard import write_all
 
 COMPILE = "compile toy.lwc --arch avr --prefix toy"
 SECRET = "c0ffee15deadbea7"

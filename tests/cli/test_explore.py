@@ -196,7 +196,7 @@ def test_bad_input(lwcc, options, complaint):
     assert sorted(os.listdir()) == ["sponge.lwc", "toy.lwc"]
 
 
-SPONGE = Path(__file__).parents[1] / "harness" / "proof" / "sponge.lwc"
+SPONGE = Path(__file__).parents[1] / "proof" / "sponge.lwc"
 
 
 def test_an_authenticated_cipher_costs_what_compile_says(answer):

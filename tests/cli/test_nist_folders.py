@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 from platforms import installed
 
-from lwcc.harness import stepping
-from lwcc.harness.armv7m import emulator
 from lwcc.harness.external.nist import SubmissionBuild
-from lwcc.harness.msp430 import core
+from lwcc.harness.platforms import stepping
+from lwcc.harness.platforms.armv7m import emulator
+from lwcc.harness.platforms.msp430 import core
 
 BENCH = "bench --jobs 1 --no-baselines --lengths 0+0"
 ARCHITECTURES = ("avr", "msp430", "armv7m", "armv6m", "rv32")

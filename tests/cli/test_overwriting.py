@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import lwcc as api
-from lwcc.backends.interface import sources
 from lwcc.cli.commands import explore
+from lwcc.output import sources
 
 QUICK = "toy.lwc --arch portable --emit key_schedule,encrypt --effort 0.01"
 KEYS = f"keys {QUICK} --key"

@@ -11,13 +11,13 @@ from emulated_boards import ARDUINO, build_uno, need, uno
 from platforms import installed
 
 import lwcc as api
-from lwcc.backends.interface.modes import ctr_sealed
-from lwcc.backends.interface.request import make_request
-from lwcc.backends.packages.guards import guard
 from lwcc.backends.registry import DEVICES, PORTABLE, find_device
 from lwcc.dsl.load import load
-from lwcc.harness.image import read_image
+from lwcc.harness.platforms.image import read_image
 from lwcc.harness.tools import ARM_GCC, AVR_GCC, CLANG, HOST_CC, RISCV_GCC, Program
+from lwcc.output.modes import ctr_sealed
+from lwcc.output.packages.guards import guard
+from lwcc.output.request import make_request
 
 PACKAGE = "compile toy.lwc --effort 0.1 --package"
 FEW = "--emit key_schedule,encrypt,ctr"

@@ -16,7 +16,7 @@ from lwcc.harness.external.bench import ExternalTask
 from lwcc.harness.external.folder import Folder
 from lwcc.harness.results.records import Result, Topic
 from lwcc.harness.results.store import open_store
-from lwcc.harness.work import campaign, task
+from lwcc.harness.workers import campaign, task
 
 BENCH = "bench toy.lwc --scenario ctr --effort 0.01 --jobs 1"
 INNER = "cipher inner\nencrypt(x: u8[2] little, k: u8[2] little) { return x + k }\n"

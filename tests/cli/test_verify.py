@@ -27,7 +27,7 @@ def test_a_proof_lists_what_it_proved_and_what_it_trusts(lwcc, answer):
 def test_a_stored_file_is_proved_however_it_was_saved(answer, source, monkeypatch):
     SOURCE.write_bytes(("\ufeff; vérifié\n" + source).replace("\n", "\r\n").encode())
     with monkeypatch.context() as patch:
-        patch.delattr("lwcc._verify.key_layouts")  # with its header beside it, nothing is compiled
+        patch.delattr("lwcc.api.verify.key_layouts")  # with its header beside it, nothing is compiled
         assert answer(f"verify {OPTIONS} --file {SOURCE}")["proved"]
     SOURCE.with_suffix(".h").unlink()
     assert answer(f"verify {OPTIONS} --file {SOURCE}")["proved"]
@@ -67,7 +67,7 @@ def test_bad_input(lwcc, source, more, message):
 
 
 def test_an_authenticated_cipher_is_not_said_to_be_wholly_proved(lwcc):
-    spec = Path(__file__).parents[1] / "harness" / "proof" / "sponge.lwc"
+    spec = Path(__file__).parents[1] / "proof" / "sponge.lwc"
     ran = lwcc(f"verify {spec} --arch msp430 --emit aead_encrypt --effort 0.01")
     assert ran.status == 0 and ran.out.startswith("sponge for msp430f1611 is proved, but for the results of its mode")
     assert "a test and no proof" in ran.out.partition("trusted:")[2]

@@ -10,8 +10,8 @@ import lwcc
 from lwcc.backends.registry import find_device, target_for
 from lwcc.compiler.circuits.circuit import cost
 from lwcc.compiler.circuits.search import search_sbox
-from lwcc.compiler.graph.form import Table
-from lwcc.compiler.limbs.form import Kind, Step
+from lwcc.compiler.ir.graph.form import Table
+from lwcc.compiler.ir.limbs.form import Kind, Step
 from lwcc.compiler.search.search import _CIRCUIT_EFFORT
 
 ORIGINAL = {

@@ -7,11 +7,11 @@ from limb_target import LimbTarget, real_target
 from random_specs import loaded
 
 import lwcc
-from lwcc.backends.interface.request import make_request
-from lwcc.compiler.check import check
+from lwcc.compiler.checks.block import check
 from lwcc.compiler.errors import CheckError
-from lwcc.compiler.limbs.form import If, Imm, Kind, Loop, steps
+from lwcc.compiler.ir.limbs.form import If, Imm, Kind, Loop, steps
 from lwcc.compiler.search.limits import search_within_limits
+from lwcc.output.request import make_request
 
 SPEC = """
 encrypt(x: u16[2] little, key: u16[2] little) {

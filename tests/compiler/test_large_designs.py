@@ -6,8 +6,8 @@ import pytest
 from random_specs import loaded
 
 import lwcc
-from lwcc.compiler.graph.evaluate import run
 from lwcc.compiler.graph.wide_tables import has_wide_tables, split_wide_tables
+from lwcc.compiler.ir.graph.evaluate import run
 
 BLOCK_FUNCTIONS = ["key_schedule", "encrypt", "decrypt"]
 

@@ -9,7 +9,7 @@ from lwcc.compiler import work
 from lwcc.compiler.encode import library
 from lwcc.compiler.graph.invert import invert
 from lwcc.compiler.search import survey
-from lwcc.harness.proof import core
+from lwcc.proof import core
 
 ARX = """
 encrypt(x: u32[2] little, k: u32[2] little) {{

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from lwcc.compiler.graph.evaluate import run
-from lwcc.compiler.graph.form import Op, verify
+from lwcc.compiler.ir.graph.evaluate import run
+from lwcc.compiler.ir.graph.form import Op, verify
 from lwcc.dsl.load import load, trace
 
 REFERENCE = Path(__file__).parents[2] / "docs" / "language.md"

@@ -3,7 +3,7 @@
 import pytest
 
 from lwcc.compiler.errors import CheckError, InputError
-from lwcc.compiler.graph.evaluate import run
+from lwcc.compiler.ir.graph.evaluate import run
 from lwcc.dsl import limits
 from lwcc.dsl.hex import parse_hex
 from lwcc.dsl.known_answers import check_tests

@@ -12,9 +12,9 @@ import pytest
 
 from lwcc.harness.results.records import Topic
 from lwcc.harness.results.store import open_store
-from lwcc.harness.work import campaign, local
-from lwcc.harness.work.campaign import Workforce, carry_out
-from lwcc.harness.work.task import Outcome
+from lwcc.harness.workers import campaign, local
+from lwcc.harness.workers.campaign import Workforce, carry_out
+from lwcc.harness.workers.task import Outcome
 
 
 @dataclass(frozen=True)

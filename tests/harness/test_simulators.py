@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 from platforms import RISC, TOOLCHAINS, installed
 
-from lwcc.compiler.target import Fault
-from lwcc.harness.machine import OutOfRam
-from lwcc.harness.msp430 import core
-from lwcc.harness.platforms import platform_for
+from lwcc.compiler.ir.calls import Fault
+from lwcc.harness.platforms.machine import OutOfRam
+from lwcc.harness.platforms.msp430 import core
+from lwcc.harness.platforms.registry import platform_for
 from lwcc.harness.tools import ToolFailure
 
 RETURNS = {"avr": "ret", "msp430": "ret", "armv7m": "bx lr", "armv6m": "bx lr", "rv32": "ret"}

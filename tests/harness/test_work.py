@@ -14,8 +14,8 @@ from errands import Errand, wait_until
 from lwcc import CheckError, InputError
 from lwcc.cli import main
 from lwcc.harness.results.store import open_store
-from lwcc.harness.work import cluster
-from lwcc.harness.work.campaign import Workforce, carry_out
+from lwcc.harness.workers import cluster
+from lwcc.harness.workers.campaign import Workforce, carry_out
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 import lwcc
-from lwcc.compiler.graph.evaluate import run
-from lwcc.compiler.graph.form import verify
 from lwcc.compiler.graph.invert import invert
+from lwcc.compiler.ir.graph.evaluate import run
+from lwcc.compiler.ir.graph.form import verify
 from lwcc.dsl.known_answers import check_tests
 from lwcc.dsl.load import bundled, load
 

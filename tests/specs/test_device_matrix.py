@@ -12,8 +12,8 @@ from sampling import rotating
 
 import lwcc
 from lwcc.backends.registry import DEVICES
-from lwcc.harness.machine import room_for
-from lwcc.harness.platforms import ARCHITECTURES
+from lwcc.harness.platforms.machine import room_for
+from lwcc.harness.platforms.registry import ARCHITECTURES
 
 BLOCK_FUNCTIONS = ["key_schedule", "encrypt", "invert_keys", "decrypt"]
 LOWEST_EFFORT = 0.01

@@ -14,9 +14,9 @@ from lwcc.backends.c.executor.preprocessor import preprocess
 from lwcc.backends.c.executor.stack import Stack
 from lwcc.backends.c.executor.translation import Translation, global_name
 from lwcc.backends.c.executor.types import Integer, Machine, Pointer
-from lwcc.compiler.limbs.form import Space
-from lwcc.compiler.machine.executor import STACK
-from lwcc.compiler.target import Buffer, Fault, Run
+from lwcc.compiler.ir.calls import Buffer, Fault, Run
+from lwcc.compiler.ir.limbs.form import Space
+from lwcc.compiler.ir.machine.executor import STACK
 
 _FILE = "<generated C>"
 _MOST_STATEMENTS = 30_000_000  # in the loops of one call

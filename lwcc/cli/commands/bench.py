@@ -12,7 +12,6 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from lwcc.backends.interface.options import check_choice
 from lwcc.cli import bench_tables
 from lwcc.cli.bench_rows import Plan, Row, Target
 from lwcc.cli.declarations.groups import USUAL_ARCHITECTURES
@@ -24,8 +23,9 @@ from lwcc.compiler.job import Progress
 from lwcc.harness.bench import ready_platform
 from lwcc.harness.boards.bench import check_tools
 from lwcc.harness.boards.files import Board, read_board
-from lwcc.harness.platforms import ARCHITECTURES
+from lwcc.harness.platforms.registry import ARCHITECTURES
 from lwcc.harness.results.records import Figures
+from lwcc.output.options import check_choice
 
 
 def run(given: Namespace, progress: Progress) -> Reply:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from argparse import Namespace
 from dataclasses import replace
 
-from lwcc._folders import Changes
-from lwcc._project import check_outputs, find_project, generate, read_project
+from lwcc.api.project import check_outputs, find_project, generate, read_project
 from lwcc.cli.changes import changes_document, kept_note
 from lwcc.cli.reply import USES_TABLES, Reply, failure
 from lwcc.compiler.errors import CheckError
 from lwcc.compiler.job import Progress
+from lwcc.output.files.folders import Changes
 
 
 def run(given: Namespace, progress: Progress) -> Reply:

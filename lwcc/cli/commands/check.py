@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 from dataclasses import replace
 
-from lwcc._cipher import Cipher
+from lwcc.api.cipher import Cipher
 from lwcc.cli.inputs import read_cipher
 from lwcc.cli.reply import Reply, failure
 from lwcc.compiler.job import Progress

@@ -7,19 +7,19 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
-from lwcc._cipher import Cipher
-from lwcc._compile import Compiled, compile
-from lwcc._destinations import check_package, check_sources, prefix_of
-from lwcc._files import write_files
-from lwcc._package import package, refuse_several, write_package
-from lwcc._pareto import ParetoPoint, pareto
-from lwcc.backends.interface.options import Options, spelling
+from lwcc.api.cipher import Cipher
+from lwcc.api.compile import Compiled, compile
+from lwcc.api.destinations import check_package, check_sources, prefix_of
+from lwcc.api.package import package, refuse_several, write_package
+from lwcc.api.pareto import ParetoPoint, pareto
 from lwcc.cli.changes import changes_document, kept_note
 from lwcc.cli.inputs import read_cipher, read_options
 from lwcc.cli.reply import USES_TABLES, Reply
 from lwcc.cli.terminal import Cell, table
 from lwcc.compiler.errors import InputError
 from lwcc.compiler.job import TYPICAL_AD_BYTES, TYPICAL_MESSAGE_BYTES, Figures, Progress
+from lwcc.output.files.guard import write_files
+from lwcc.output.options import Options, spelling
 
 _FOLDER = "build"
 

@@ -11,8 +11,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from lwcc._explore import CostTask
-from lwcc.backends.interface.options import Options, check_number, settle, spelling
+from lwcc.analysis.explore import views
+from lwcc.analysis.explore.points import point_record, rank
+from lwcc.analysis.explore.security_tasks import Design, DesignTask, TrailTask
+from lwcc.analysis.explore.space import MOST_POINTS, WHERE, Point, Space
+from lwcc.analysis.explore.sweeps import choice_in_force, file_of, read_sweep
+from lwcc.analysis.security.figure import CAVEAT, MODE_CAVEAT
+from lwcc.api.explore import CostTask
 from lwcc.backends.registry import ARCHITECTURES, DEVICES, PORTABLE, find_device, is_bundled
 from lwcc.cli.declarations.groups import USUAL_ARCHITECTURES
 from lwcc.cli.inputs import read_devices, read_settings
@@ -23,17 +28,12 @@ from lwcc.compiler.job import Progress
 from lwcc.compiler.target import Device
 from lwcc.dsl.load import check_setting_names, read
 from lwcc.dsl.queries import Condition, spec_hash, value_in_force
-from lwcc.harness.explore import views
-from lwcc.harness.explore.points import point_record, rank
-from lwcc.harness.explore.security_tasks import Design, DesignTask, TrailTask
-from lwcc.harness.explore.space import MOST_POINTS, WHERE, Point, Space
-from lwcc.harness.explore.sweeps import choice_in_force, file_of, read_sweep
 from lwcc.harness.generated import stated
 from lwcc.harness.reports.merit import Merit, read_weights
 from lwcc.harness.results.entries import target_name
 from lwcc.harness.results.safeguards import safeguards_for
-from lwcc.harness.security.figure import CAVEAT, MODE_CAVEAT
-from lwcc.harness.work.task import Task
+from lwcc.harness.workers.task import Task
+from lwcc.output.options import Options, check_number, settle, spelling
 
 QUICK_EFFORT = 0.1
 _MOST_TRAIL_ROUNDS = 1000

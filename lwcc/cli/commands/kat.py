@@ -6,14 +6,14 @@ from argparse import Namespace
 from itertools import product
 from pathlib import Path
 
-from lwcc._cipher import tested
-from lwcc._files import check_outputs, is_stdout, is_stream, write_files, write_stream
+from lwcc.api.cipher import tested
 from lwcc.cli.inputs import read_cipher
 from lwcc.cli.reply import Reply
 from lwcc.compiler import work
-from lwcc.compiler.aead.run import Memory
 from lwcc.compiler.errors import InputError
+from lwcc.compiler.ir.mode.evaluate import Memory
 from lwcc.compiler.job import Progress
+from lwcc.output.files.guard import check_outputs, is_stdout, is_stream, write_files, write_stream
 
 _LENGTHS = range(33)  # of the plaintext, and of the associated data
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 from argparse import Namespace
 from pathlib import Path
 
-from lwcc._compile import key_table
-from lwcc._destinations import check_key_table
-from lwcc._files import write_files
-from lwcc._package import package_keys, refuse_several
+from lwcc.api.compile import key_table
+from lwcc.api.destinations import check_key_table
+from lwcc.api.package import package_keys, refuse_several
 from lwcc.cli.changes import kept_note
 from lwcc.cli.inputs import read_cipher, read_key, read_options
 from lwcc.cli.reply import Reply
 from lwcc.compiler.job import Progress
+from lwcc.output.files.guard import write_files
 
 
 def run(given: Namespace, progress: Progress) -> Reply:

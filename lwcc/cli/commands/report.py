@@ -9,7 +9,6 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from lwcc.backends.interface.options import check_choice
 from lwcc.cli.reply import Reply
 from lwcc.cli.studies import Outputs, Views, listed
 from lwcc.cli.terminal import table
@@ -25,6 +24,7 @@ from lwcc.harness.results.entries import RAM_DEFINITIONS, Entry, current, entry_
 from lwcc.harness.results.imports import import_entries
 from lwcc.harness.results.records import BASELINE, Run
 from lwcc.harness.results.store import Store, open_store, results_path
+from lwcc.output.options import check_choice
 
 
 def run(given: Namespace, _progress: Progress) -> Reply:

@@ -6,7 +6,7 @@ import random
 from argparse import Namespace
 from typing import Any
 
-from lwcc._cipher import Cipher
+from lwcc.api.cipher import Cipher
 from lwcc.cli.inputs import read_cipher, read_key
 from lwcc.cli.reply import Reply
 from lwcc.cli.terminal import table

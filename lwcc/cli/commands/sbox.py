@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 from dataclasses import asdict
 
-from lwcc._sbox import sbox
+from lwcc.api.sbox import sbox
 from lwcc.cli.reply import Reply
 from lwcc.cli.terminal import table
 from lwcc.compiler.job import Progress

@@ -5,12 +5,12 @@ from __future__ import annotations
 from argparse import Namespace
 from dataclasses import asdict, replace
 
-from lwcc._verify import verify
+from lwcc.api.verify import verify
 from lwcc.cli.inputs import read_cipher, read_options
 from lwcc.cli.reply import Reply, failure
 from lwcc.compiler.errors import CheckError
 from lwcc.compiler.job import Progress
-from lwcc.harness.proof.report import Counterexample, ProofFailure
+from lwcc.proof.report import Counterexample, ProofFailure
 
 _NOTHING = "(empty)"
 _REPORT = "this is a fault in lwcc. Please report it with the spec and the options"

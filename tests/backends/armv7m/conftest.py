@@ -6,7 +6,8 @@ import pytest
 from platforms import installed
 
 from lwcc.backends.armv7m.target import Armv7mTarget
-from lwcc.compiler.target import Buffer, Device, Unit
+from lwcc.compiler.ir.calls import Buffer
+from lwcc.compiler.target import Device, Unit
 
 
 @pytest.fixture

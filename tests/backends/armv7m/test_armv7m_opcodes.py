@@ -17,9 +17,9 @@ from lwcc.backends.armv7m.narrowing import narrow
 from lwcc.backends.armv7m.routine import ThumbRoutine
 from lwcc.backends.armv7m.style import Rates
 from lwcc.backends.armv7m.unit import ThumbUnit
-from lwcc.compiler.limbs.form import Cursor, Function
-from lwcc.compiler.machine.form import Instruction, Label, Symbol
-from lwcc.compiler.target import Buffer, Fault
+from lwcc.compiler.ir.calls import Buffer, Fault
+from lwcc.compiler.ir.limbs.form import Cursor, Function
+from lwcc.compiler.ir.machine.form import Instruction, Label, Symbol
 from lwcc.harness.tools import CLANG
 
 FREE = (*range(1, 13), op.LR)  # r0 points at the middle of the buffer

@@ -10,8 +10,8 @@ from random_limbs import Case, check_unit
 
 from lwcc.backends.armv7m.opcodes import rotate_right
 from lwcc.backends.armv7m.unit import ThumbUnit
-from lwcc.compiler.limbs.form import AtLeast, Carry, Cursor, Data, Function, If, Imm, Kind, Loop, Space, Step
-from lwcc.compiler.machine.form import Instruction
+from lwcc.compiler.ir.limbs.form import AtLeast, Carry, Cursor, Data, Function, If, Imm, Kind, Loop, Space, Step
+from lwcc.compiler.ir.machine.form import Instruction
 
 DATA, KEYS, LENGTH = Cursor("data", alignment=4), Cursor("keys", alignment=4), Cursor("bytes", Space.NONE)
 TABLE = Data("table", random.Random(0).randbytes(1024), 4, indexed=True)

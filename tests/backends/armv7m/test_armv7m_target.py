@@ -7,7 +7,7 @@ import random
 import pytest
 from random_limbs import check_target, lengths, random_case
 
-from lwcc.compiler.limbs.form import Cursor, Function, Space, steps
+from lwcc.compiler.ir.limbs.form import Cursor, Function, Space, steps
 
 
 @pytest.mark.parametrize("seed", range(28))

@@ -7,10 +7,11 @@ import pytest
 
 from lwcc.backends.avr.target import AvrTarget
 from lwcc.backends.registry import find_device
-from lwcc.compiler.limbs.form import Space
-from lwcc.compiler.target import Buffer, Unit
-from lwcc.harness.avr.simavr import Simavr
-from lwcc.harness.avr.toolchain import link
+from lwcc.compiler.ir.calls import Buffer
+from lwcc.compiler.ir.limbs.form import Space
+from lwcc.compiler.target import Unit
+from lwcc.harness.platforms.avr.simavr import Simavr
+from lwcc.harness.platforms.avr.toolchain import link
 from lwcc.harness.tools import AVR_GCC, LIBSIMAVR
 
 

@@ -10,11 +10,11 @@ import pytest
 from lwcc.backends.avr import opcodes as op
 from lwcc.backends.avr.target import AvrTarget
 from lwcc.backends.registry import find_device
-from lwcc.compiler.limbs import evaluate
+from lwcc.compiler.ir.calls import Buffer, Fault
+from lwcc.compiler.ir.limbs import evaluate
+from lwcc.compiler.ir.limbs.form import AtLeast, Carry, Cursor, Data, Function, Imm, Kind, Loop, Space, Step
+from lwcc.compiler.ir.machine.form import Instruction
 from lwcc.compiler.limbs.emitter import Emitter
-from lwcc.compiler.limbs.form import AtLeast, Carry, Cursor, Data, Function, Imm, Kind, Loop, Space, Step
-from lwcc.compiler.machine.form import Instruction
-from lwcc.compiler.target import Buffer, Fault
 
 DATA, KEYS, LENGTH = Cursor("data"), Cursor("keys"), Cursor("bytes", Space.NONE)
 CALL_AND_RETURN = 8

@@ -14,9 +14,9 @@ from lwcc.backends.avr.routine import AvrRoutine
 from lwcc.backends.avr.slots import STEP_KEEPING_FLAGS
 from lwcc.backends.avr.unit import AvrUnit
 from lwcc.backends.registry import find_device
-from lwcc.compiler.limbs.form import Cursor, Data, Function
-from lwcc.compiler.machine.form import Instruction, Label, Line, Opcode, Symbol
-from lwcc.compiler.target import Buffer
+from lwcc.compiler.ir.calls import Buffer
+from lwcc.compiler.ir.limbs.form import Cursor, Data, Function
+from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Opcode, Symbol
 
 FREE = range(Y)  # Y holds the buffer and Z other addresses, which differ between the two machines
 TABLE = Data("table", random.Random(0).randbytes(256), 1, indexed=True)

@@ -10,8 +10,8 @@ import pytest
 from lwcc.backends.avr.draft import Recipe, Style
 from lwcc.backends.avr.opcodes import AvrCpu
 from lwcc.backends.avr.recipes import recipe_for
-from lwcc.compiler.limbs.evaluate import compute
-from lwcc.compiler.limbs.form import Cursor, Imm, Kind, Space, Step
+from lwcc.compiler.ir.limbs.evaluate import compute
+from lwcc.compiler.ir.limbs.form import Cursor, Imm, Kind, Space, Step
 
 STYLES = [Style(byte_cycles, multiplies, False) for byte_cycles in (0.01, 1000) for multiplies in (True, False)]
 

@@ -4,10 +4,10 @@ import random
 
 import pytest
 
-from lwcc.compiler.limbs import evaluate
+from lwcc.compiler.ir.calls import Buffer
+from lwcc.compiler.ir.limbs import evaluate
+from lwcc.compiler.ir.limbs.form import Carry, Cursor, Function, Imm, Kind, Loop, Step, steps
 from lwcc.compiler.limbs.emitter import Emitter
-from lwcc.compiler.limbs.form import Carry, Cursor, Function, Imm, Kind, Loop, Step, steps
-from lwcc.compiler.target import Buffer
 
 DATA, KEYS = Cursor("data"), Cursor("keys")
 VARIANTS = ("fast", "balanced", "small", "lean")

@@ -12,13 +12,13 @@ import lwcc
 from lwcc.backends.c.lowering import Lowering
 from lwcc.backends.c.target import CTarget
 from lwcc.backends.c.unit import CUnit
-from lwcc.backends.interface.request import make_request
-from lwcc.backends.interface.sources import compile_sources
-from lwcc.compiler.aead.check import check_mode
-from lwcc.compiler.aead.search import search_mode
-from lwcc.compiler.check import check
+from lwcc.compiler.checks.aead import check_mode
+from lwcc.compiler.checks.block import check
 from lwcc.compiler.errors import CheckError
+from lwcc.compiler.search.aead import search_mode
 from lwcc.compiler.search.limits import search_within_limits
+from lwcc.output.request import make_request
+from lwcc.output.sources import compile_sources
 
 BLOCK = """
 encrypt(x: u32[2] little, key: u32[2] little) {

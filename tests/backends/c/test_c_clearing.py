@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import lwcc
-from lwcc.harness.platforms import platform_for
+from lwcc.harness.platforms.registry import platform_for
 from lwcc.harness.tools import CLANG, HOST_CC, Program
 
 STRICT = ["-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Wcast-qual", "-pedantic", "-Werror"]

@@ -11,9 +11,9 @@ from random_limbs import BUFFER_BYTES, Case, interpret, lengths, random_case
 
 from lwcc.backends.c.target import CTarget
 from lwcc.backends.registry import ARCHITECTURES, find_device
-from lwcc.compiler.limbs.form import Carry, Cursor, Function, Imm, Kind, Loop, Space, Step
-from lwcc.compiler.target import Buffer
-from lwcc.harness.platforms import platform_for
+from lwcc.compiler.ir.calls import Buffer
+from lwcc.compiler.ir.limbs.form import Carry, Cursor, Function, Imm, Kind, Loop, Space, Step
+from lwcc.harness.platforms.registry import platform_for
 from lwcc.harness.tools import ARM_GCC, AVR_GCC, CLANG, HOST_CC, Program
 
 STRICT = [

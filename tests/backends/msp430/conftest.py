@@ -7,8 +7,9 @@ import pytest
 
 from lwcc.backends.msp430.target import Msp430Target
 from lwcc.backends.registry import find_device
-from lwcc.compiler.target import Buffer, Unit
-from lwcc.harness.platforms import msp430_with_clang, msp430_with_gcc
+from lwcc.compiler.ir.calls import Buffer
+from lwcc.compiler.target import Unit
+from lwcc.harness.platforms.registry import msp430_with_clang, msp430_with_gcc
 
 
 @pytest.fixture

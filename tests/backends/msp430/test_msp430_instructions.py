@@ -11,10 +11,10 @@ from lwcc.backends.msp430.instructions import NOWHERE, Bits, Mode, Operation, Pl
 from lwcc.backends.msp430.peephole import improve
 from lwcc.backends.msp430.semantics import MNEMONICS
 from lwcc.backends.msp430.unit import Msp430Unit
-from lwcc.compiler.limbs.form import Cursor, Function
-from lwcc.compiler.machine.form import Instruction, Label, Line, Symbol
-from lwcc.compiler.machine.listing import Assembled
-from lwcc.compiler.target import Buffer, Fault
+from lwcc.compiler.ir.calls import Buffer, Fault
+from lwcc.compiler.ir.limbs.form import Cursor, Function
+from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Symbol
+from lwcc.compiler.ir.machine.listing import Assembled
 
 BUFFER, STREAM, VALUES = 12, 13, (14, 15, 11, 10, 9)
 FRAME_BYTES = 8

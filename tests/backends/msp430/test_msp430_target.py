@@ -10,10 +10,10 @@ import pytest
 from random_limbs import Case, check_target, check_unit, lengths, random_case
 
 from lwcc.backends.msp430.target import Msp430Target
-from lwcc.compiler.limbs import form as limbs
-from lwcc.compiler.limbs.evaluate import compute
-from lwcc.compiler.limbs.form import AtLeast, Carry, Cursor, Data, Function, Imm, Item, Kind, Loop, Space, Step
-from lwcc.compiler.target import Buffer
+from lwcc.compiler.ir.calls import Buffer
+from lwcc.compiler.ir.limbs import form as limbs
+from lwcc.compiler.ir.limbs.evaluate import compute
+from lwcc.compiler.ir.limbs.form import AtLeast, Carry, Cursor, Data, Function, Imm, Item, Kind, Loop, Space, Step
 
 DATA, KEYS, LENGTH = Cursor("data", alignment=2), Cursor("keys", alignment=2), Cursor("bytes", Space.NONE)
 CALL_AND_RETURN = 8

@@ -11,10 +11,10 @@ from random_specs import loaded
 
 import lwcc
 from lwcc.backends.registry import find_device
-from lwcc.compiler.aead import entry
+from lwcc.compiler.ir.calls import Buffer
+from lwcc.compiler.ir.limbs.form import Function, Imm, Kind, Step
+from lwcc.compiler.ir.mode import entry
 from lwcc.compiler.limbs.emitter import Emitter
-from lwcc.compiler.limbs.form import Function, Imm, Kind, Step
-from lwcc.compiler.target import Buffer
 from lwcc.dsl.vectors import read_vectors
 
 CALLER = """#include "toy.h"

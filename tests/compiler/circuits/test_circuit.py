@@ -15,7 +15,7 @@ from lwcc.compiler.circuits.circuit import (
     simulate,
 )
 from lwcc.compiler.errors import CheckError
-from lwcc.compiler.graph.form import Table
+from lwcc.compiler.ir.graph.form import Table
 
 MODELS = [GateModel(True, True, True), GateModel(True, True, True, slices=2), GateModel(False, True, True)]
 ONES = (1 << 64) - 1

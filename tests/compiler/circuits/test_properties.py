@@ -1,5 +1,5 @@
 from lwcc.compiler.circuits.properties import Properties, properties
-from lwcc.compiler.graph.form import Table
+from lwcc.compiler.ir.graph.form import Table
 
 
 def test_present():

@@ -10,8 +10,8 @@ from lwcc.compiler.circuits.formula import from_formula
 from lwcc.compiler.circuits.sbox import synthesise_sbox
 from lwcc.compiler.circuits.search import search_sbox
 from lwcc.compiler.graph.builder import Builder
-from lwcc.compiler.graph.evaluate import Evaluation
-from lwcc.compiler.graph.form import Op, Table, constant
+from lwcc.compiler.ir.graph.evaluate import Evaluation
+from lwcc.compiler.ir.graph.form import Op, Table, constant
 
 AVR = GateModel(True, registers=6)
 AVR_TWO_SLICES = GateModel(True, slices=2, registers=6)

@@ -5,9 +5,9 @@ from limb_target import prices_for, run_kernel
 from random_specs import ARCHITECTURES
 
 from lwcc.compiler.encode.router import ANY, Recipes, Router, connected, packed
-from lwcc.compiler.graph.form import ONE, ZERO
+from lwcc.compiler.ir.graph.form import ONE, ZERO
+from lwcc.compiler.ir.limbs.form import steps
 from lwcc.compiler.limbs.emitter import Emitter
-from lwcc.compiler.limbs.form import steps
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.limbs.prices import IMPOSSIBLE
 

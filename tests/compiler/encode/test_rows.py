@@ -6,8 +6,8 @@ from random_specs import loaded
 
 from lwcc.compiler.encode.encoding import Encoding
 from lwcc.compiler.encode.rows import Rows
-from lwcc.compiler.graph.evaluate import run
-from lwcc.compiler.limbs.form import MOVE_NOTE, Cursor, Kind, steps
+from lwcc.compiler.ir.graph.evaluate import run
+from lwcc.compiler.ir.limbs.form import MOVE_NOTE, Cursor, Kind, steps
 from lwcc.compiler.search.key_table import KeyTable, lay_out, placed
 
 KEYS = Cursor("keys")

@@ -8,16 +8,16 @@ from limb_target import library_for
 from random_specs import ARCHITECTURES, loaded
 
 import lwcc
-from lwcc.backends.interface.request import make_request
 from lwcc.compiler.encode.encoding import Encoding
 from lwcc.compiler.encode.grouping import on_demand
-from lwcc.compiler.graph.evaluate import run
 from lwcc.compiler.graph.ordering import with_fewer_copies
 from lwcc.compiler.graph.stage import split_stages
+from lwcc.compiler.ir.graph.evaluate import run
 from lwcc.compiler.search.key_table import batches
 from lwcc.compiler.search.schedules import Trials
 from lwcc.compiler.search.strategy import Strategy
 from lwcc.compiler.search.survey import Survey
+from lwcc.output.request import make_request
 
 DICE = random.Random(1)
 

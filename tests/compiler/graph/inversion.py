@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from lwcc.compiler.graph.evaluate import run
-from lwcc.compiler.graph.form import Graph, Node, verify
 from lwcc.compiler.graph.invert import key_only_bits
+from lwcc.compiler.ir.graph.evaluate import run
+from lwcc.compiler.ir.graph.form import Graph, Node, verify
 from lwcc.dsl.load import load
 
 

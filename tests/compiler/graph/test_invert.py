@@ -5,9 +5,9 @@ from compiler.graph.inversion import assert_undoes, census, data_nodes, graph_of
 
 from lwcc.compiler.errors import InputError
 from lwcc.compiler.graph.builder import Builder
-from lwcc.compiler.graph.evaluate import Evaluation
-from lwcc.compiler.graph.form import ZERO, Op, Table
 from lwcc.compiler.graph.invert import invert
+from lwcc.compiler.ir.graph.evaluate import Evaluation
+from lwcc.compiler.ir.graph.form import ZERO, Op, Table
 from lwcc.dsl.load import bundled, load
 
 ROUNDS = 8

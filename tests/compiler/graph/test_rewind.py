@@ -1,10 +1,10 @@
 import pytest
 from compiler.graph.inversion import census, data_nodes, graph_of, key_nodes, period, samples
 
-from lwcc.compiler.graph.evaluate import Evaluation, run
-from lwcc.compiler.graph.form import verify
 from lwcc.compiler.graph.invert import invert
 from lwcc.compiler.graph.rewind import rewind
+from lwcc.compiler.ir.graph.evaluate import Evaluation, run
+from lwcc.compiler.ir.graph.form import verify
 from lwcc.dsl.load import load
 
 ROUNDS = 16

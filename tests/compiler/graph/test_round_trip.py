@@ -8,8 +8,8 @@ import pytest
 import lwcc
 from lwcc.compiler.graph import round_trip
 from lwcc.compiler.graph.bit_level import evaluate, in_lanes, transposed
-from lwcc.compiler.graph.evaluate import Evaluation
 from lwcc.compiler.graph.invert import invert
+from lwcc.compiler.ir.graph.evaluate import Evaluation
 from lwcc.dsl.load import load
 
 EVERY_OPERATION = """cipher every

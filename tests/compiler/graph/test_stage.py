@@ -4,11 +4,11 @@ import pytest
 from random_specs import loaded, random_spec
 
 from lwcc.compiler.graph.canonical import canonical
-from lwcc.compiler.graph.evaluate import run
-from lwcc.compiler.graph.form import Op, verify
 from lwcc.compiler.graph.invert import invert
 from lwcc.compiler.graph.stage import flip_boxes, fold_masks, joint_schedule, merge_key_additions, split_stages
 from lwcc.compiler.graph.wide_tables import has_wide_tables, split_wide_tables
+from lwcc.compiler.ir.graph.evaluate import run
+from lwcc.compiler.ir.graph.form import Op, verify
 
 BOX = "sbox S: u4 -> u4 = [6, 5, 12, 10, 1, 14, 7, 9, 11, 0, 3, 13, 8, 15, 4, 2]"
 

@@ -4,9 +4,9 @@ import pytest
 from limb_target import prices_for, run_block
 from random_specs import ARCHITECTURES
 
+from lwcc.compiler.ir.limbs.form import AtLeast, Cursor, If, Kind, Loop, Space, steps
 from lwcc.compiler.limbs.addressing import choose_addressing
 from lwcc.compiler.limbs.emitter import Emitter
-from lwcc.compiler.limbs.form import AtLeast, Cursor, If, Kind, Loop, Space, steps
 from lwcc.compiler.limbs.prices import IMPOSSIBLE
 
 MEMORY_BYTES = 4096

@@ -6,8 +6,8 @@ import pytest
 from limb_target import real_target, run_kernel
 
 from lwcc.compiler.encode.library import Library
+from lwcc.compiler.ir.limbs.form import Imm, Kind, Space, tables_of
 from lwcc.compiler.limbs.emitter import Emitter
-from lwcc.compiler.limbs.form import Imm, Kind, Space, tables_of
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.limbs.prices import Prices
 from lwcc.compiler.limbs.reroll import Roller, Rolling

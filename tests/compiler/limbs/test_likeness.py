@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
+from lwcc.compiler.ir.limbs.form import Cursor, Function, Imm, Kind
 from lwcc.compiler.limbs.emitter import Emitter
-from lwcc.compiler.limbs.form import Cursor, Function, Imm, Kind
 from lwcc.compiler.limbs.likeness import likeness
 
 DATA = Cursor("data")

@@ -5,10 +5,10 @@ from itertools import count
 
 import pytest
 
-from lwcc.compiler.limbs import evaluate
-from lwcc.compiler.limbs.form import Carry, Cursor, Function, Imm, Kind, Loop, Step, steps
+from lwcc.compiler.ir.calls import Buffer
+from lwcc.compiler.ir.limbs import evaluate
+from lwcc.compiler.ir.limbs.form import Carry, Cursor, Function, Imm, Kind, Loop, Step, steps
 from lwcc.compiler.limbs.pending_rotations import count_uses, leave_rotations_pending
-from lwcc.compiler.target import Buffer
 
 DATA, KEYS = Cursor("data"), Cursor("keys")
 BINARY = (Kind.XOR, Kind.XOR, Kind.AND, Kind.OR, Kind.ANDN, Kind.ORN, Kind.ADD, Kind.SUB, Kind.ROTR_BY)

@@ -6,10 +6,10 @@ import pytest
 from limb_target import prices_for, run_kernel
 from random_specs import ARCHITECTURES
 
-from lwcc.compiler.graph.evaluate import compute
-from lwcc.compiler.graph.form import Op
+from lwcc.compiler.ir.graph.evaluate import compute
+from lwcc.compiler.ir.graph.form import Op
+from lwcc.compiler.ir.limbs.form import Kind, Step, steps
 from lwcc.compiler.limbs.emitter import Emitter
-from lwcc.compiler.limbs.form import Kind, Step, steps
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.limbs.macros import expand_macros
 

@@ -4,9 +4,9 @@ import pytest
 from limb_target import library_for, run_kernel
 from random_specs import ARCHITECTURES
 
+from lwcc.compiler.ir.limbs.form import Cursor, Imm, Kind, Loop, steps, walk
 from lwcc.compiler.limbs.cleanup import clean
 from lwcc.compiler.limbs.emitter import Emitter
-from lwcc.compiler.limbs.form import Cursor, Imm, Kind, Loop, steps, walk
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.limbs.lanes import side_by_side
 from lwcc.compiler.limbs.reroll import Roller, Rolling

@@ -9,13 +9,13 @@ from platforms import installed
 from random_specs import ARCHITECTURES, loaded
 
 import lwcc
+from lwcc.compiler.ir.calls import Buffer
+from lwcc.compiler.ir.limbs.form import Cursor, Function, Imm, Kind, subroutines
 from lwcc.compiler.limbs.addressing import choose_addressing
 from lwcc.compiler.limbs.emitter import Emitter
-from lwcc.compiler.limbs.form import Cursor, Function, Imm, Kind, subroutines
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.limbs.reroll import Roller, Rolling
 from lwcc.compiler.limbs.sharing import Sharing
-from lwcc.compiler.target import Buffer
 
 FEISTEL = """
     sbox S: u4 -> u4 = [7, 12, 1, 10, 15, 2, 9, 4, 6, 11, 0, 13, 3, 14, 5, 8]

@@ -1,0 +1,1 @@
+"""Running the finished code against the reference interpreter, before it is written."""

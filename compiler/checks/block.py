@@ -1,0 +1,166 @@
+"""Running generated code against the reference interpreter, before any of it is written.
+
+The same runs give the cycles and the stack that are reported, and show that neither depends on the data.
+"""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+
+from lwcc.compiler.errors import CheckError
+from lwcc.compiler.ir.calls import Buffer, Fault, Run
+from lwcc.compiler.ir.graph.evaluate import run
+from lwcc.compiler.ir.limbs.form import Space
+from lwcc.compiler.ir.machine.executor import STACK
+from lwcc.compiler.job import DECRYPTING, Figures, Job
+from lwcc.compiler.modes.block import message_bytes
+from lwcc.compiler.search.plan import Plan
+from lwcc.compiler.target import Unit
+
+_HINT = "this is a fault in lwcc; nothing was written. Please report it with the spec and the options"
+
+
+def check(job: Job, plan: Plan, unit: Unit) -> dict[str, Figures]:
+    names = [name for name in job.symbols if name != "invert_keys" or name in plan.kernels]
+    trials = [_Trial(job, plan, unit, seed) for seed in range(3)]
+    figures = {}
+    for name in names:
+        try:
+            figures[name] = _figures(job, name, trials)
+        except Fault as fault:
+            raise failure(name, fault) from None
+    return figures
+
+
+def failure(name: str, fault: Fault) -> CheckError:
+    return CheckError(f"the generated {name} failed its check: {fault}", hint=_HINT)
+
+
+def check_ram(job: Job, keys_bytes: int, unit: Unit, functions: Mapping[str, Figures]) -> None:
+    """The search kept to the limit by the back end's own account of the stack; this is the stack as it was run."""
+    stack = max((figures.stack or 0 for figures in functions.values()), default=0)
+    ram = stack + unit.static_ram + unit.padding.ram * job.counts_padding + keys_bytes * (not job.keys_in_flash)
+    if job.max_ram is not None and ram > job.max_ram:
+        raise CheckError(f"the generated code needs {ram} bytes of RAM, above the limit of {job.max_ram}", hint=_HINT)
+
+
+def _figures(job: Job, name: str, trials: Sequence[_Trial]) -> Figures:
+    """The last trial has its buffers misaligned, where the options allow that."""
+    size, variable = job.block_bytes, job.length is None and name in ("cbc_encrypt", "cbc_decrypt", "ctr")
+    length = 3 * size if variable else message_bytes(job, name)
+    runs = [trial.call(name, length) for trial in (trials[:2] if job.aligned else trials)]
+    if runs[0].cycles != runs[1].cycles:
+        raise Fault("its cycles depend on the key or the data")
+    typical = runs[0]
+    if variable:
+        runs += [trials[2].call(name, odd) for odd in (0, 1, 2 * size - 1)]
+        typical = trials[0].call(name, message_bytes(job, name)) if typical.cycles else typical
+    if job.wipe:
+        runs += [trials[0].call(name, 1)] if variable else []  # so that a refusal has another to be compared with
+        check_wiped(job, [*runs, typical])
+    else:  # return addresses may stay, and they differ between lengths
+        check_wiped(job, runs[:2])
+    stack = max((each.stack for each in [*runs, typical] if each.stack is not None), default=None)
+    return Figures(job.symbols[name], None if variable else typical.cycles, stack, typical.cycles)
+
+
+def check_wiped(job: Job, runs: Sequence[Run]) -> None:
+    """Every run starts from the same junk, so all that return the same status must leave the same behind."""
+    first: dict[bool, Mapping[str, object]] = {}
+    for each in runs if job.clears_stack else ():
+        if each.residue is None:
+            continue
+        expected = first.setdefault(each.result == -1, each.residue)
+        places = [place for place, value in each.residue.items() if value != expected[place]]
+        places = [place for place in places if job.wipe or place == STACK]
+        expect(not places, f"what it leaves in {', '.join(places)} depends on the key or the data")
+
+
+class _Trial:
+    """One random key."""
+
+    def __init__(self, job: Job, plan: Plan, unit: Unit, seed: int) -> None:
+        self.job, self.plan, self.unit, self.seed = job, plan, unit, seed
+        self.dice = random.Random(seed)
+        self.key = self.dice.randbytes(job.key_bytes)
+        self.encrypt = lru_cache(maxsize=None)(lambda block: run(job.graph, self.key, block))
+        self.tables = [
+            table.content(self.key, plan.keys_bytes) for table in (plan.encryption_keys, plan.decryption_keys)
+        ]
+        self.start, self.message = self.dice.randbytes(job.block_bytes), b""
+        if seed:  # a carry through part of the counter, and through all of it
+            self.start = self.start[: (2 - seed) * (job.block_bytes // 2)].ljust(job.block_bytes, b"\xff")
+
+    def call(self, name: str, length: int) -> Run:
+        self.message += self.dice.randbytes(max(0, length - len(self.message)))
+        plain, size = self.message[:length], self.job.block_bytes
+        if name in ("key_schedule", "invert_keys"):
+            return self._make_keys(name)
+        if name in ("encrypt", "decrypt"):
+            before, after = (plain, self.encrypt(plain))[:: 1 if name == "encrypt" else -1]
+            block = self._buffer(before)
+            done = self.unit.call(self.job.symbols[name], [block, self._keys(name)])
+            expect(block.content == after, "the block is wrong")
+            return done
+        status = None
+        if name == "ctr":
+            sealed, following = self._ctr(plain)
+        else:
+            sealed, following = (plain, self.start) if length % size else self._cbc(plain)
+            status = None if self.job.length is not None else -1 if length % size else 0
+        constant = name != "ctr" and self.job.length is not None
+        before, after = (sealed, plain) if name == "cbc_decrypt" else (plain, sealed)
+        data, state = self._buffer(before), self._buffer(self.start, writable=not constant)
+        done = self.unit.call(
+            self.job.symbols[name], [data, self._keys(name), state, *[length] * (self.job.length is None)]
+        )
+        expect(data.content == after, f"a message of {length} bytes comes out wrong")
+        expect(constant or state.content == following, "the IV or counter is wrong afterwards")
+        expect(status is None or done.result == status, f"it returned {done.result}")
+        return done
+
+    def _make_keys(self, name: str) -> Run:
+        size, inverting = self.plan.keys_bytes, name == "invert_keys"
+        keys = Buffer(bytearray(self.tables[0] if inverting else self.dice.randbytes(size)))
+        done = self.unit.call(self.job.symbols[name], [keys] if inverting else [keys, self._buffer(self.key, False)])
+        matters = (self.plan.decryption_keys if inverting else self.plan.encryption_keys).defined(size)
+        wrong = int.from_bytes(keys.content, "little") ^ int.from_bytes(self.tables[inverting], "little")
+        expect(not wrong & matters, "the round keys are wrong")
+        expect(not inverting or done.result is keys, "it did not return its argument")
+        if self.seed and (inverting or self.plan.decryption_keys is self.plan.encryption_keys):
+            self.tables[1] = bytes(keys.content)  # with whatever it left in the bits that should not matter
+        if self.seed and not inverting:
+            self.tables[0] = bytes(keys.content)
+        return done
+
+    def _cbc(self, plain: bytes) -> tuple[bytes, bytes]:
+        blocks, size = [self.start], self.job.block_bytes
+        for at in range(0, len(plain), size):
+            blocks.append(self.encrypt(_xor(plain[at : at + size], blocks[-1])))
+        return b"".join(blocks[1:]), blocks[-1]
+
+    def _ctr(self, plain: bytes) -> tuple[bytes, bytes]:
+        stream, counter, steps = b"", int.from_bytes(self.start), (1 << self.job.counter_bits) - 1
+        while len(stream) < len(plain):
+            stream += self.encrypt(counter.to_bytes(self.job.block_bytes))
+            counter = counter & ~steps | (counter + 1) & steps
+        return _xor(plain, stream), counter.to_bytes(self.job.block_bytes)
+
+    def _keys(self, name: str) -> Buffer:
+        space = Space.FLASH if self.job.keys_in_flash else Space.RAM
+        return Buffer(bytearray(self.tables[name in DECRYPTING]), space, writable=False)
+
+    def _buffer(self, content: bytes, writable: bool = True) -> Buffer:
+        misalignment = 0 if self.job.aligned or self.seed < 2 else self.dice.choice((1, 3))
+        return Buffer(bytearray(content), misalignment=misalignment, writable=writable)
+
+
+def _xor(a: bytes, b: bytes) -> bytes:
+    return bytes(x ^ y for x, y in zip(a, b, strict=False))
+
+
+def expect(holds: bool, message: str) -> None:
+    if not holds:
+        raise Fault(message)

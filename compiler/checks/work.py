@@ -1,0 +1,50 @@
+"""Counting the work of the check before it starts, so that code too slow to check is refused at once."""
+
+from __future__ import annotations
+
+from lwcc.compiler import work
+from lwcc.compiler.ir.graph.evaluate import WORK_PER_BULK
+from lwcc.compiler.ir.graph.form import bulk_of
+from lwcc.compiler.ir.mode.form import Apply, Compute, Message, executed
+from lwcc.compiler.job import KEY_FUNCTIONS, TYPICAL_AD_BYTES, TYPICAL_MESSAGE_BYTES, Job
+from lwcc.compiler.modes.aead.lengths import covering_lengths
+from lwcc.compiler.modes.block import block_count
+from lwcc.compiler.search.aead import Built
+from lwcc.compiler.search.search import Outcome
+from lwcc.compiler.target import Target
+
+_TRIALS = 3
+_CYCLES_PER_BYTE = 20  # of a mode's own code, about
+_BLOCKS_OF_ODD_LENGTHS = 11  # in the trials of a function that takes a length
+_SHORT_RUNS = 4  # of a mode, beside those that cover it and those with a wrong tag
+
+
+def spend_on_check(job: Job, target: Target, outcome: Outcome) -> None:
+    blocks = max((block_count(job, name) for name in job.symbols if name not in KEY_FUNCTIONS), default=1)
+    takes_length = job.length is None and not job.symbols.keys() <= {*KEY_FUNCTIONS, "encrypt", "decrypt"}
+    runs = max(_TRIALS, 1 + _BLOCKS_OF_ODD_LENGTHS / blocks * takes_length)
+    _spend(target, runs * outcome.totals.cycles, runs * blocks * job.graph.bulk)
+
+
+def spend_on_mode_check(job: Job, target: Target, built: Built) -> None:
+    assert job.mode is not None
+    body, forgeries = job.mode.body, len(job.mode.tag) // 8 * ("aead_decrypt" in job.symbols)
+    lengths = [*covering_lengths(job.mode), (TYPICAL_AD_BYTES, TYPICAL_MESSAGE_BYTES)]
+    lengths += [(TYPICAL_AD_BYTES + 1, 1)] * _SHORT_RUNS
+    cycles = bulk = 0.0
+    for ad, text in lengths * len(job.symbols) + [(0, 0)] * forgeries:
+        cycles += _CYCLES_PER_BYTE * (ad + text + job.key_bytes)
+        for item in executed(body, {Message.AD: ad, Message.TEXT: text}):
+            if isinstance(item, Compute):
+                cycles += bulk_of(item.nodes)
+            elif isinstance(item, Apply) and (outcome := built.outcomes.get(item.primitive)):
+                cycles += outcome.choices["encrypt"].cycles
+                bulk += item.primitive.graph.bulk
+    _spend(target, cycles, bulk)
+
+
+def _spend(target: Target, cycles: float, bulk: float) -> None:
+    """The interpreter counts its own work. An instruction of a narrow machine takes more cycles, and does less."""
+    executing = cycles * (1.1 if target.traits.limb_bits > 16 else 0.6)
+    work.foresee(work.Stage.CHECK, executing + WORK_PER_BULK * bulk)
+    work.spend(work.Stage.CHECK, executing)

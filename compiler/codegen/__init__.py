@@ -1,0 +1,1 @@
+"""From limb code to machine code: all that the assembly back ends share."""

@@ -1,0 +1,99 @@
+"""Subroutines for instruction sequences that occur more than once, register for register."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from lwcc.compiler.codegen.live import live_flags, live_sets
+from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Opcode, Symbol, size
+
+_LONGEST = 200  # instructions
+
+
+class Linkage(NamedTuple):
+    """How a machine calls a subroutine. Neither instruction may change a register or a flag, but for its link."""
+
+    call: Opcode
+    back: Opcode
+    is_movable: Callable[[Opcode], bool]  # whether it does the same inside a subroutine
+    # The unit that a linker's veneer may change on the way there, with the flags; None where linkers add none.
+    veneer_unit: int | None = None
+
+
+class Outlined(NamedTuple):
+    pieces: list[list[Line]]
+    subroutines: dict[str, list[Line]]
+    added_cycles: float
+
+
+def outline(
+    pieces: Sequence[Sequence[tuple[Line, float]]], linkage: Linkage, byte_cycles: float, prefix: str
+) -> Outlined:
+    """Each line comes with how often it runs, and a byte is worth `byte_cycles`. The call must reach every piece."""
+    code: list[Line] = []
+    times: list[float] = []
+    starts, may_call = [], list[bool]()
+    for piece in pieces:
+        starts.append(len(code))
+        may_call += _survives_veneer([line for line, _ in piece], linkage.veneer_unit)
+        code += [*(line for line, _ in piece), Label("")]
+        times += [*(count for _, count in piece), 0]
+    call_cycles, free = linkage.call.cycles + linkage.back.cycles, [True] * len(code)
+
+    def worthwhile(length: int, places: Sequence[int]) -> tuple[float, list[int]]:
+        bytes_, chosen, gain = size(code[places[0] : places[0] + length]), list[int](), 0.0
+        for at in places:
+            here = (bytes_ - linkage.call.size) * byte_cycles - call_cycles * times[at]
+            if here > 0 and may_call[at] and (not chosen or at >= chosen[-1] + length) and all(free[at : at + length]):
+                chosen.append(at)
+                gain += here
+        return gain - (bytes_ + linkage.back.size) * byte_cycles, chosen
+
+    subroutines: dict[str, list[Line]] = {}
+    calls: dict[int, Line] = {}
+    added_cycles = 0.0
+    for length, places in sorted(_repeats(code, linkage), key=lambda repeat: -worthwhile(*repeat)[0]):
+        gain, chosen = worthwhile(length, places)
+        if gain > 0:
+            name = f"{prefix}{len(subroutines) + 1}"
+            subroutines[name] = [*code[chosen[0] : chosen[0] + length], Instruction(linkage.back)]
+            for at in chosen:
+                note = next(line.note for line in code[at:] if isinstance(line, Instruction))
+                calls[at] = Instruction(linkage.call, immediates=(Symbol(name),), note=note)
+                free[at : at + length] = [False] * length
+                added_cycles += call_cycles * times[at]
+    remaining = [
+        [calls.get(at, code[at]) for at in range(start, start + len(piece)) if free[at] or at in calls]
+        for start, piece in zip(starts, pieces, strict=True)
+    ]
+    return Outlined(remaining, subroutines, added_cycles)
+
+
+def _survives_veneer(code: Sequence[Line], unit: int | None) -> list[bool]:
+    """Whether the code is still right if a call through a veneer is made before each line, and at the end."""
+    if unit is None:
+        return [True] * (len(code) + 1)
+    flags = [*live_flags(code), set()]
+    return [unit not in units and not live for units, live in zip(live_sets(code, ()), flags, strict=True)]
+
+
+def _repeats(code: Sequence[Line], linkage: Linkage) -> Iterator[tuple[int, list[int]]]:
+    """Lengths and places of the sequences that recur, and that cannot grow without losing a place."""
+    numbers: dict[object, int] = {}
+    tokens = [
+        numbers.setdefault(line[:4], len(numbers))
+        if isinstance(line, Instruction) and linkage.is_movable(line.opcode)
+        else -1 - at
+        for at, line in enumerate(code)
+    ]
+    growing = [(0, list(range(len(code))))]
+    while growing:
+        length, places = growing.pop()
+        by_next: dict[int, list[int]] = {}
+        for at in places:
+            by_next.setdefault(tokens[at + length], []).append(at)
+        if length and (len(by_next) > 1 or length == _LONGEST):
+            yield length, places
+        if length < _LONGEST:
+            growing += [(length + 1, each) for each in by_next.values() if len(each) > 1]

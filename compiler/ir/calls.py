@@ -1,0 +1,32 @@
+"""What an interpreter of code is handed, and what it gives back."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from lwcc.compiler.ir.limbs.form import Space
+
+
+@dataclass
+class Buffer:
+    """Memory handed to a function, which may touch nothing else."""
+
+    content: bytearray
+    space: Space = Space.RAM
+    misalignment: int = 0  # bytes past a word boundary
+    writable: bool = True
+
+
+class Run(NamedTuple):
+    """One call. Only assembly has cycles and stack; they are as docs/measuring.md defines them."""
+
+    cycles: int | None
+    stack: int | None
+    result: int | Buffer | None  # a status, as a signed number; or the buffer whose address was returned
+    residue: Mapping[str, object] | None = None  # what is left in each register, the flags and the dead stack
+
+
+class Fault(Exception):
+    """Generated code broke the ABI, left its buffers or did not return."""

@@ -1,0 +1,74 @@
+"""The functions that a generated file can export: one record of each one's signature and meaning."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+
+class Operation(Enum):
+    SCHEDULE = auto()  # writes round keys
+    INVERT_KEYS = auto()  # turns round keys into those for decryption, in place, and returns their address
+    BLOCK = auto()
+    CBC = auto()
+    CTR = auto()
+    AEAD = auto()
+
+
+@dataclass(frozen=True)
+class Export:
+    name: str  # as `--emit` takes it
+    operation: Operation
+    parameters: tuple[str, ...]  # as the header names them, without the length of CBC and CTR, which may be fixed
+    meaning: str
+    decrypts: bool = False  # or prepares the round keys for that
+
+    @property
+    def writes_keys(self) -> bool:
+        return self.operation in (Operation.SCHEDULE, Operation.INVERT_KEYS)
+
+    @property
+    def is_block_mode(self) -> bool:
+        """Whether it takes round keys and a message, whose length is its last argument unless the job fixes it."""
+        return self.operation in (Operation.CBC, Operation.CTR)
+
+    @property
+    def kernel(self) -> str:
+        """The function whose limb code it is built round."""
+        return self.name if self.writes_keys else DECRYPT.name if self.decrypts else ENCRYPT.name
+
+
+_BLOCK, _CHAINED = ("block", "keys"), ("data", "keys", "iv")
+KEY_SCHEDULE = Export("key_schedule", Operation.SCHEDULE, ("keys", "key"), "writes the round keys of every key")
+ENCRYPT = Export("encrypt", Operation.BLOCK, _BLOCK, "computes the spec, for every key and block")
+INVERT_KEYS = Export(
+    "invert_keys", Operation.INVERT_KEYS, ("keys",), "gives the round keys that decryption needs, for every key", True
+)
+DECRYPT = Export("decrypt", Operation.BLOCK, _BLOCK, "undoes the spec, for every key and block", True)
+CBC_ENCRYPT = Export("cbc_encrypt", Operation.CBC, _CHAINED, "encrypts in CBC, for every key, IV and message")
+CBC_DECRYPT = Export("cbc_decrypt", Operation.CBC, _CHAINED, "decrypts in CBC, for every key, IV and message", True)
+CTR = Export(
+    "ctr",
+    Operation.CTR,
+    ("data", "keys", "counter"),
+    "computes CTR and steps the counter, for every key, counter and message",
+)
+AEAD_ENCRYPT = Export(
+    "aead_encrypt",
+    Operation.AEAD,
+    ("c", "clen", "m", "mlen", "ad", "adlen", "nsec", "npub", "k"),
+    "encrypts a message, and appends its tag",
+)
+AEAD_DECRYPT = Export(
+    "aead_decrypt",
+    Operation.AEAD,
+    ("m", "mlen", "nsec", "c", "clen", "ad", "adlen", "npub", "k"),
+    "decrypts a message if its tag is right",
+    True,
+)
+# Only a mode calls it, for its tweakable primitive.
+TWEAK_SCHEDULE = Export("tweak_schedule", Operation.SCHEDULE, ("keys", "tweak"), "adds a tweak to the round keys")
+
+OF_BLOCK_CIPHERS = (KEY_SCHEDULE, ENCRYPT, INVERT_KEYS, DECRYPT, CBC_ENCRYPT, CBC_DECRYPT, CTR)
+OF_AEAD = (AEAD_ENCRYPT, AEAD_DECRYPT)
+EXPORTS = {each.name: each for each in (*OF_BLOCK_CIPHERS, *OF_AEAD, TWEAK_SCHEDULE)}

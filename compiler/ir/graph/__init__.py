@@ -1,0 +1,1 @@
+"""The graph: flat word operations, wired bit by bit."""

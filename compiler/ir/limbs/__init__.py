@@ -1,0 +1,1 @@
+"""Limb code: operations as wide as a register, with loops and cursors."""

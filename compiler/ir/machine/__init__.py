@@ -1,0 +1,1 @@
+"""Machine code: instructions, whose syntax, size and meaning are one record."""

@@ -1,0 +1,172 @@
+"""The built-in executor: runs allocated instructions by their opcodes' meanings, and is stricter than any chip."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from lwcc.compiler.ir.calls import Buffer, Fault
+from lwcc.compiler.ir.limbs.form import Space
+from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Symbol
+
+MAX_CYCLES = 200_000_000
+STACK = "the stack"  # in a residue
+_GAP = 16  # unmapped bytes between buffers
+
+
+@dataclass(frozen=True)
+class Region:
+    start: int
+    content: bytearray
+    space: Space
+    writable: bool
+
+
+class Cpu:
+    """Registers, flags and memory. A back end's subclass adds whatever else its meanings need."""
+
+    def __init__(self, unit_bits: int, unit_count: int, stack: range, seed: int = 0) -> None:
+        junk = random.Random(seed)
+        self.unit_bits = unit_bits
+        self.units = [junk.getrandbits(unit_bits) for _ in range(unit_count)]
+        self.carry, self.zero, self.negative, self.overflow = (junk.getrandbits(1) for _ in range(4))
+        self.cycles = 0
+        self.target: int | None = None  # a meaning sets this to branch
+        self.following = 0  # the address after the running instruction
+        self.stack = Region(stack.start, bytearray(junk.randbytes(len(stack))), Space.RAM, writable=True)
+        self.sp = self.lowest_sp = stack.stop  # the lowest address in use, whatever the machine's own convention
+        self.regions = [self.stack]
+
+    def place(self, buffer: Buffer, lowest: int) -> int:
+        """Map the buffer past all else of its space from `lowest` up, and return its address."""
+        ends = (r.start + len(r.content) for r in self.regions[1:] if r.space is buffer.space)
+        start = (max([lowest, *ends]) + _GAP) // 4 * 4 + buffer.misalignment
+        self.regions.append(Region(start, buffer.content, buffer.space, buffer.writable))
+        return start
+
+    def load(self, address: int, size: int, space: Space | None = None) -> int:
+        """Read little-endian; from one space only, on a machine that keeps them apart."""
+        region = self._region(address, size, space)
+        at = address - region.start
+        return int.from_bytes(region.content[at : at + size], "little")
+
+    def store(self, address: int, size: int, value: int) -> None:
+        region = self._region(address, size, Space.RAM)
+        if not region.writable:
+            raise Fault(f"a write to constant memory at {address:#x}")
+        at = address - region.start
+        region.content[at : at + size] = (value & (1 << 8 * size) - 1).to_bytes(size, "little")
+
+    def set_sp(self, address: int) -> None:
+        self.sp = address
+        self.lowest_sp = min(self.lowest_sp, address)
+
+    def push(self, size: int, value: int) -> None:
+        self.set_sp(self.sp - size)
+        self.store(self.sp, size, value)
+
+    def pop(self, size: int) -> int:
+        value = self.load(self.sp, size, Space.RAM)
+        self.set_sp(self.sp + size)
+        return value
+
+    def residue(self) -> dict[str, object]:
+        """All that a caller could read afterwards, other than the buffers."""
+        registers: dict[str, object] = {f"r{unit}": value for unit, value in enumerate(self.units)}
+        flags = self.carry, self.zero, self.negative, self.overflow
+        return registers | {"the flags": flags, STACK: bytes(self.stack.content)}
+
+    def _region(self, address: int, size: int, space: Space | None) -> Region:
+        for region in self.regions:
+            if region.start <= address <= region.start + len(region.content) - size and space in (None, region.space):
+                if region is self.stack and address < self.sp:
+                    break
+                return region
+        raise Fault(f"an access of {size} bytes at {address:#x}, outside the buffers and the stack")
+
+
+Action = Callable[[Cpu], None]
+# The cycles of an instruction, given the one that ran before it, whether that one branched, and its own address.
+Timing = Callable[[Instruction | None, bool, Instruction, int], int]
+
+
+class Program:
+    """Instructions at their addresses. A meaning adds to `cpu.cycles` whatever depends on the run."""
+
+    def __init__(self, code: Iterable[Line], start: int, data: Mapping[str, int], timing: Timing | None = None) -> None:
+        self.addresses = dict(data)
+        self._timing = timing
+        self._instructions: dict[int, Instruction] = {}
+        self._prepared: dict[int, tuple[Action, int, int, int]] = {}
+        self._before: dict[int, Instruction] = {}
+        for line in code:
+            if isinstance(line, Label):
+                self.addresses[line.name] = start
+            elif line.opcode.size:
+                self._instructions[start] = line
+                start += line.opcode.size
+                self._before[start] = line
+        self.end = start
+
+    def run(self, cpu: Cpu, entry: str, stop: int) -> None:
+        """Run from a label until a branch to `stop`."""
+        address, branched, prepared = self.addresses[entry], True, self._prepared
+        while address != stop:
+            action, following, in_sequence, after_branch = prepared.get(address) or self._prepare(address, cpu)
+            cpu.cycles += after_branch if branched else in_sequence
+            cpu.following = following
+            action(cpu)
+            if cpu.target is None:
+                address, branched = following, False
+            else:
+                address, branched, cpu.target = cpu.target, True, None
+                if cpu.cycles > MAX_CYCLES:
+                    raise Fault(f"no return within {MAX_CYCLES} cycles")
+
+    def _prepare(self, address: int, cpu: Cpu) -> tuple[Action, int, int, int]:
+        instruction = self._instructions.get(address)
+        if instruction is None:
+            raise Fault(f"no instruction at {address:#x}")
+        immediates = [self.addresses[i.name] + i.offset if isinstance(i, Symbol) else i for i in instruction.immediates]
+        in_sequence = after_branch = instruction.opcode.cycles
+        if self._timing:
+            in_sequence = self._timing(self._before.get(address), False, instruction, address)
+            after_branch = self._timing(None, True, instruction, address)
+        action = _action(instruction, immediates, cpu.unit_bits)
+        self._prepared[address] = action, address + instruction.opcode.size, in_sequence, after_branch
+        return self._prepared[address]
+
+
+def _action(instruction: Instruction, immediates: Sequence[int], unit_bits: int) -> Action:
+    opcode, defs, uses = instruction.opcode, instruction.defs, instruction.uses
+    meaning, mask = opcode.meaning, (1 << unit_bits) - 1
+    if any(defs[d] != uses[u] for d, u in opcode.ties) or any(
+        unit not in allowed.units for unit, allowed in zip(defs + uses, opcode.defs + opcode.uses, strict=True)
+    ):
+        raise Fault(f"`{opcode.syntax}` cannot take the registers {defs} and {uses}")
+
+    def general(cpu: Cpu) -> None:
+        units = cpu.units
+        values = [
+            units[unit] if allowed.width == 1 else units[unit] | units[unit + 1] << unit_bits
+            for unit, allowed in zip(uses, opcode.uses, strict=True)
+        ]
+        results = meaning(cpu, *values, *immediates)
+        if defs:
+            for unit, allowed, value in zip(defs, opcode.defs, results if len(defs) > 1 else (results,), strict=True):
+                units[unit] = value & mask
+                if allowed.width == 2:
+                    units[unit + 1] = value >> unit_bits & mask
+
+    # Nearly all the time goes to these two shapes.
+    def unary(cpu: Cpu) -> None:
+        cpu.units[defs[0]] = meaning(cpu, cpu.units[uses[0]], *immediates) & mask
+
+    def binary(cpu: Cpu) -> None:
+        units = cpu.units
+        units[defs[0]] = meaning(cpu, units[uses[0]], units[uses[1]], *immediates) & mask
+
+    if len(defs) == 1 and all(allowed.width == 1 for allowed in opcode.defs + opcode.uses):
+        return {1: unary, 2: binary}.get(len(uses), general)
+    return general

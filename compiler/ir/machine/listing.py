@@ -1,0 +1,106 @@
+"""Laying allocated code out, and printing it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from lwcc.compiler.ir.limbs.form import Data, Function
+from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Symbol, size
+
+Speller = Callable[[int, str], str]  # a register's name, from its unit and the format spec in an opcode's syntax
+
+
+@dataclass(frozen=True)
+class Assembled:
+    """A finished routine, from its first instruction through its return."""
+
+    function: Function
+    code: tuple[Line, ...]
+    cycles: float
+    stack: int
+    register_map: tuple[str, ...] = ()  # comment lines
+    # Whether it puts more on the stack than return addresses and the registers that the ABI has it save.
+    spills: bool = field(default=False, kw_only=True)
+    calls_body: bool = field(default=False, kw_only=True)  # it is the wiping entry of a routine with the same symbol
+
+    @property
+    def size(self) -> int:
+        return size(self.code)
+
+
+def lengthen_branches(code: Iterable[Line], longer: Callable[[Instruction, Label], Sequence[Line]]) -> list[Line]:
+    """Replace each branch that cannot reach its label with `longer(branch, a new label)`, until all reach."""
+    lines, made = list(code), 0
+    while True:
+        addresses, labels, address = [], {}, 0
+        for line in lines:
+            addresses.append(address)
+            if isinstance(line, Label):
+                labels[line.name] = address
+            else:
+                address += line.opcode.size
+        before, lines, made_before = lines, [], made
+        for line, address in zip(before, addresses, strict=True):
+            if isinstance(line, Instruction) and line.opcode.reach is not None:
+                goal = line.immediates[0]
+                if isinstance(goal, Symbol) and labels.get(goal.name, address) - address not in line.opcode.reach:
+                    made += 1
+                    lines += longer(line, Label(f"{goal.name}_skip{made}"))
+                    continue
+            lines.append(line)
+        if made == made_before:
+            return lines
+
+
+@dataclass(frozen=True)
+class _Name:
+    unit: int
+    spell: Speller
+
+    def __format__(self, spec: str) -> str:
+        return self.spell(self.unit, spec)
+
+
+def instruction_text(instruction: Instruction, spell: Speller) -> list[str]:
+    text = instruction.opcode.syntax.format(
+        d=[_Name(unit, spell) for unit in instruction.defs],
+        u=[_Name(unit, spell) for unit in instruction.uses],
+        i=instruction.immediates,
+    )
+    return ["    {:7} {}".format(*line.partition(" ")[::2]).rstrip() for line in text.splitlines()]
+
+
+def code_text(code: Sequence[Line], spell: Speller) -> list[str]:
+    """Instructions, the labels that they name, and a comment wherever another step of the cipher begins."""
+    named = {i.name for line in code if isinstance(line, Instruction) for i in line.immediates if isinstance(i, Symbol)}
+    text, note = [], ""
+    for line in code:
+        if isinstance(line, Label):
+            if line.name in named:
+                text.append(f"{line.name}:")
+                note = ""
+        elif line.opcode.size:
+            if line.note and line.note != note:
+                note = line.note
+                text.append(f"    /* {comment_safe(note)} */")
+            text += instruction_text(line, spell)
+    return text
+
+
+def comment(lines: Iterable[str]) -> list[str]:
+    return ["/*", *(f" * {comment_safe(line)}".rstrip() for line in lines), " */"]
+
+
+def comment_safe(text: str) -> str:
+    """Text that cannot end a C comment, start one, form a trigraph or join the next line."""
+    plain = "".join(c if " " <= c <= "~" and c != "\\" else "?" for c in text)
+    return plain.replace("*/", "* /").replace("/*", "/ *").replace("??", "? ?").replace("??", "? ?")
+
+
+def data_text(data: Data) -> list[str]:
+    width, content = data.element_bytes, data.content
+    directive = {1: ".byte", 2: ".short", 4: ".long"}[width]
+    elements = [f"0x{content[at : at + width][::-1].hex()}" for at in range(0, len(content), width)]
+    per_line = 16 if width == 1 else 8
+    return [f"    {directive} {', '.join(elements[at : at + per_line])}" for at in range(0, len(elements), per_line)]

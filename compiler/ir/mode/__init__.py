@@ -1,0 +1,1 @@
+"""An authenticated cipher's mode: statements on whole messages round its primitives."""

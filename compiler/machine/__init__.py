@@ -1,1 +1,0 @@
-"""Machine instructions, and all that the assembly back ends share."""

@@ -1,0 +1,1 @@
+"""The modes, written in limb code round a cipher."""

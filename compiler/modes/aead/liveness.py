@@ -1,0 +1,70 @@
+"""Which bits of a mode are still needed, and the mode without the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Set
+
+from lwcc.compiler.ir.graph.form import Bit, Wires, needed_nodes
+from lwcc.compiler.ir.mode.form import Apply, Choice, Compute, Item, Items, Measure, Repeat, Take
+
+Live = frozenset[Bit]
+
+
+def pruned(items: Items, after: Set[Bit]) -> tuple[Items, Live]:
+    """Without what the bits `after` do not depend on; and the bits that are needed before."""
+    kept, live = list[Item](), frozenset(after)
+    for item in reversed(items):
+        found, live = _pruned(item, live)
+        kept += found
+    return tuple(reversed(kept)), live
+
+
+def live_after(items: Items, after: Live) -> list[Live]:
+    """For each item of a pruned mode."""
+    found = [after]
+    for item in reversed(items[1:]):
+        found.append(_pruned(item, found[-1])[1])
+    return found[::-1][: len(items)]
+
+
+def live_in_loop(loop: Repeat, after: Live) -> Live:
+    """At the head of a pruned loop."""
+    return after | pruned(loop.body, {*loop.second})[1]
+
+
+def _pruned(item: Item, live: Live) -> tuple[Items, Live]:
+    if isinstance(item, Compute):
+        nodes = needed_nodes(item.nodes, live)
+        reads = (wires for node in nodes for wires in node.operands)
+        return (Compute(nodes),) * bool(nodes), live.union(*reads).difference(*(node.bits for node in nodes))
+    if isinstance(item, Take):
+        item = item._replace(present=()) if live.isdisjoint(item.present) else item
+        return (item,), live.difference(item.data, item.present).union(item.keystream)
+    if isinstance(item, Measure):
+        width = max((at + 1 for at, bit in enumerate(item.result) if bit in live), default=0)
+        return (item._replace(result=item.result[:width]),) * bool(width), live.difference(item.result)
+    if isinstance(item, Apply):
+        return (
+            ((), live)
+            if live.isdisjoint(item.result)
+            else ((item,), live.difference(item.result).union(item.block, item.tweak))
+        )
+    if isinstance(item, Choice):
+        variables, first, second = _needed(item, live)
+        then, before_then = pruned(item.then, live.difference(variables).union(first))
+        otherwise, before_otherwise = pruned(item.otherwise, live.difference(variables).union(second))
+        choice = Choice(item.test, then, otherwise, variables, first, second)
+        return (choice,) * bool(then or otherwise or variables), before_then | before_otherwise
+    if isinstance(item, Repeat):
+        while True:
+            variables, first, second = _needed(item, live)
+            body, inside = pruned(item.body, {*second})
+            if inside <= live:
+                return (Repeat(item.test, body, variables, first, second),), live.difference(variables).union(first)
+            live |= inside
+    return (item,), live.union(item.key)
+
+
+def _needed(item: Choice | Repeat, live: Live) -> tuple[Wires, ...]:
+    places = [at for at, bit in enumerate(item.variables) if bit in live]
+    return tuple(tuple(wires[at] for at in places) for wires in (item.variables, item.first, item.second))

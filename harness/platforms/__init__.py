@@ -1,0 +1,1 @@
+"""Real toolchains and independent simulators."""

@@ -1,0 +1,137 @@
+"""Each architecture's toolchain and simulator, behind one interface.
+
+platform = platform_for("avr")  # or a Device
+machine = platform.machine(platform.link([source], ["f"], folder))
+buffer = machine.place(bytes(8))
+cycles, stack, result = machine.call("f", buffer, 8)
+machine.read(buffer, 8)
+"""
+
+from __future__ import annotations
+
+import re
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Protocol
+
+from lwcc.backends.registry import find_device
+from lwcc.compiler.errors import InputError
+from lwcc.compiler.target import Device
+from lwcc.harness import tools
+from lwcc.harness.platforms.armv7m import toolchain as armv7m
+from lwcc.harness.platforms.avr import toolchain as avr
+from lwcc.harness.platforms.avr.simavr import Simavr
+from lwcc.harness.platforms.image import Image
+from lwcc.harness.platforms.machine import Machine
+from lwcc.harness.platforms.msp430 import toolchain as msp430
+from lwcc.harness.platforms.msp430.mspdebug import CrossCheckedMsp430
+from lwcc.harness.platforms.rv32 import toolchain as rv32
+from lwcc.harness.program import Program, write_sources
+from lwcc.harness.tools import ToolFailure
+
+ARCHITECTURES = ("avr", "msp430", "armv7m", "armv6m", "rv32")
+
+
+class Linker(Protocol):
+    def __call__(self, sources: Sequence[Path], roots: Sequence[str], folder: Path, flags: Sequence[str] = ()) -> Image:
+        """Build .S, .c and .cpp files in `folder`, keeping only what the symbols `roots` reach."""
+
+
+@dataclass(frozen=True)
+class Platform:
+    device: Device
+    compiler: tools.Program
+    timing: str  # where the cycles come from, in a word or two; they mean nothing if the device is untimed
+    link: Linker
+    machine: Callable[[Image], Machine]
+    needs: tuple[tools.Tool, ...]
+
+    @property
+    def arch(self) -> str:
+        return self.device.arch
+
+    def missing(self) -> list[tools.Tool]:
+        return [tool for tool in self.needs if tool.find() is None]
+
+    def build(self, files: Mapping[str, str | bytes], roots: Sequence[str], flags: Sequence[str] = ()) -> Image:
+        """Link these texts, given by file name, in a folder that is gone afterwards."""
+        with tempfile.TemporaryDirectory(prefix="lwcc-") as name:
+            return self.link(write_sources(Path(name), files), roots, Path(name), [f"-I{name}", *flags])
+
+    def build_alone(self, program: Program) -> Image:
+        """Outside code that does not build is bad input."""
+        try:
+            return self.build(program.files, program.roots, program.cflags)
+        except ToolFailure as failure:
+            if not program.is_outside:
+                raise
+            said = re.sub(r"\S*/lwcc-\w+/", "", failure.diagnostics[0].message)
+            raise InputError(f"it does not build for {self.device.name}: {said}", hint=program.caveat) from None
+
+
+def platform_for(target: Device | str, avrora_jar: Path | None = None) -> Platform:
+    """For a device, or an architecture's default one.
+
+    With a jar, AVR cycles are Avrora's. For the MSP430, GCC is preferred where it is on PATH.
+    """
+    arch, name = (target, target) if isinstance(target, str) else (target.arch, target.name)
+    if arch not in ARCHITECTURES:
+        raise InputError(f"there is no simulator for `{name}`", hint=f"choose from {', '.join(ARCHITECTURES)}")
+    device = find_device(target) if isinstance(target, str) else target
+    if arch == "avr":
+        return _avr(device, avrora_jar)
+    if arch == "msp430":
+        return msp430_with_gcc(device) if tools.MSP430_GCC.find() else msp430_with_clang(device)
+    if arch == "rv32":
+        link = partial(rv32.link, device)
+        return Platform(device, tools.RISCV_GCC, "Ibex guide", link, _ibex, (tools.RISCV_GCC, tools.UNICORN))
+    needs, link = (tools.ARM_GCC, tools.NEWLIB, tools.UNICORN), partial(armv7m.link, device)
+    if arch == "armv6m":
+        return Platform(device, tools.ARM_GCC, "manual", link, _cortex_m0plus, needs)
+    return Platform(device, tools.ARM_GCC, "model", link, partial(_cortex_m3, device), (*needs, tools.CAPSTONE))
+
+
+def msp430_with_clang(device: Device | None = None) -> Platform:
+    device, needs = find_device("msp430", device), (tools.CLANG, tools.LLD, tools.MSPDEBUG)
+    link = partial(msp430.link_with_clang, device)
+    return Platform(device, tools.CLANG, "user's guide", link, CrossCheckedMsp430, needs)
+
+
+def msp430_with_gcc(device: Device | None = None) -> Platform:
+    device, needs = find_device("msp430", device), (tools.MSP430_GCC, tools.MSPDEBUG)
+    link = partial(msp430.link_with_gcc, device)
+    return Platform(device, tools.MSP430_GCC, "user's guide", link, CrossCheckedMsp430, needs)
+
+
+def _avr(device: Device, jar: Path | None) -> Platform:
+    needs, link = (tools.AVR_GCC, tools.AVR_LIBC, tools.HOST_CC, tools.LIBSIMAVR), partial(avr.link, device)
+    if jar:
+        return Platform(device, tools.AVR_GCC, "Avrora", link, partial(_avrora, device, jar), (*needs, tools.JAVA))
+    return Platform(device, tools.AVR_GCC, "simavr", link, partial(Simavr, device), needs)
+
+
+def _avrora(device: Device, jar: Path, image: Image) -> Machine:
+    from lwcc.harness.platforms.avr.avrora import Avrora
+
+    return Avrora(device, image, jar)
+
+
+def _cortex_m3(device: Device, image: Image) -> Machine:
+    from lwcc.harness.platforms.armv7m.emulator import CortexM3  # needs optional packages
+
+    return CortexM3(device, image)
+
+
+def _cortex_m0plus(image: Image) -> Machine:
+    from lwcc.harness.platforms.armv6m.emulator import CortexM0Plus
+
+    return CortexM0Plus(image)
+
+
+def _ibex(image: Image) -> Machine:
+    from lwcc.harness.platforms.rv32.emulator import Ibex
+
+    return Ibex(image)

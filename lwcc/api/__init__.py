@@ -1,0 +1,1 @@
+"""The functions of the Python API, on which the commands are built."""

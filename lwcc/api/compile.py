@@ -1,0 +1,119 @@
+"""Compiling a cipher, and making tables of its round keys."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from lwcc.api.cipher import Cipher, tested
+from lwcc.backends.registry import PORTABLE
+from lwcc.compiler.job import Candidate, Figures, Generated, Progress, StepCost
+from lwcc.output.files.guard import write_all
+from lwcc.output.files.provenance import sealed
+from lwcc.output.options import Options
+from lwcc.output.request import Request, make_request
+
+
+@dataclass(frozen=True, kw_only=True)
+class Compiled:
+    """Generated code and its figures. They are exact for assembly; for C, `code_bytes` is an estimate."""
+
+    instance: str
+    kind: str  # block or aead
+    arch: str
+    device: str
+    lang: str
+    prefix: str
+    block_bytes: int
+    key_bytes: int
+    nonce_bytes: int | None
+    tag_bytes: int | None
+    keys_bytes: int
+    code_bytes: int
+    padding_bytes: int  # the most that alignment can add in a link
+    static_ram: int
+    ram_bytes: int | None  # the deepest stack, static data and round keys held in RAM; None for C
+    ram_padding_bytes: int
+    secret_tables: bool
+    known_break: str | None  # says that the cipher is broken, and by what
+    untimed: str | None  # why `functions` has no cycles on this device; those of `candidates` and `steps` only rank
+    functions: Mapping[str, Figures]
+    files: Mapping[str, str] = field(repr=False)  # the text of each, by name
+    candidates: tuple[Candidate, ...] = field(repr=False)
+    steps: tuple[StepCost, ...] = field(repr=False)
+
+    def write(self, folder: str | Path) -> list[Path]:
+        """Write all the files, or else leave the folder's as they were. Of an edited file, a copy is kept."""
+        return write_all(Path(folder), self.files)
+
+
+@dataclass(frozen=True, kw_only=True)
+class KeyTable:
+    """One key's round keys as C, which is as secret as the key."""
+
+    symbol: str
+    keys_bytes: int
+    files: Mapping[str, str] = field(repr=False)
+
+    def write(self, folder: str | Path) -> list[Path]:
+        """Write the file, readable by its owner alone."""
+        return write_all(Path(folder), self.files, secret=True)
+
+
+def quietly(_step: str) -> None:
+    """The default for `progress`."""
+
+
+def compile(cipher: Cipher, options: Options, *, progress: Progress = quietly) -> Compiled:
+    """Run the spec's tests, search for the best code, and check it against the interpreter."""
+    request = make_request(tested(cipher), options)
+    from lwcc.output.sources import compile_sources  # late, so that bad options are refused at once
+
+    return described(request, *compile_sources(request, progress))
+
+
+def described(request: Request, generated: Generated, files: Mapping[str, str]) -> Compiled:
+    job = request.job
+    stack = max((figures.stack or 0 for figures in generated.functions.values()), default=0)
+    ram_bytes = stack + generated.static_ram + (0 if job.keys_in_flash else generated.keys_bytes)
+    functions, untimed = generated.functions, None if request.device.name == PORTABLE else request.device.why_untimed
+    if untimed:
+        functions = {name: replace(figures, cycles=None, typical_cycles=None) for name, figures in functions.items()}
+    return Compiled(
+        instance=request.instance,
+        kind="aead" if job.mode else "block",
+        arch=request.device.arch,
+        device=request.device.name,
+        lang=request.language,
+        prefix=job.prefix,
+        block_bytes=job.block_bytes,
+        key_bytes=job.key_bytes,
+        nonce_bytes=len(job.mode.nonce) // 8 if job.mode else None,
+        tag_bytes=len(job.mode.tag) // 8 if job.mode else None,
+        keys_bytes=generated.keys_bytes,
+        code_bytes=generated.code_bytes,
+        padding_bytes=generated.padding_bytes,
+        static_ram=generated.static_ram,
+        ram_bytes=None if request.language == "c" else ram_bytes,
+        ram_padding_bytes=generated.ram_padding_bytes,
+        secret_tables=generated.secret_tables,
+        known_break=request.known_break,
+        untimed=untimed,
+        functions=functions,
+        files={name: sealed(text) for name, text in files.items()},
+        candidates=generated.candidates,
+        steps=generated.steps,
+    )
+
+
+def key_table(
+    cipher: Cipher, options: Options, key: bytes, *, decrypt: bool = False, progress: Progress = quietly
+) -> KeyTable:
+    """The round keys of `key`, in the layout of the code that `compile` makes with the same options."""
+    cipher._check_sizes({"key": cipher.key_bytes}, key=key)
+    request = make_request(tested(cipher), options)
+    from lwcc.output.sources import compile_key_table
+
+    table = compile_key_table(request, key, decrypt, progress)
+    return KeyTable(symbol=table.symbol, keys_bytes=table.size, files={table.name: sealed(table.text)})

@@ -1,0 +1,45 @@
+"""Refusing a folder before the search starts, by the names that the generated files will have."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from lwcc.api.cipher import Cipher, tested
+from lwcc.backends.registry import PORTABLE
+from lwcc.compiler.errors import InputError
+from lwcc.output.files.folders import check_folder, recorded_files
+from lwcc.output.files.guard import check_outputs
+from lwcc.output.options import Options, check_choice
+from lwcc.output.request import make_request
+
+
+def prefix_of(cipher: Cipher, options: Options) -> str:
+    return make_request(tested(cipher), Options(arch=PORTABLE, prefix=options.prefix)).job.prefix
+
+
+def source_names(cipher: Cipher, options: Options) -> list[str]:
+    request = make_request(tested(cipher), options)
+    return [f"{request.job.prefix}.{suffix}" for suffix in ("c" if request.language == "c" else "S", "h")]
+
+
+def package_names(prefix: str, kind: str) -> list[str]:
+    """Those that do not depend on the builds."""
+    from lwcc.output.packages.folder import KINDS
+
+    check_choice("package", kind, KINDS)
+    return [*KINDS[kind], *(f"src/{prefix}{end}" for end in (".h", "_selftest.c", f"_for_{PORTABLE}.c"))]
+
+
+def check_sources(folder: Path, cipher: Cipher, options: Options) -> None:
+    check_outputs(folder / name for name in source_names(cipher, options))
+
+
+def check_key_table(folder: Path, cipher: Cipher, options: Options, decrypt: bool) -> None:
+    check_outputs([folder / f"{prefix_of(cipher, options)}_{'decrypt_' * decrypt}keys.c"])
+
+
+def check_package(folder: Path, prefix: str, kind: str) -> None:
+    if (recorded := recorded_files(folder)) and f"src/{prefix}.h" not in recorded:
+        hint = "give each package a folder of its own, or remove that one"
+        raise InputError(f"{folder} holds other code from lwcc, which {prefix} would replace", hint=hint)
+    check_folder(folder, package_names(prefix, kind))

@@ -1,0 +1,131 @@
+"""Compiling a cipher to a library folder."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lwcc.api.cipher import Cipher, tested
+from lwcc.api.compile import Compiled, KeyTable, described, quietly
+from lwcc.api.destinations import check_package, prefix_of
+from lwcc.backends.registry import find_device
+from lwcc.compiler.errors import InputError
+from lwcc.compiler.job import Progress
+from lwcc.compiler.target import Device
+from lwcc.output.files.folders import Changes
+from lwcc.output.files.provenance import sealed
+from lwcc.output.options import Options, check_choice
+from lwcc.output.packages.manifests import Manifest
+
+if TYPE_CHECKING:
+    from lwcc.output.packages.builds import Build
+
+
+@dataclass(frozen=True, kw_only=True)
+class PackageBuild:
+    """The code for some of a package's devices."""
+
+    devices: tuple[str, ...]
+    source: str  # its file's path in the folder
+    macro: str  # which the header defines where this build is in use
+    compiled: Compiled
+
+
+@dataclass(frozen=True, kw_only=True)
+class Package:
+    """A library folder."""
+
+    instance: str
+    kind: str
+    prefix: str
+    builds: tuple[PackageBuild, ...]  # in the order in which they are tried; the last is the portable C
+    files: Mapping[str, str] = field(repr=False)  # the text of each, by its path in the folder
+
+    def write(self, folder: str | Path) -> list[Path]:
+        """Bring the folder up to date, or else leave it as it was. Of an edited file, a copy is kept."""
+        write_package(self, Path(folder))
+        return [Path(folder, name) for name in self.files]
+
+
+def package(
+    cipher: Cipher,
+    options: Options,
+    kind: str,
+    *,
+    devices: Sequence[str | Path] = (),
+    url: str | None = None,
+    progress: Progress = quietly,
+) -> Package:
+    """For these devices and any that `options` names. `kind` is arduino, platformio or cmake."""
+    from lwcc.output.packages.answers import counting
+    from lwcc.output.packages.folder import package_files
+
+    manifest = Manifest(kind, url)
+    manifest.check(prefix_of(cipher, options))
+    builds, loaded = _builds(cipher, options, kind, devices, progress), tested(cipher)
+    known = next((test for test in loaded.tests if not loaded.changed), None)
+    key, block = (known.key, known.plain) if known else (counting(cipher.key_bytes), counting(cipher.block_bytes, 0x20))
+    return Package(
+        instance=cipher.instance,
+        kind=kind,
+        prefix=builds[0].request.job.prefix,
+        builds=tuple(
+            PackageBuild(
+                devices=build.devices,
+                source=f"src/{build.file}",
+                macro=build.macro,
+                compiled=described(build.request, build.generated, build.files),
+            )
+            for build in builds
+        ),
+        files=package_files(manifest, builds, key, block, progress),
+    )
+
+
+def package_keys(
+    cipher: Cipher, options: Options, kind: str, key: bytes, decrypt: bool, progress: Progress
+) -> KeyTable:
+    from lwcc.output.packages.folder import package_key_table
+
+    cipher._check_sizes({"key": cipher.key_bytes}, key=key)
+    table = package_key_table(_builds(cipher, options, kind, (), progress), key, decrypt, progress)
+    return KeyTable(symbol=table.symbol, keys_bytes=table.size, files={table.name: sealed(table.text)})
+
+
+def write_package(made: Package, folder: Path) -> Changes:
+    check_package(folder, made.prefix, made.kind)
+    changes = Changes()
+    changes.plan(folder, made.files)
+    changes.apply()
+    return changes
+
+
+def refuse_several(options: Options) -> None:
+    """Without a package."""
+    for name, given in (("arch", options.arch), ("device", options.device)):
+        if len(_listed(given)) > 1:
+            raise InputError(f"--{name} names several targets, and only a package holds several", hint="add --package")
+
+
+def _builds(
+    cipher: Cipher, options: Options, kind: str, devices: Sequence[str | Path], progress: Progress
+) -> list[Build]:
+    from lwcc.output.packages.builds import make_builds
+    from lwcc.output.packages.folder import KINDS
+
+    check_choice("package", kind, KINDS)
+    names = [*_listed(options.device), *(_listed(devices) if isinstance(devices, str) else devices)]
+    found = [find_device(None, name) for name in names]
+    # An architecture stands for its default device, unless one of its own is named.
+    found += [find_device(str(arch)) for arch in _listed(options.arch) if all(each.arch != arch for each in found)]
+    targets = list(dict.fromkeys(found)) or [find_device(None)]
+    return make_builds(tested(cipher), replace(options, arch=None, device=None), targets, progress)
+
+
+def _listed(given: str | Path | Device | None) -> list[str | Path | Device]:
+    if isinstance(given, str) and not os.path.isfile(given):
+        return [name.strip() for name in given.split(",") if name.strip()]
+    return [] if given is None else [given]

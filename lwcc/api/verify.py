@@ -1,0 +1,96 @@
+"""Proving generated assembly."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from lwcc.api.cipher import Cipher, tested
+from lwcc.api.compile import quietly
+from lwcc.backends.registry import target_for
+from lwcc.compiler.errors import InputError
+from lwcc.compiler.job import Progress
+from lwcc.compiler.pipeline import generate, key_layouts
+from lwcc.compiler.search.key_table import KeyTable
+from lwcc.compiler.text import read_text
+from lwcc.output.options import Options
+from lwcc.output.request import Request, make_request
+from lwcc.output.requirements import guarded
+from lwcc.proof.aead.prove import prove_aead
+from lwcc.proof.program import KeysType
+from lwcc.proof.prove import prove
+from lwcc.proof.report import ProofFailure, only_tested, trusted
+from lwcc.proof.round_keys import needs_layouts
+
+_MOST_FILE_BYTES = 1 << 24
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verification:
+    """The outcome of a proof. It is true only if `proved` is."""
+
+    proved: bool
+    instance: str
+    arch: str
+    device: str
+    claims: Mapping[str, str]  # empty unless proved
+    tested: Mapping[str, str]  # what was only tested; likewise
+    trusted: tuple[str, ...]
+    failure: ProofFailure | None
+
+    def __bool__(self) -> bool:
+        return self.proved
+
+
+def verify(
+    cipher: Cipher, options: Options, *, file: str | Path | None = None, progress: Progress = quietly
+) -> Verification:
+    """Prove the assembly that `compile` makes with these options, or else that of a file."""
+    request = make_request(tested(cipher), options)
+    job, device = request.job, request.device
+    if request.language != "asm":
+        raise InputError("only assembly can be proved", hint="name an architecture that has it, and leave --lang c out")
+    text = None if file is None else read_text(Path(file), _MOST_FILE_BYTES)
+    if job.mode:
+        text = guarded(request, generate(job, target_for(device), progress).source) if text is None else text
+        outcome = prove_aead(text, job, device, progress)
+    else:
+        outcome = _prove_block_cipher(text, file, request, progress)
+    claims, failure = ({}, outcome) if isinstance(outcome, ProofFailure) else (outcome, None)
+    return Verification(
+        proved=failure is None,
+        instance=request.instance,
+        arch=device.arch,
+        device=device.name,
+        claims=claims,
+        tested={} if failure else only_tested(job),
+        trusted=trusted(job),
+        failure=failure,
+    )
+
+
+def _prove_block_cipher(
+    text: str | None, file: str | Path | None, request: Request, progress: Progress
+) -> dict[str, str] | ProofFailure:
+    job, device = request.job, request.device
+    keys = None if file is None or needs_layouts(job) else _declared_keys(Path(file).with_suffix(".h"), job.prefix)
+    layouts: Sequence[KeyTable] = ()
+    if text is None or keys is None:
+        layouts, generated = key_layouts(job, target_for(device), progress)
+        text, keys = (
+            guarded(request, generated.source) if text is None else text,
+            KeysType(generated.keys_bytes, generated.keys_alignment),
+        )
+    return prove(text, job, device, keys, layouts, progress)
+
+
+def _declared_keys(header: Path, prefix: str) -> KeysType | None:
+    """The type of the round keys, if the file's header lies beside it."""
+    union = rf"typedef union {prefix}_keys \{{\s*uint8_t opaque\[(\d{{1,6}})\];\s*"
+    member = r"(?:uint(16|32|64)_t alignment;|uint8_t alignment __attribute__\(\(aligned\((\d{1,4})\)\)\);)?\s*\}"
+    if not header.is_file() or not (found := re.search(union + member, read_text(header, _MOST_FILE_BYTES))):
+        return None
+    alignment = int(found[2]) // 8 if found[2] else int(found[3] or 1)
+    return KeysType(int(found[1]), alignment) if alignment.bit_count() == 1 else None

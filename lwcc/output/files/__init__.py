@@ -1,0 +1,1 @@
+"""Writing files so that none of the user's is lost."""

@@ -1,0 +1,123 @@
+"""The builds of a package: one for each kind of part that the preprocessor tells apart, then portable C.
+
+Where other parts of a kind may have a cache, code with secret tables is a build of its own, ahead of the kind's.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from lwcc.backends.registry import PORTABLE, find_device
+from lwcc.compiler.errors import Diagnostic, InputError, LimitError
+from lwcc.compiler.job import KEY_FUNCTIONS, Generated, Progress
+from lwcc.compiler.target import Device
+from lwcc.output.options import Options, device_of
+from lwcc.output.packages import guards
+from lwcc.output.packages.guards import Guard
+from lwcc.output.request import Request, Subject, make_request
+from lwcc.output.sources import compile_sources
+
+
+@dataclass(frozen=True)
+class Build:
+    name: str  # in its macro and its file's name
+    devices: tuple[str, ...]
+    request: Request
+    generated: Generated = field(repr=False)
+    files: Mapping[str, str] = field(repr=False)  # as `lwcc compile` would write them
+    guard: Guard  # empty for the fallback
+    blind_guard: Guard | None  # for an assembler that is told of no core
+
+    @property
+    def needs_no_cache(self) -> bool:
+        """Whether it takes more than the kind of part to choose it."""
+        return self.generated.secret_tables and guards.may_run_on_a_cache(self.request.device)
+
+    @property
+    def macro(self) -> str:
+        """Defined where it is the build in use."""
+        return f"{self.request.job.prefix}_USES_{self.name.upper()}"
+
+    @property
+    def file(self) -> str:
+        return f"{self.request.job.prefix}_for_{self.name}.{'c' if self.request.language == 'c' else 'S'}"
+
+
+def make_builds(subject: Subject, options: Options, devices: Sequence[Device], progress: Progress) -> list[Build]:
+    """In the order in which their guards are tried. `options` names no target."""
+    in_c = replace(options, lang=None, wipe=False, reserve=None)
+    kinds: dict[Guard, list[Device]] = {}
+    for device in devices:  # any bad option is refused before the work
+        job = make_request(subject, replace(in_c if device.arch == PORTABLE else options, device=device)).job
+        if set(job.symbols) <= set(KEY_FUNCTIONS):
+            raise InputError("a package of round keys alone could not be used or tested", hint="add to --emit")
+        kinds.setdefault(guards.guard(device, job, secret_tables=False), []).append(device)
+    builds = [
+        build
+        for kind in sorted(kinds, key=lambda each: guards.precedence(kinds[each][0], each))
+        for build in _of_one_kind(subject, options if kind else in_c, kinds[kind], progress)
+    ]
+    if builds[-1].guard:
+        # The fallback's part is unknown, and the limits were not meant for it.
+        unknown, group = replace(in_c, ram_tables=False, max_code=None, max_ram=None), [find_device(PORTABLE)]
+        builds.append(_build(subject, _serving(unknown, group, tables=False), group, progress))
+    macros = [build.macro for build in builds]
+    if twice := [build.name for build in builds if macros.count(build.macro) > 1]:
+        raise InputError(f"two builds of the package are called {twice[0]}", hint="change `name` in a device's file")
+    return builds
+
+
+def _of_one_kind(subject: Subject, options: Options, group: list[Device], progress: Progress) -> list[Build]:
+    def build(devices: list[Device], tables: bool) -> Build:
+        return _build(subject, _serving(options, devices, tables), devices, progress)
+
+    allowed = [device for device in group if make_request(subject, replace(options, device=device)).job.tables]
+    if not guards.may_run_on_a_cache(group[0]):
+        return [build(group, tables=allowed == group)]
+    named = [device for device in allowed if guards.part_macro(device)]
+    safe = allowed if options.tables else named
+    first = build(safe, tables=True) if safe else None
+    if first is None or not first.needs_no_cache:
+        return [first if first and safe == group else build(group, tables=False)]
+    if safe != named:
+        first = replace(first, name=f"{first.name}_tables")
+    try:
+        second = build(group, tables=False)
+    except LimitError:
+        if safe != group:
+            raise
+        return [first]  # the limits are met, and other parts are left to the fallback
+    others = [device for device in group if device not in named]
+    name = _name(_least(others)) if others else group[0].arch
+    return [first, replace(second, name=name, devices=tuple(device.name for device in others) or (name,))]
+
+
+def _name(device: Device) -> str:
+    return PORTABLE if device.arch == PORTABLE else re.sub(r"\W", "_", device.name)
+
+
+def _least(group: Sequence[Device]) -> Device:
+    return min(group, key=lambda device: (device.ram_bytes, device.flash_bytes))
+
+
+def _serving(options: Options, group: Sequence[Device], tables: bool) -> Options:
+    """For the device with the least RAM, and with what the others forbid."""
+    reserved = [name for device in group for name in device_of(replace(options, device=device)).reserved]
+    return replace(options, device=_least(group), reserve=reserved or None, tables=tables, no_tables=not tables)
+
+
+def _build(subject: Subject, options: Options, group: Sequence[Device], progress: Progress) -> Build:
+    request = make_request(subject, options)
+    device, flash = request.device, min(each.flash_bytes for each in group)
+    try:
+        generated, files = compile_sources(request, lambda step: progress(f"{device.name}: {step}"))
+    except LimitError as error:
+        named = (Diagnostic(f"{device.name}: {each.message}", each.span, each.hint) for each in error.diagnostics)
+        raise LimitError(*named, least=error.least) from None
+    beside = generated.keys_bytes * request.job.keys_in_flash + generated.padding_bytes * request.job.counts_padding
+    if generated.code_bytes + beside > flash and options.max_code != flash:
+        return _build(subject, replace(options, max_code=flash), group, progress)
+    guard, blind = guards.build_guard(request, generated, group), guards.blind_guard(request, generated, group)
+    return Build(_name(device), tuple(each.name for each in group), request, generated, files, guard, blind)

@@ -1,0 +1,70 @@
+"""The texts that go with generated code: its header, and tables of round keys."""
+
+from __future__ import annotations
+
+from functools import cache
+from pathlib import Path
+
+import jinja2
+
+from lwcc.compiler.ir.machine.listing import comment
+from lwcc.compiler.job import Generated, Job
+from lwcc.output.request import Request, message_bytes
+from lwcc.output.requirements import header_refusals
+
+_TEMPLATES = Path(__file__).with_name("templates")
+_BYTES_PER_LINE = 16
+_WORD_BYTES = {"avr": 1, "msp430": 2}  # elsewhere 4
+
+
+def header(request: Request, generated: Generated) -> str:
+    template = "aead.h.j2" if request.job.mode else "header.h.j2"
+    return _render(template, request, generated, refusals=header_refusals(request, generated.source))
+
+
+def key_table(request: Request, generated: Generated, round_keys: bytes, decrypt: bool) -> str:
+    lines = [round_keys[at : at + _BYTES_PER_LINE] for at in range(0, len(round_keys), _BYTES_PER_LINE)]
+    rows = [", ".join(f"0x{byte:02x}" for byte in line) for line in lines]
+    return _render("keys.c.j2", request, generated, rows=rows or ["0"], decrypt=decrypt)
+
+
+def table_symbol(job: Job, generated: Generated, decrypt: bool) -> str:
+    return f"{job.prefix}_{'decrypt_' * decrypt}round_keys_{_layout(job, generated)}"
+
+
+def _layout(job: Job, generated: Generated) -> str:
+    return "flash_" * job.keys_in_flash + generated.layout_digest
+
+
+def _render(template: str, request: Request, generated: Generated, **more: object) -> str:
+    job = request.job
+    return (
+        environment(_TEMPLATES)
+        .get_template(template)
+        .render(
+            heading="\n".join(comment(job.heading)),
+            job=job,
+            generated=generated,
+            P=job.prefix,
+            symbols=job.symbols,
+            arch=request.device.arch,
+            language=request.language,
+            word_bytes=_WORD_BYTES.get(request.device.arch, 4),
+            cbc_bytes=message_bytes(job, "cbc_encrypt"),
+            layout=_layout(job, generated),
+            table=table_symbol(job, generated, decrypt=False),
+            decrypt_table=table_symbol(job, generated, decrypt=True),
+            **more,
+        )
+    )
+
+
+@cache
+def environment(folder: Path) -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.FileSystemLoader(folder),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )

@@ -1,0 +1,54 @@
+"""Running the compiler on a request, and naming the files that result."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+from lwcc.backends.operands import check_operands
+from lwcc.backends.registry import target_for
+from lwcc.compiler.errors import InputError
+from lwcc.compiler.job import Generated, Progress
+from lwcc.compiler.pipeline import generate, round_keys
+from lwcc.compiler.target import Target
+from lwcc.output import render
+from lwcc.output.request import Request
+from lwcc.output.requirements import guarded
+
+
+@dataclass(frozen=True)
+class TableFile:
+    name: str
+    symbol: str
+    size: int
+    text: str = field(repr=False)
+
+
+def compile_sources(request: Request, progress: Progress) -> tuple[Generated, dict[str, str]]:
+    """What the compiler made, and the text of the source and the header by their file names."""
+    generated = generate(request.job, _target(request), progress)
+    if request.language != "c":
+        check_operands(generated.source, request.device.arch)
+    generated = replace(generated, source=guarded(request, generated.source))
+    prefix, suffix = request.job.prefix, "c" if request.language == "c" else "S"
+    return generated, {f"{prefix}.{suffix}": generated.source, f"{prefix}.h": render.header(request, generated)}
+
+
+def compile_key_table(request: Request, key: bytes, decrypt: bool, progress: Progress) -> TableFile:
+    job = request.job
+    if job.mode:
+        hint = "pass the key itself to its functions"
+        raise InputError(f"{request.instance} is an authenticated cipher, and takes no table of round keys", hint=hint)
+    if decrypt and not job.decrypts:
+        hint = "add `decrypt` or `cbc_decrypt` to --emit, here and for `lwcc compile`"
+        raise InputError("--decrypt contradicts these options, which emit no function that decrypts", hint=hint)
+    content, generated = round_keys(job, _target(request), key, decrypt, progress)
+    return TableFile(
+        name=f"{job.prefix}_{'decrypt_' * decrypt}keys.c",
+        symbol=render.table_symbol(job, generated, decrypt),
+        size=generated.keys_bytes,
+        text=render.key_table(request, generated, content, decrypt),
+    )
+
+
+def _target(request: Request) -> Target:
+    return target_for(request.device, request.language, request.job.clears_stack)
