@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping
 
-from lwcc.backends.armv7m.opcodes import is_modified_immediate
+from lwcc.backends.thumb.opcodes import is_modified_immediate
 from lwcc.compiler.checks.block import failure
 from lwcc.compiler.ir.calls import Fault
 

@@ -15,11 +15,11 @@ from lwcc.backends.armv6m import opcodes as op
 from lwcc.backends.armv6m.flow import goal_of, live_after, mask_of
 from lwcc.backends.armv6m.frame import reload, spill
 from lwcc.backends.armv6m.machine import FIRST_PLACE, GET, PUT
-from lwcc.backends.armv7m.opcodes import IP
-from lwcc.backends.armv7m.style import Rates
 from lwcc.backends.risc import frequencies
 from lwcc.backends.risc.isa import Placed
+from lwcc.backends.thumb.opcodes import IP
 from lwcc.compiler.codegen.callees import written_by
+from lwcc.compiler.codegen.style import Rates
 from lwcc.compiler.ir.machine.form import Block, Instruction, Label, Line, Symbol, lines
 from lwcc.compiler.partition import connected
 

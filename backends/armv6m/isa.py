@@ -19,17 +19,18 @@ from lwcc.backends.armv6m.prices import price
 from lwcc.backends.armv6m.selection import WIDENINGS, Armv6mSelector
 from lwcc.backends.armv6m.wiping import Armv6mWiper
 from lwcc.backends.armv7m.entry import arrivals
-from lwcc.backends.armv7m.opcodes import CALLEE_SAVED, CALLER_SAVED, IP, LR, register_name
 from lwcc.backends.armv7m.runs import Run
-from lwcc.backends.armv7m.style import Rates, Style
-from lwcc.backends.risc.isa import Abi, Core, Frame, Isa, Placed, RiscRoutine
+from lwcc.backends.risc.isa import Abi, Frame, Isa, Placed, RiscRoutine
+from lwcc.backends.thumb.opcodes import CALLEE_SAVED, CALLER_SAVED, IP, LR, register_name
 from lwcc.compiler.circuits.circuit import GateModel
 from lwcc.compiler.codegen.arguments import Arrival
 from lwcc.compiler.codegen.callees import Callees, Convention
 from lwcc.compiler.codegen.outlining import Linkage
 from lwcc.compiler.codegen.regalloc.allocate import allocate
+from lwcc.compiler.codegen.style import Rates, Style
 from lwcc.compiler.ir.limbs.form import Function, Kind, Step
 from lwcc.compiler.ir.machine.form import Instruction, Line, Selected
+from lwcc.compiler.ir.machine.timing import Timing
 from lwcc.compiler.ir.mode.entry import Entry
 from lwcc.compiler.target import Device, Price, Traits
 
@@ -50,7 +51,7 @@ class Armv6m(Isa):
         preamble=(".syntax unified", ".thumb"),
         code_bit=1,
     )
-    core = Core(call=op.BRANCH_AND_LINK.cycles, taken_branch=op.TAKEN_BRANCH, spill=1.3)
+    timing = Timing(call=op.BRANCH_AND_LINK.cycles, taken_branch=1, spill=1.3)
     linkage = Linkage(op.BRANCH_AND_LINK, op.RETURN, lambda opcode: not (opcode.clobbers or opcode.reach), IP)
     mask_prices = (1.5, 0.5)
 

@@ -13,8 +13,8 @@ from dataclasses import replace
 from lwcc.backends.armv6m import opcodes as op
 from lwcc.backends.armv6m.flow import goal_of
 from lwcc.backends.armv6m.machine import FIRST_PLACE, GET, PUT
-from lwcc.backends.armv7m.accesses import PADDING, POOLED_ADDRESS, POOLED_NUMBER
-from lwcc.backends.armv7m.opcodes import OPPOSITE, thumb
+from lwcc.backends.thumb.accesses import PADDING, POOLED_ADDRESS, POOLED_NUMBER
+from lwcc.backends.thumb.opcodes import OPPOSITE, thumb
 from lwcc.compiler.ir.machine.form import Block, If, Instruction, Item, Label, Line, Loop, Symbol, lines
 from lwcc.compiler.ir.machine.listing import lengthen_branches
 

@@ -9,15 +9,14 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import cache
 
-from lwcc.backends.armv7m import accesses as wide
-from lwcc.backends.armv7m import opcodes as thumb
-from lwcc.backends.armv7m.opcodes import ANY, LOW, LR, PC, SP, register_name
 from lwcc.backends.risc import accesses
 from lwcc.backends.risc.accesses import Access
+from lwcc.backends.thumb import accesses as wide
+from lwcc.backends.thumb import opcodes as thumb
+from lwcc.backends.thumb.opcodes import ANY, LOW, LR, PC, SP, register_name
 from lwcc.compiler.ir.machine.executor import Cpu
 from lwcc.compiler.ir.machine.form import Instruction, Opcode
 
-TAKEN_BRANCH = thumb.BRANCH_REFILL
 SLOT_OFFSETS = range(0, 1024, 4)
 _SUFFIXES = {1: "b", 2: "h", 4: ""}
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from lwcc.backends.armv6m import opcodes as op
 from lwcc.backends.armv6m.addressing import ADVANCE, moved
-from lwcc.backends.armv7m.opcodes import LOW
 from lwcc.backends.risc.accesses import MASK, Access
 from lwcc.backends.risc.selection import RiscSelector
+from lwcc.backends.thumb.opcodes import LOW
 from lwcc.compiler.ir.limbs.form import AtLeast, Imm, Kind, Operand, Step
 from lwcc.compiler.ir.machine.form import Label, Opcode, Register, Symbol
 

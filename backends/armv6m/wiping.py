@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from lwcc.backends.armv6m import opcodes as op
 from lwcc.backends.armv6m.frame import move_stack
-from lwcc.backends.armv7m.opcodes import IP, LOW, LR, SP
 from lwcc.backends.risc.isa import Isa, RiscRoutine
+from lwcc.backends.thumb.opcodes import IP, LOW, LR, SP
 from lwcc.compiler.codegen.wiping import ABOUT_ENTRY, WIPE_REGISTERS, WIPE_STACK, body_symbol, has_result
 from lwcc.compiler.ir.limbs.form import Function
 from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Opcode, Symbol, Wipe

@@ -11,11 +11,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from lwcc.backends.armv7m import accesses, constants
-from lwcc.backends.armv7m.accesses import OFFSETS, PAIR_OFFSETS, STEPS, Mode
-from lwcc.backends.armv7m.opcodes import Form, Role, Thumb, binary_immediate, number, thumb
+from lwcc.backends.armv7m import constants
 from lwcc.backends.armv7m.runs import Run
-from lwcc.backends.armv7m.style import Rates
+from lwcc.backends.thumb import accesses
+from lwcc.backends.thumb.accesses import OFFSETS, PAIR_OFFSETS, STEPS, Mode
+from lwcc.backends.thumb.opcodes import Form, Role, Thumb, binary_immediate, number, thumb
+from lwcc.compiler.codegen.style import Rates
 from lwcc.compiler.ir.limbs.form import Cursor
 from lwcc.compiler.ir.machine.form import Instruction, Register
 

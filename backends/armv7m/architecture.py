@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from lwcc.backends.armv7m.cores import contradiction
 from lwcc.backends.devices.architecture import Architecture, numbered
+from lwcc.backends.thumb.cores import contradiction
 from lwcc.compiler.target import Device, Target
 
 

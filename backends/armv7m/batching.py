@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from lwcc.backends.armv7m.opcodes import Form, Role, number, thumb
 from lwcc.backends.armv7m.runs import Run, commute, may_overlap
+from lwcc.backends.thumb.opcodes import Form, Role, number, thumb
 from lwcc.compiler.ir.machine.form import Instruction, Register
 
 _REACH = 160  # how many instructions a load may pass

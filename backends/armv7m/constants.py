@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from lwcc.backends.armv7m import opcodes as op
-from lwcc.backends.armv7m.accesses import LITERAL
-from lwcc.backends.armv7m.opcodes import MASK, Thumb, is_modified_immediate
+from lwcc.backends.thumb import opcodes as op
+from lwcc.backends.thumb.accesses import LITERAL
+from lwcc.backends.thumb.opcodes import MASK, Thumb, is_modified_immediate
 from lwcc.compiler.ir.machine.form import Instruction, Register
 
 

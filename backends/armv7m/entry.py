@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from lwcc.backends.armv7m import accesses
-from lwcc.backends.armv7m import opcodes as op
 from lwcc.backends.armv7m.frame import move_stack
 from lwcc.backends.armv7m.layout import lay_out
-from lwcc.backends.armv7m.opcodes import LR, Thumb
 from lwcc.backends.armv7m.routine import ThumbRoutine
 from lwcc.backends.armv7m.wiping import ending
+from lwcc.backends.thumb import accesses
+from lwcc.backends.thumb import opcodes as op
+from lwcc.backends.thumb.opcodes import LR, Thumb
 from lwcc.compiler.codegen.arguments import Arrival, sizes, stacked_bytes
 from lwcc.compiler.ir.limbs.form import Cursor, Function
 from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Symbol

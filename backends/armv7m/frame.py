@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import NamedTuple
 
-from lwcc.backends.armv7m import accesses, constants
-from lwcc.backends.armv7m import opcodes as op
-from lwcc.backends.armv7m.opcodes import IP, LR
-from lwcc.backends.armv7m.style import Rates
+from lwcc.backends.armv7m import constants
+from lwcc.backends.thumb import accesses
+from lwcc.backends.thumb import opcodes as op
+from lwcc.backends.thumb.opcodes import IP, LR
+from lwcc.compiler.codegen.style import Rates
 from lwcc.compiler.ir.limbs.form import Function
 from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Symbol
 

@@ -7,8 +7,8 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import replace
 
-from lwcc.backends.armv7m.opcodes import Form, Role, thumb
 from lwcc.backends.armv7m.runs import Run, rewrite_runs
+from lwcc.backends.thumb.opcodes import Form, Role, thumb
 from lwcc.compiler.ir.machine.form import Block, Instruction, Item, Loop, Register, Selected, lines
 
 _LATELY = 20  # instructions

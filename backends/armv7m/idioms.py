@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import count
 
 from lwcc.backends.armv7m import constants
-from lwcc.backends.armv7m.opcodes import BFC, MASK, rotate_right
+from lwcc.backends.thumb.opcodes import BFC, MASK, rotate_right
 from lwcc.compiler.ir.limbs import form
 from lwcc.compiler.ir.limbs.form import Block, Function, If, Imm, Item, Kind, Loop, Operand, Step, Value
 from lwcc.compiler.limbs.pending_rotations import count_uses, leave_rotations_pending

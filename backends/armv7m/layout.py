@@ -10,12 +10,12 @@ from collections.abc import Collection, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from lwcc.backends.armv7m import accesses
-from lwcc.backends.armv7m import opcodes as op
+from lwcc.backends.armv7m.cortex_m3 import CORTEX_M3
 from lwcc.backends.armv7m.narrowing import narrow
-from lwcc.backends.armv7m.opcodes import Form, Role, Thumb, thumb
 from lwcc.backends.armv7m.runs import commute
-from lwcc.backends.armv7m.timing import sequence_cycles
+from lwcc.backends.thumb import accesses
+from lwcc.backends.thumb import opcodes as op
+from lwcc.backends.thumb.opcodes import Form, Role, Thumb, thumb
 from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Symbol
 from lwcc.compiler.ir.machine.listing import lengthen_branches
 
@@ -116,7 +116,7 @@ def _lead_with_short(lines: list[Line], wide: list[Line], at: int) -> None:
             return
         if line.opcode.size == 2 and all(commute(other, line) for other in passed):
             following = [later for later in lines[end : end + 1] if isinstance(later, Instruction)]
-            if sequence_cycles([line, *passed, *following]) <= sequence_cycles([*passed, line, *following]):
+            if CORTEX_M3.sequence([line, *passed, *following]) <= CORTEX_M3.sequence([*passed, line, *following]):
                 for code in (lines, wide):
                     code.insert(at, code.pop(end - 1))
                 return

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 
-from lwcc.backends.armv7m import accesses
-from lwcc.backends.armv7m import opcodes as op
-from lwcc.backends.armv7m.opcodes import IP, LOW, LR, Form, Thumb, thumb
-from lwcc.backends.armv7m.style import Rates
 from lwcc.backends.devices.reserved import without
+from lwcc.backends.thumb import accesses
+from lwcc.backends.thumb import opcodes as op
+from lwcc.backends.thumb.opcodes import IP, LOW, LR, Form, Thumb, thumb
 from lwcc.compiler.codegen.callees import Convention
 from lwcc.compiler.codegen.regalloc.interface import Machine, Preference
+from lwcc.compiler.codegen.style import Rates
 from lwcc.compiler.ir.machine.form import Instruction, Opcode, Register
 
 _IN_PLACE = ("and", "orr", "eor", "bic", "adc", "sbc", "mul", "ror")

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from lwcc.backends.armv7m import accesses
-from lwcc.backends.armv7m import opcodes as op
-from lwcc.backends.armv7m.opcodes import Form, Thumb, number, thumb
+from lwcc.backends.thumb import accesses
+from lwcc.backends.thumb import opcodes as op
+from lwcc.backends.thumb.opcodes import Form, Thumb, number, thumb
 from lwcc.compiler.ir.machine.form import Instruction
 
 _IN_PLACE = ("and", "orr", "eor", "bic", "adc", "sbc", "mul")

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from heapq import heappop, heappush
 
 from lwcc.backends.armv7m.batching import pressures
-from lwcc.backends.armv7m.opcodes import Role, thumb
 from lwcc.backends.armv7m.runs import Run, may_overlap
+from lwcc.backends.thumb.opcodes import Role, thumb
 from lwcc.compiler.ir.machine.form import Instruction, Register
 
 _MOST_COMPARED = 48

@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import pairwise
 
-from lwcc.backends.armv7m import accesses, constants
-from lwcc.backends.armv7m.accesses import Mode, moved_registers
-from lwcc.backends.armv7m.opcodes import LOW, Form, Role, Thumb, number, thumb
+from lwcc.backends.armv7m import constants
 from lwcc.backends.armv7m.runs import Run, commute
-from lwcc.backends.armv7m.timing import cycles_after
+from lwcc.backends.thumb import accesses
+from lwcc.backends.thumb.accesses import Mode, moved_registers
+from lwcc.backends.thumb.opcodes import LOW, Form, Role, Thumb, number, thumb
 from lwcc.compiler.ir.machine.form import Instruction
+from lwcc.compiler.ir.machine.timing import Timing
 
 _REACH = 12  # how many instructions one may pass
 
 
-def polish(run: Run) -> list[Instruction]:
+def polish(run: Run, timing: Timing) -> list[Instruction]:
     live, backwards = set(run.live_after), list[Instruction]()
     for instruction in reversed(run.code):
         if thumb(instruction).role is Role.MULTIPLE and thumb(instruction).address_uses:
@@ -24,7 +25,7 @@ def polish(run: Run) -> list[Instruction]:
             backwards.append(instruction)
         live.difference_update(instruction.defs)
         live.update(instruction.uses)
-    return _without_stalls(backwards[::-1])
+    return _without_stalls(backwards[::-1], timing)
 
 
 def _access(like: Instruction, registers: Sequence[int], opcode: Thumb, *immediates: int) -> Instruction:
@@ -70,43 +71,43 @@ def _apart(transfer: Instruction, registers: Sequence[int], start: int) -> list[
     return sorted(code, key=lambda access: access.defs == transfer.uses[:1])
 
 
-def _without_stalls(code: list[Instruction]) -> list[Instruction]:
+def _without_stalls(code: list[Instruction], timing: Timing) -> list[Instruction]:
     """Move single instructions, each to the place within reach that saves most."""
     for at in range(len(code)):
         opcode = thumb(code[at])
         if opcode.role is Role.COMPUTE:
             continue
-        cycles = cycles_after(code[at - 1] if at else None, code[at])
+        cycles = timing.after(code[at - 1] if at else None, code[at])
         if cycles > opcode.cycles:
             # Move the address's instruction or the access, or else put something between the two.
             nearby = sorted(range(max(0, at - _REACH), min(len(code), at + _REACH)), key=lambda i: abs(i - at + 0.6))
             for i in nearby:
-                if _move_to_best_place(code, i):
+                if _move_to_best_place(code, i, timing):
                     break
         elif cycles == opcode.cycles and opcode.role in (Role.LOAD, Role.STORE):
-            _move_to_best_place(code, at)
+            _move_to_best_place(code, at, timing)
     return code
 
 
-def _between(before: Instruction | None, middle: Instruction, after: Instruction | None) -> int:
+def _between(timing: Timing, before: Instruction | None, middle: Instruction, after: Instruction | None) -> int:
     """What it costs to put an instruction between two others."""
-    cycles = cycles_after(before, middle)
-    return cycles + cycles_after(middle, after) - cycles_after(before, after) if after else cycles
+    cycles = timing.after(before, middle)
+    return cycles + timing.after(middle, after) - timing.after(before, after) if after else cycles
 
 
-def _move_to_best_place(code: list[Instruction], at: int) -> bool:
+def _move_to_best_place(code: list[Instruction], at: int, timing: Timing) -> bool:
     def neighbour(i: int) -> Instruction | None:
         return code[i] if 0 <= i < len(code) else None
 
     moving = code[at]
-    best, least = at, _between(neighbour(at - 1), moving, neighbour(at + 1))
+    best, least = at, _between(timing, neighbour(at - 1), moving, neighbour(at + 1))
     if least <= (thumb(moving).role is Role.LOAD):
         return False
     for direction in (-1, 1):
         for i in range(at + direction, at + direction * _REACH, direction):
             if not 0 <= i < len(code) or not commute(code[i], moving):
                 break
-            cost = _between(neighbour(i - (direction < 0)), moving, neighbour(i + (direction > 0)))
+            cost = _between(timing, neighbour(i - (direction < 0)), moving, neighbour(i + (direction > 0)))
             if cost < least:
                 best, least = i, cost
     code.insert(best, code.pop(at))

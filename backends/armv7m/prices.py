@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from lwcc.backends.armv7m import constants
-from lwcc.backends.armv7m.opcodes import MASK
 from lwcc.backends.armv7m.selection import BITWISE, MAX_INDEX_SHIFT
 from lwcc.backends.armv7m.sharing import CONVENTION
+from lwcc.backends.thumb.opcodes import MASK
 from lwcc.compiler.ir.limbs.form import Imm, Kind, Step
 from lwcc.compiler.target import Price
 

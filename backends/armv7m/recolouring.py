@@ -13,13 +13,13 @@ from functools import lru_cache
 from itertools import combinations
 from math import exp
 
-from lwcc.backends.armv7m import opcodes as op
 from lwcc.backends.armv7m.frame import saving_cost
 from lwcc.backends.armv7m.narrowing import narrow
-from lwcc.backends.armv7m.opcodes import ANY, Form, Thumb, thumb
 from lwcc.backends.armv7m.runs import map_instructions, weighted_lines
-from lwcc.backends.armv7m.style import Rates
 from lwcc.backends.armv7m.webs import Web, find_webs
+from lwcc.backends.thumb import opcodes as op
+from lwcc.backends.thumb.opcodes import ANY, Form, Thumb, thumb
+from lwcc.compiler.codegen.style import Rates
 from lwcc.compiler.ir.machine.form import Block, Instruction, Symbol
 
 _FREE = -1

@@ -6,24 +6,25 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from lwcc.backends.armv7m.accesses import OFFSETS
+from lwcc.backends.armv7m.cortex_m3 import CORTEX_M3, _second_fetch
 from lwcc.backends.armv7m.frame import frame
 from lwcc.backends.armv7m.idioms import prepare
 from lwcc.backends.armv7m.layout import addresses, lay_out
 from lwcc.backends.armv7m.machine import RegisterFile
-from lwcc.backends.armv7m.opcodes import BRANCH_REFILL, CALLER_SAVED, IP, LOAD_REFILL, LR, RETURN, register_name, thumb
 from lwcc.backends.armv7m.polishing import polish
 from lwcc.backends.armv7m.recolouring import recolour
 from lwcc.backends.armv7m.runs import live_before, rewrite_runs
 from lwcc.backends.armv7m.scheduling import schedule
-from lwcc.backends.armv7m.selection import regions, select
+from lwcc.backends.armv7m.selection import select
 from lwcc.backends.armv7m.sharing import BACK, CALL, LINKAGE, counted, is_encodable
-from lwcc.backends.armv7m.style import STYLES, Rates
-from lwcc.backends.armv7m.timing import CALL_CYCLES, cycles_after, straddles
+from lwcc.backends.thumb.accesses import OFFSETS
+from lwcc.backends.thumb.opcodes import CALLER_SAVED, IP, LR, RETURN, register_name, thumb
 from lwcc.compiler.codegen.callees import Callees, Convention, written_by
 from lwcc.compiler.codegen.matching import Piece
 from lwcc.compiler.codegen.regalloc.allocate import allocate
+from lwcc.compiler.codegen.selection import regions
 from lwcc.compiler.codegen.sharing import REPEATED, Draft, Sharer, Sharing
+from lwcc.compiler.codegen.style import STYLES, Rates
 from lwcc.compiler.ir.limbs.form import Function
 from lwcc.compiler.ir.machine.form import Block, If, Instruction, Label, Line, Loop, lines
 
@@ -49,7 +50,7 @@ class ThumbRoutine(Sharer):
 def build(reserved: Collection[int], function: Function, variant: str, callees: Callees[ThumbRoutine]) -> ThumbRoutine:
     style = STYLES[variant]
     selected, cursors = select(prepare(function, for_size=style.size_power > 1), callees)
-    selected, rates = schedule(selected, cursors, style, reserved)
+    selected, rates = schedule(selected, cursors, style, reserved, CORTEX_M3)
     convention = callees.convention if function.is_subroutine else None
     allocation = allocate(selected, RegisterFile(rates, reserved, convention))
     departures, invoked = (
@@ -77,7 +78,7 @@ def refine(routine: ThumbRoutine) -> ThumbRoutine:
 def _finish(allocated: _Allocated, thorough: bool) -> ThumbRoutine:
     function, body, frame_bytes, rates, departures, invoked_cycles, invoked_stack, reserved, convention = allocated
     body = recolour(body, departures, rates, thorough, function.is_subroutine, reserved)
-    body = rewrite_runs(body, departures, polish)
+    body = rewrite_runs(body, departures, lambda run: polish(run, CORTEX_M3))
     middle, nested = list(lines(body)), list(_nested(body, 1))
     written = written_by(middle)
     to_save = written & {LR} if function.is_subroutine else written
@@ -142,7 +143,7 @@ def _expected_cycles(code: Sequence[Line], nested: Sequence[tuple[Loop | If, int
     entered = {item.top: times for item, times in nested if isinstance(item, Loop)}
     entered |= {item.middle: 0 for item, _ in nested if isinstance(item, If)}
     ends = {item.end for item, _ in nested}
-    total, times, previous, jumps = CALL_CYCLES, [1], None, 0
+    total, times, previous, jumps = CORTEX_M3.call, [1], None, 0
     for line, address in zip(code, addresses(code), strict=False):
         if isinstance(line, Label):
             if line in entered:
@@ -152,10 +153,10 @@ def _expected_cycles(code: Sequence[Line], nested: Sequence[tuple[Loop | If, int
                 times.pop()
             continue
         assert isinstance(line, Instruction)
-        total += (times[-1] - jumps) * cycles_after(previous, line)
-        total += jumps * (BRANCH_REFILL + line.opcode.cycles + straddles(line, address))
+        total += (times[-1] - jumps) * CORTEX_M3.after(previous, line)
+        total += jumps * (CORTEX_M3.taken_branch + line.opcode.cycles + _second_fetch(line, address, True))
         if line.opcode is RETURN or thumb(line).loads_pc:
-            return total + (BRANCH_REFILL if line.opcode is RETURN else LOAD_REFILL)
+            return total + (CORTEX_M3.taken_branch if line.opcode is RETURN else CORTEX_M3.loaded_branch)
         previous, jumps = line, 0
     raise AssertionError("a routine ends with a return")
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from lwcc.backends.armv7m.opcodes import Form, Role, number, thumb
+from lwcc.backends.thumb.opcodes import Form, Role, number, thumb
 from lwcc.compiler.ir.machine.form import Block, If, Instruction, Item, Line, Loop, Register, lines
 
 

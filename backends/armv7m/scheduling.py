@@ -16,13 +16,13 @@ from lwcc.backends.armv7m.batching import batch_loads, pressures
 from lwcc.backends.armv7m.frame import saving_cost
 from lwcc.backends.armv7m.hoisting import hoist_loads, invariant_loads, sink_constants
 from lwcc.backends.armv7m.machine import RegisterFile
-from lwcc.backends.armv7m.opcodes import CALLER_SAVED, LOW, Form, Role, thumb
 from lwcc.backends.armv7m.ordering import lower_pressure
 from lwcc.backends.armv7m.runs import Run, rewrite_runs, without_dead_code
-from lwcc.backends.armv7m.style import Rates, Style
-from lwcc.backends.armv7m.timing import sequence_cycles
+from lwcc.backends.thumb.opcodes import CALLER_SAVED, LOW, Form, Role, thumb
+from lwcc.compiler.codegen.style import Rates, Style
 from lwcc.compiler.ir.limbs.form import Cursor
 from lwcc.compiler.ir.machine.form import Block, Instruction, Loop, Register, Selected
+from lwcc.compiler.ir.machine.timing import Timing
 
 _SEARCHED_INSTRUCTIONS = 1200  # how many may be scheduled, over all the budgets that are tried
 _MOST_TRIALS = 8
@@ -41,19 +41,19 @@ class _Trial(NamedTuple):
 
 
 def schedule(
-    selected: Selected, cursors: Mapping[Register, Cursor], style: Style, reserved: Collection[int]
+    selected: Selected, cursors: Mapping[Register, Cursor], style: Style, reserved: Collection[int], timing: Timing
 ) -> tuple[Selected, Rates]:
     selected, runs = _survey(selected)
     size = 4 + 3 * sum(len(run.code) for run in runs)
-    rates = Rates.of(style, 8 + sum(run.times * sequence_cycles(run.code) for run in runs), size)
+    rates = Rates.of(style, 8 + sum(run.times * timing.sequence(run.code) for run in runs), size)
     units = RegisterFile(rates, reserved).units
-    best = _Scheduler(selected, runs, cursors, rates, units, len(reserved)).best_trial()
+    best = _Scheduler(selected, runs, cursors, rates, units, len(reserved), timing).best_trial()
     for relieve in (_reorder, sink_constants):
         pushes_matter = rates.favours_size or size < _SHORT_FUNCTION
         is_tight = best.peak >= len(units) - 1 or (pushes_matter and best.peak > len(CALLER_SAVED))
         if is_tight and (relieved := relieve(selected)):
             relieved, runs = _survey(relieved)
-            trial = _Scheduler(relieved, runs, cursors, rates, units, len(reserved)).best_trial()
+            trial = _Scheduler(relieved, runs, cursors, rates, units, len(reserved), timing).best_trial()
             if trial.cost < best.cost:
                 selected, best = relieved, trial
     return replace(selected, body=best.body), rates
@@ -83,6 +83,7 @@ class _Scheduler:
     rates: Rates
     units: Sequence[int]  # in the order in which the allocator takes them
     reserved: int
+    timing: Timing
 
     def best_trial(self) -> _Trial:
         most_trials = min(_MOST_TRIALS, _SEARCHED_INSTRUCTIONS // (1 + sum(len(run.code) for run in self.runs)))
@@ -139,7 +140,10 @@ class _Scheduler:
             run = run._replace(code=plan_addresses(run, self.cursors, rates, low, self.reserved))
             size, counts = sum(_likely_size(instruction, low) for instruction in run.code), pressures(run)
             spills = sum(max(0, after - max(before, len(self.units))) for before, after in pairwise([0, *counts]))
-            cost += run.times * (sequence_cycles(run.code) + 3 * spills) + (size + 6 * spills) * rates.code_byte
+            cost += (
+                run.times * (self.timing.sequence(run.code) + self.timing.spill * spills)
+                + (size + 6 * spills) * rates.code_byte
+            )
             peak = max(peak, *counts)
             return run.code
 

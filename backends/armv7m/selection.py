@@ -12,12 +12,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from lwcc.backends.armv7m import accesses, constants
-from lwcc.backends.armv7m import opcodes as op
+from lwcc.backends.armv7m import constants
 from lwcc.backends.armv7m.addressing import ADVANCE
-from lwcc.backends.armv7m.opcodes import MASK, is_modified_immediate, rotate_right
+from lwcc.backends.thumb import accesses
+from lwcc.backends.thumb import opcodes as op
+from lwcc.backends.thumb.opcodes import MASK, is_modified_immediate, rotate_right
 from lwcc.compiler.codegen.callees import Callees
-from lwcc.compiler.codegen.selection import Selector
+from lwcc.compiler.codegen.selection import Selector, regions
 from lwcc.compiler.ir.limbs import form as limbs
 from lwcc.compiler.ir.limbs.evaluate import compute
 from lwcc.compiler.ir.limbs.form import AtLeast, Cursor, Imm, Kind, Operand, Step, Value
@@ -48,18 +49,6 @@ def select(function: limbs.Function, callees: Callees[Any]) -> tuple[Selected, d
     selector.block(function.body)
     selected = Selected(selector.finish(), tuple(selector.classes), selector.arrivals, selector.departures)
     return selected, {register: cursor for cursor, register in selector.cursors.items()}
-
-
-def regions(function: limbs.Function) -> dict[Cursor, int]:
-    """A number for each cursor, the same for those that may point into one buffer."""
-    numbers = {cursor: i + 1 for i, cursor in enumerate(function.parameters)}
-    for step in limbs.steps(function.body):
-        if step.kind is Kind.POINT and step.cursor:
-            own = numbers.setdefault(step.cursor, len(numbers) + 1)
-            if step.source:
-                other = numbers.setdefault(step.source, len(numbers) + 1)
-                numbers = {cursor: other if region == own else region for cursor, region in numbers.items()}
-    return numbers
 
 
 def _mentioned(block: limbs.Block) -> list[Cursor]:

@@ -7,11 +7,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from lwcc.backends.armv7m import opcodes as op
-from lwcc.backends.armv7m.accesses import FRAME_REGION, moved_registers
 from lwcc.backends.armv7m.layout import shortened
-from lwcc.backends.armv7m.opcodes import IP, LR, Form, Role, Thumb, thumb
 from lwcc.backends.armv7m.runs import weighted_lines
+from lwcc.backends.thumb import opcodes as op
+from lwcc.backends.thumb.accesses import FRAME_REGION, moved_registers
+from lwcc.backends.thumb.opcodes import IP, LR, Form, Role, Thumb, thumb
 from lwcc.compiler.codegen.callees import Convention
 from lwcc.compiler.codegen.outlining import Linkage
 from lwcc.compiler.ir.machine.form import Block, Instruction, Label, Line, Opcode
@@ -25,7 +25,7 @@ def _is_movable(opcode: Opcode) -> bool:
 CALL = replace(op.call(0), clobbers=(IP, LR), reads_flags="nzcv", writes_flags="")
 BACK = replace(op.RETURN, reads_flags="nzcv")
 # The outliner only prices its return, so that one can carry the refills of both branches.
-LINKAGE = Linkage(CALL, replace(BACK, cycles=BACK.cycles + 2 * op.BRANCH_REFILL), _is_movable, IP)
+LINKAGE = Linkage(CALL, replace(BACK, cycles=BACK.cycles + 2), _is_movable, IP)
 CONVENTION = Convention(
     call=replace(op.call(0), clobbers=(IP, LR)),
     copy=op.MOVE,

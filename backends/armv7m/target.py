@@ -10,12 +10,12 @@ from lwcc.backends.armv7m.entry import build_entry
 from lwcc.backends.armv7m.prices import price
 from lwcc.backends.armv7m.routine import ThumbRoutine, build, link
 from lwcc.backends.armv7m.sharing import CONVENTION, SPARE_LIMBS
-from lwcc.backends.armv7m.style import STYLES
 from lwcc.backends.armv7m.unit import ThumbUnit
 from lwcc.backends.armv7m.wiping import Armv7mWiper
 from lwcc.backends.devices.reserved import narrowed
 from lwcc.compiler.circuits.circuit import GateModel
 from lwcc.compiler.codegen.callees import Callees
+from lwcc.compiler.codegen.style import STYLES
 from lwcc.compiler.codegen.wiping import behind_entries
 from lwcc.compiler.ir.limbs.form import Function, Kind, Step
 from lwcc.compiler.ir.mode.entry import Entry

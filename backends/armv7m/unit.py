@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from functools import cached_property
 
+from lwcc.backends.armv7m.cortex_m3 import CORTEX_M3
 from lwcc.backends.armv7m.entry import arrivals
-from lwcc.backends.armv7m.opcodes import CALLEE_SAVED, LR, MASK, register_name
 from lwcc.backends.armv7m.routine import ThumbRoutine
-from lwcc.backends.armv7m.timing import CALL_CYCLES, executed_cycles
 from lwcc.backends.devices.reserved import watch
+from lwcc.backends.thumb.opcodes import CALLEE_SAVED, LR, MASK, register_name
 from lwcc.compiler.codegen.arguments import hand_over, stacked_bytes
 from lwcc.compiler.ir.calls import Buffer, Fault, Run
 from lwcc.compiler.ir.limbs.form import Data, steps
@@ -73,7 +73,7 @@ class ThumbUnit:
             for argument in arguments
         ]
         hand_over(cpu, arrived, values)
-        cpu.units[LR], cpu.cycles = _RETURN_ADDRESS | 1, CALL_CYCLES
+        cpu.units[LR], cpu.cycles = _RETURN_ADDRESS | 1, CORTEX_M3.call
         before, top = list(cpu.units), cpu.sp
 
         watch(cpu, self._reserved)
@@ -101,7 +101,7 @@ class ThumbUnit:
         for symbol, routine in self._routines.items():
             code += [Label(symbol), *routine.code]
         starts = {data.name: region.start for (data, _), region in zip(self._tables, self._table_regions, strict=True)}
-        return Program(code, _CODE_START, starts, executed_cycles)
+        return Program(code, _CODE_START, starts, CORTEX_M3)
 
 
 def _after(regions: Sequence[Region], lowest: int) -> int:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from lwcc.backends.armv7m.opcodes import SP, Role, thumb
+from lwcc.backends.thumb.opcodes import SP, Role, thumb
 from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Symbol
 
 Web = int

@@ -7,11 +7,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from lwcc.backends.armv7m import accesses
-from lwcc.backends.armv7m import opcodes as op
 from lwcc.backends.armv7m.frame import move_stack
-from lwcc.backends.armv7m.opcodes import IP, LR, SP, Thumb
 from lwcc.backends.armv7m.routine import ThumbRoutine
+from lwcc.backends.thumb import accesses
+from lwcc.backends.thumb import opcodes as op
+from lwcc.backends.thumb.opcodes import IP, LR, SP, Thumb
 from lwcc.compiler.codegen.wiping import ABOUT_ENTRY, WIPE_REGISTERS, WIPE_STACK, body_symbol, has_result
 from lwcc.compiler.ir.limbs.form import Function
 from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Symbol, Wipe

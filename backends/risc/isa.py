@@ -8,14 +8,15 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 from lwcc.backends.armv7m.runs import Run
-from lwcc.backends.armv7m.style import Rates, Style
 from lwcc.backends.risc.selection import RiscSelector
 from lwcc.compiler.codegen.arguments import Arrival
 from lwcc.compiler.codegen.callees import Callees, Convention
 from lwcc.compiler.codegen.outlining import Linkage
 from lwcc.compiler.codegen.sharing import Sharer
+from lwcc.compiler.codegen.style import Rates, Style
 from lwcc.compiler.ir.limbs.form import Function, Step
 from lwcc.compiler.ir.machine.form import Instruction, Line, Selected
+from lwcc.compiler.ir.machine.timing import Timing
 from lwcc.compiler.ir.mode.entry import Entry
 from lwcc.compiler.target import Device, Price, Traits, Wiper
 
@@ -36,14 +37,6 @@ class Abi(NamedTuple):
     code_bit: int = 0  # set in a return address
 
 
-class Core(NamedTuple):
-    """Cycles that no opcode states."""
-
-    call: int  # the caller's, which count as the function's
-    taken_branch: int  # on top of the opcode's
-    spill: float  # a typical one, or a reload
-
-
 class Frame(NamedTuple):
     prologue: list[Line]
     epilogue: list[Instruction]
@@ -59,7 +52,7 @@ class Placed(NamedTuple):
 
 class Isa(ABC):
     abi: ClassVar[Abi]
-    core: ClassVar[Core]
+    timing: Timing
     linkage: ClassVar[Linkage]  # for repeated instructions, in the variant that leaves its `call`'s clobbers free
     # How many cycles to reckon for a mask in a register, beside the operation. Each is tried.
     mask_prices: ClassVar[tuple[float, ...]]

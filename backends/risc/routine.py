@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from lwcc.backends.armv7m.style import STYLES
 from lwcc.backends.risc import frequencies
 from lwcc.backends.risc.fields import Fields
 from lwcc.backends.risc.isa import Isa, RiscRoutine
@@ -17,6 +16,7 @@ from lwcc.backends.risc.splitting import split
 from lwcc.compiler.codegen.callees import Callees, written_by
 from lwcc.compiler.codegen.matching import Piece
 from lwcc.compiler.codegen.sharing import REPEATED, Draft, Sharing
+from lwcc.compiler.codegen.style import STYLES
 from lwcc.compiler.ir.limbs.form import Block, Function, Imm, Kind, Step
 from lwcc.compiler.ir.machine.form import Instruction, Line
 from lwcc.compiler.limbs.cleanup import clean
@@ -53,7 +53,7 @@ class Builder:
             routine = isa.lay_out(function, [*frame.prologue, *inside, *frame.epilogue])
             counted = zip(routine.code, frequencies.of_lines(routine.code, labels), strict=True)
             cycles = sum(times * line.opcode.cycles for line, times in counted if isinstance(line, Instruction))
-            cycles += isa.core.call + isa.core.taken_branch * frequencies.taken_branches(selected.body)
+            cycles += isa.timing.call + isa.timing.taken_branch * frequencies.taken_branches(selected.body)
             routine = replace(routine, cycles=cycles, stack=frame.stack, register_map=about, spills=frame_bytes > 0)
             return callees.charged(routine)
 

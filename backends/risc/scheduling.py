@@ -8,13 +8,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from lwcc.backends.armv7m.runs import Run, rewrite_runs, without_dead_code
-from lwcc.backends.armv7m.style import Rates, Style
 from lwcc.backends.risc.hoisting import hoist_loads
 from lwcc.backends.risc.isa import Isa
 from lwcc.backends.risc.joining import KEYS
 from lwcc.backends.risc.ordering import other_orders
 from lwcc.backends.risc.selection import RiscSelector
 from lwcc.backends.risc.spills import Forecast, forecast
+from lwcc.compiler.codegen.style import Rates, Style
 from lwcc.compiler.ir.machine.form import Block, Instruction, Loop, Selected, expected_cycles, lines, size
 
 _SAVING_CYCLES, _SAVING_BYTES = 4, 4  # for a preserved register
@@ -50,7 +50,7 @@ class _Scheduler:
         self.constants = {line.defs[0]: line.opcode.cycles for line in loaders}
 
     def forecast(self, run: Run, registers: int | None = None) -> Forecast:
-        return forecast(run, self.constants, registers or self.isa.working_registers, self.isa.core.spill)
+        return forecast(run, self.constants, registers or self.isa.working_registers, self.isa.timing.spill)
 
     def ordered(self, run: Run) -> list[Instruction]:
         plain = self.forecast(run)

@@ -6,11 +6,10 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
-from lwcc.backends.armv7m.selection import regions
-from lwcc.backends.armv7m.style import Style
 from lwcc.backends.risc.accesses import MASK, Access
 from lwcc.compiler.codegen.callees import Callees
-from lwcc.compiler.codegen.selection import Selector
+from lwcc.compiler.codegen.selection import Selector, regions
+from lwcc.compiler.codegen.style import Style
 from lwcc.compiler.ir.limbs import form as limbs
 from lwcc.compiler.ir.limbs.form import Cursor, Imm, Kind, Operand, Step
 from lwcc.compiler.ir.machine.form import Label, Opcode, Register, Selected, Symbol, undefined

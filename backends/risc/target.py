@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from lwcc.backends.armv7m.style import STYLES
 from lwcc.backends.risc.isa import Isa, RiscRoutine
 from lwcc.backends.risc.routine import Builder
 from lwcc.backends.risc.splitting import parts
 from lwcc.backends.risc.unit import RiscUnit
 from lwcc.compiler.codegen.callees import Callees
+from lwcc.compiler.codegen.style import STYLES
 from lwcc.compiler.codegen.wiping import behind_entries
 from lwcc.compiler.ir.limbs.form import Function, Kind, Step
 from lwcc.compiler.ir.mode.entry import ABOUT, Entry

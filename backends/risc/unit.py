@@ -66,7 +66,7 @@ class RiscUnit:
             for place, given in enumerate(arguments)
         ]
         hand_over(cpu, arrivals, values)
-        cpu.units[abi.link], cpu.cycles = _CALLER | abi.code_bit, self._isa.core.call
+        cpu.units[abi.link], cpu.cycles = _CALLER | abi.code_bit, self._isa.timing.call
         kept, top = {unit: cpu.units[unit] for unit in abi.preserved}, cpu.sp
 
         self._program.run(cpu, symbol, _CALLER)
@@ -97,7 +97,7 @@ class RiscUnit:
             if isinstance(line, Instruction) and self._isa.reserved & {*line.defs, *line.opcode.clobbers}:
                 raise Fault(f"`{line.opcode.syntax}` writes a reserved register")
         starts = {data.name: region.start for (data, _), region in zip(self._tables, self._mapped_tables, strict=True)}
-        return Program(code, _CODE, starts)
+        return Program(code, _CODE, starts, self._isa.timing)
 
 
 def _alignments(routines: Sequence[RiscRoutine]) -> dict[Data, int]:

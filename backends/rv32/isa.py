@@ -6,8 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
-from lwcc.backends.armv7m.style import Rates, Style
-from lwcc.backends.risc.isa import Abi, Core, Frame, Isa, Placed, RiscRoutine
+from lwcc.backends.risc.isa import Abi, Frame, Isa, Placed, RiscRoutine
 from lwcc.backends.rv32 import layout, prices
 from lwcc.backends.rv32 import opcodes as op
 from lwcc.backends.rv32.architecture import RV32
@@ -22,8 +21,10 @@ from lwcc.compiler.codegen.arguments import Arrival
 from lwcc.compiler.codegen.callees import Callees, Convention
 from lwcc.compiler.codegen.outlining import Linkage
 from lwcc.compiler.codegen.regalloc.allocate import allocate
+from lwcc.compiler.codegen.style import Rates, Style
 from lwcc.compiler.ir.limbs.form import Function, Kind, Step
 from lwcc.compiler.ir.machine.form import Instruction, Line, Selected, lines
+from lwcc.compiler.ir.machine.timing import Timing
 from lwcc.compiler.ir.mode.entry import Entry
 from lwcc.compiler.target import Device, Price, Traits
 
@@ -32,7 +33,7 @@ _KINDS = {"m": (Kind.MUL, Kind.MUL_WIDE), "zbb": (Kind.ANDN, Kind.ORN, Kind.SWAP
 
 class Rv32(Isa):
     abi = Abi("RV32, by the ILP32 ABI", NAMES, ARGUMENTS, CALLER_SAVED, CALLEE_SAVED, RA, (".option norelax",))
-    core = Core(call=2, taken_branch=op.TAKEN_BRANCH, spill=2)
+    timing = Timing(call=2, taken_branch=2, spill=2)
     # t0 is the ABI's second link register, so a function that only calls shared code need not save ra.
     linkage = Linkage(
         op.jump_and_link(T0), layout.short_form(op.RETURN_BY_T0), lambda opcode: not (opcode.clobbers or opcode.reach)

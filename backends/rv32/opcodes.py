@@ -16,7 +16,6 @@ from lwcc.compiler.ir.machine.form import Opcode, RegisterClass
 
 ANY = RegisterClass("any", (RA, *CALLER_SAVED, *CALLEE_SAVED))
 IMMEDIATES = range(-2048, 2048)
-TAKEN_BRANCH = 2  # cycles more than one that is not
 # Assemblers choose a branch's length themselves. Away from the limits, they all choose alike.
 REACH_MARGIN = 32
 
@@ -131,7 +130,7 @@ def branch(name: str, short: bool = False) -> Named:
     def meaning(cpu: Cpu, a: int, *rest: int) -> None:
         if holds(a, 0 if with_zero else rest[0]):
             cpu.target = rest[-1]
-            cpu.cycles += TAKEN_BRANCH
+            cpu.cycles += cpu.timing.taken_branch
 
     syntax = f"{name} {{u[0]}}" if with_zero else f"{name} {{u[0]}}, {{u[1]}}"
     if with_zero and not short:

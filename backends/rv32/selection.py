@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from lwcc.backends.armv7m.style import STYLES, Style
 from lwcc.backends.risc.accesses import CONSTANT_DATA, MASK, Access
 from lwcc.backends.risc.selection import RiscSelector
 from lwcc.backends.rv32 import opcodes as op
 from lwcc.backends.rv32.registers import ARGUMENTS, CALLER_SAVED, RA
 from lwcc.compiler.codegen.callees import Callees
+from lwcc.compiler.codegen.style import STYLES, Style
 from lwcc.compiler.ir.limbs.form import AtLeast, Function, Imm, Kind, Operand, Step
 from lwcc.compiler.ir.machine.form import Label, Opcode, Register, Symbol
 

@@ -207,3 +207,15 @@ class Selector(ABC):
 
 def _straight(items: Sequence[Item]) -> tuple[Instruction, ...]:
     return tuple(item for item in items if isinstance(item, Instruction))
+
+
+def regions(function: limbs.Function) -> dict[Cursor, int]:
+    """A number for each cursor, the same for those that may point into one buffer."""
+    numbers = {cursor: i + 1 for i, cursor in enumerate(function.parameters)}
+    for step in limbs.steps(function.body):
+        if step.kind is Kind.POINT and step.cursor:
+            own = numbers.setdefault(step.cursor, len(numbers) + 1)
+            if step.source:
+                other = numbers.setdefault(step.source, len(numbers) + 1)
+                numbers = {cursor: other if region == own else region for cursor, region in numbers.items()}
+    return numbers

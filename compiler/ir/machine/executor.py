@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from lwcc.compiler.ir.calls import Buffer, Fault
 from lwcc.compiler.ir.limbs.form import Space
 from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Symbol
+from lwcc.compiler.ir.machine.timing import Timing
 
 MAX_CYCLES = 200_000_000
 STACK = "the stack"  # in a residue
@@ -31,7 +32,7 @@ class Cpu:
         self.unit_bits = unit_bits
         self.units = [junk.getrandbits(unit_bits) for _ in range(unit_count)]
         self.carry, self.zero, self.negative, self.overflow = (junk.getrandbits(1) for _ in range(4))
-        self.cycles = 0
+        self.cycles, self.timing = 0, Timing()
         self.target: int | None = None  # a meaning sets this to branch
         self.following = 0  # the address after the running instruction
         self.stack = Region(stack.start, bytearray(junk.randbytes(len(stack))), Space.RAM, writable=True)
@@ -87,8 +88,6 @@ class Cpu:
 
 
 Action = Callable[[Cpu], None]
-# The cycles of an instruction, given the one that ran before it, whether that one branched, and its own address.
-Timing = Callable[[Instruction | None, bool, Instruction, int], int]
 
 
 class Program:
@@ -96,7 +95,7 @@ class Program:
 
     def __init__(self, code: Iterable[Line], start: int, data: Mapping[str, int], timing: Timing | None = None) -> None:
         self.addresses = dict(data)
-        self._timing = timing
+        self._timing = timing or Timing()
         self._instructions: dict[int, Instruction] = {}
         self._prepared: dict[int, tuple[Action, int, int, int]] = {}
         self._before: dict[int, Instruction] = {}
@@ -112,9 +111,12 @@ class Program:
     def run(self, cpu: Cpu, entry: str, stop: int) -> None:
         """Run from a label until a branch to `stop`."""
         address, branched, prepared = self.addresses[entry], True, self._prepared
+        cpu.timing, fetch = self._timing, self._timing.fetch()
         while address != stop:
             action, following, in_sequence, after_branch = prepared.get(address) or self._prepare(address, cpu)
             cpu.cycles += after_branch if branched else in_sequence
+            if fetch:
+                cpu.cycles += fetch(self._instructions[address], address, branched)
             cpu.following = following
             action(cpu)
             if cpu.target is None:
@@ -129,10 +131,8 @@ class Program:
         if instruction is None:
             raise Fault(f"no instruction at {address:#x}")
         immediates = [self.addresses[i.name] + i.offset if isinstance(i, Symbol) else i for i in instruction.immediates]
-        in_sequence = after_branch = instruction.opcode.cycles
-        if self._timing:
-            in_sequence = self._timing(self._before.get(address), False, instruction, address)
-            after_branch = self._timing(None, True, instruction, address)
+        in_sequence = self._timing.after(self._before.get(address), instruction)
+        after_branch = self._timing.after(None, instruction)
         action = _action(instruction, immediates, cpu.unit_bits)
         self._prepared[address] = action, address + instruction.opcode.size, in_sequence, after_branch
         return self._prepared[address]

@@ -8,15 +8,16 @@ import subprocess
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from lwcc.backends.armv7m import accesses, constants
-from lwcc.backends.armv7m import opcodes as op
-from lwcc.backends.armv7m.accesses import Mode
+from lwcc.backends.armv7m import constants
 from lwcc.backends.armv7m.layout import lay_out
 from lwcc.backends.armv7m.machine import RegisterFile
 from lwcc.backends.armv7m.narrowing import narrow
 from lwcc.backends.armv7m.routine import ThumbRoutine
-from lwcc.backends.armv7m.style import Rates
 from lwcc.backends.armv7m.unit import ThumbUnit
+from lwcc.backends.thumb import accesses
+from lwcc.backends.thumb import opcodes as op
+from lwcc.backends.thumb.accesses import Mode
+from lwcc.compiler.codegen.style import Rates
 from lwcc.compiler.ir.calls import Buffer, Fault
 from lwcc.compiler.ir.limbs.form import Cursor, Function
 from lwcc.compiler.ir.machine.form import Instruction, Label, Symbol

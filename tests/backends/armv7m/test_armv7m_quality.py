@@ -8,8 +8,8 @@ from itertools import count
 import pytest
 from random_limbs import Case, check_unit
 
-from lwcc.backends.armv7m.opcodes import rotate_right
 from lwcc.backends.armv7m.unit import ThumbUnit
+from lwcc.backends.thumb.opcodes import rotate_right
 from lwcc.compiler.ir.limbs.form import AtLeast, Carry, Cursor, Data, Function, If, Imm, Kind, Loop, Space, Step
 from lwcc.compiler.ir.machine.form import Instruction
 

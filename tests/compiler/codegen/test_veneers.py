@@ -7,8 +7,8 @@ import pytest
 import lwcc
 from lwcc.backends.armv6m.isa import Armv6m
 from lwcc.backends.armv6m.opcodes import FAR_BRANCH
-from lwcc.backends.armv7m import opcodes as op
 from lwcc.backends.armv7m.sharing import LINKAGE
+from lwcc.backends.thumb import opcodes as op
 from lwcc.compiler.codegen.outlining import outline
 from lwcc.compiler.ir.machine.executor import Cpu, Program
 from lwcc.compiler.ir.machine.form import Instruction, Label, Symbol

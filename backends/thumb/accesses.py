@@ -10,8 +10,7 @@ from dataclasses import replace
 from enum import Enum
 from functools import cache
 
-from lwcc.backends.armv7m.opcodes import ANY, LOAD_REFILL, LOW, MASK, PC, SP, Form, Role, Thumb, register_name
-from lwcc.backends.armv7m.timing import misalignment_cycles
+from lwcc.backends.thumb.opcodes import ANY, LOW, MASK, PC, SP, Form, Role, Thumb, register_name
 from lwcc.compiler.ir.calls import Fault
 from lwcc.compiler.ir.machine.executor import Cpu
 from lwcc.compiler.ir.machine.form import Instruction
@@ -37,7 +36,7 @@ def _mnemonic(stores: bool, width: int) -> str:
 def _move_one(cpu: Cpu, address: int, width: int, stored: tuple[int, ...]) -> tuple[int, ...]:
     address &= MASK
     if address % width:
-        cpu.cycles += misalignment_cycles(address, width)
+        cpu.cycles += cpu.timing.misaligned(address, width)
     if stored:
         cpu.store(address, width, stored[0])
         return ()
@@ -266,7 +265,7 @@ def pop(units: tuple[int, ...], returns: bool = False) -> Instruction:
         values = tuple(cpu.pop(4) for _ in units)
         if returns:
             cpu.target = cpu.pop(4) ^ 1
-            cpu.cycles += LOAD_REFILL
+            cpu.cycles += cpu.timing.loaded_branch
         return _as_result(values)
 
     opcode = Thumb("", meaning, 4 if any(unit >= 8 for unit in units) else 2, 0, defs=(ANY,) * len(units))

@@ -23,9 +23,6 @@ LOW = RegisterClass("low", tuple(range(8)))
 ARGUMENTS = tuple(RegisterClass(f"r{unit}", (unit,)) for unit in range(4))
 CALLER_SAVED = (0, 1, 2, 3, IP)
 CALLEE_SAVED = tuple(range(4, 12))
-# What is added by a taken branch, by one that tests a register, and by a load of the pc. Only a meaning knows that it
-# branched, so it charges these itself.
-BRANCH_REFILL, TEST_REFILL, LOAD_REFILL = 1, 2, 3
 
 
 class Role(Enum):
@@ -331,7 +328,7 @@ def branch(condition: str, short: bool) -> Thumb:
     def meaning(cpu: Cpu, target: int) -> None:
         if not condition or (holds(cpu) and target != cpu.following):
             cpu.target = target
-            cpu.cycles += BRANCH_REFILL
+            cpu.cycles += cpu.timing.taken_branch
 
     return Thumb(
         f"b{condition}.{'n' if short else 'w'} {{i[0]}}",
@@ -350,7 +347,7 @@ def branch_on_zero(zero: bool) -> Thumb:
     def meaning(cpu: Cpu, value: int, target: int) -> None:
         if (value == 0) == zero:
             cpu.target = target
-            cpu.cycles += TEST_REFILL
+            cpu.cycles += cpu.timing.taken_test
 
     name = "cbz" if zero else "cbnz"
     return Thumb(
@@ -367,7 +364,7 @@ def pass_veneer(cpu: Cpu) -> None:
 def _call(cpu: Cpu, *operands: int) -> None:
     pass_veneer(cpu)
     cpu.units[LR], cpu.target = cpu.following | 1, operands[-1]
-    cpu.cycles += BRANCH_REFILL
+    cpu.cycles += cpu.timing.taken_branch
 
 
 @cache
@@ -381,7 +378,7 @@ def call(arguments: int) -> Thumb:
 
 def _return(cpu: Cpu, address: int) -> None:
     cpu.target = address ^ 1  # without the Thumb bit, this is the address of no instruction
-    cpu.cycles += BRANCH_REFILL
+    cpu.cycles += cpu.timing.taken_branch
 
 
 RETURN = Thumb("bx {u[0]}", _return, 2, 1, (), (ANY,), name="bx", role=Role.BRANCH, address_uses=1)
