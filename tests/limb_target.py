@@ -73,6 +73,8 @@ class _Unit:
 class LimbTarget:
     """A real target's traits and prices, with the limb interpreter for its machine."""
 
+    language = "asm"
+
     def __init__(self, real):
         self.device, self.traits, self.variants, self.price = real.device, real.traits, real.variants, real.price
 

@@ -39,7 +39,8 @@ class SharingTests:
         function = repetitive(target, words, seed=words)
         routine = target.build(function, "small")
         unit = target.link([routine])
-        assert "sample_shared1:" in unit.source([], "test.h")
+        r12_is_live = target.device.arch == "armv7m" and words == 16  # throughout, and a veneer may change it
+        assert ("sample_shared1:" in unit.source([], "test.h")) != r12_is_live
         assert unit.code_bytes <= routine.size
         assert unit.call("sample", buffers()).stack <= routine.stack
         check_unit(unit, Case((function,), 1), target.traits.limb_bits, "shared")

@@ -140,7 +140,7 @@ CLANG_TARGETS = {
     "avr": ["--target=avr", "-mmcu=atmega128"],
     "armv7m": ["--target=thumbv7m-none-eabi"],
     "armv6m": ["--target=thumbv6m-none-eabi"],
-    "rv32": ["--target=riscv32", "-march=rv32i"],
+    "rv32": ["--target=riscv32", "-march=rv32imc"],
 }
 
 

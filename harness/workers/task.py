@@ -69,9 +69,8 @@ class Rechecked:
 def code_digest() -> str:
     """Differs between any two copies of lwcc that could give different figures."""
     paths = (path for folder in _ROUND_THE_COMPILER for path in sorted(folder.rglob("*")))
-    return source_digest(
-        (*ALL_SOURCES, *(path for path in paths if path.is_file() and "__pycache__" not in path.parts))
-    )
+    support = (path for path in paths if path.is_file() and "__pycache__" not in path.parts)
+    return source_digest((*ALL_SOURCES, *support))
 
 
 def package_version(name: str) -> str:

@@ -175,7 +175,7 @@ def test_code_that_does_not_wipe_is_refused(verify):
 
 @pytest.mark.parametrize("arch", ["avr", "msp430", "armv6m"])
 def test_code_that_leaves_its_stack_is_refused_by_default(verify, arch):
-    built = compiled("aead", arch, no_wipe=True)
+    built = compiled("mode", arch, no_wipe=True)
     outcome = verify(built)
     assert outcome.proved and "stack" not in outcome.claims
     assert "leaves a secret in the stack" in verify(built, no_wipe=False).failure.reason

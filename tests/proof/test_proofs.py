@@ -155,7 +155,7 @@ def test_a_fault_that_no_test_would_find_is_not_proved(built, function, lines):
 
 
 def test_a_lost_carry_in_the_counter_is_found(built):
-    code = built("armv7m")
+    code = built("armv7m", no_wipe=True)
     lines = "push {r2, lr}|ldr r12, [r2]|push {r12}|bl 1f|pop {r1, r2, r3}|str r1, [r2]|bx r3|1:"
     example = refuted(code.verify(code.starting_with("ctr", lines)), "ctr", "counter is not shown")
     assert example.inputs[0]["counter"][4:7] == b"\xff\xff\xff"
@@ -164,7 +164,7 @@ def test_a_lost_carry_in_the_counter_is_found(built):
 def test_a_secret_index_must_stay_inside_its_table_and_obey_no_tables(built):
     table = '\n    .section .rodata.extra,"a",@progbits\nextra:\n    .byte 1, 2, 3, 4\n'
     look_up = "mov.b @r12, r15|and #{}, r15|mov.b extra(r15), r15"
-    code, strict = built("msp430"), built("msp430", emit=("key_schedule", "encrypt"), no_tables=True)
+    code, strict = built("msp430", tables=True), built("msp430", emit=("key_schedule", "encrypt"))
     assert code.verify(code.starting_with("encrypt", look_up.format(3)) + table).proved
     refuted(code.verify(code.starting_with("encrypt", look_up.format(7)) + table), "encrypt", "inside the 4 bytes")
     outcome = strict.verify(strict.starting_with("encrypt", look_up.format(3)) + table)

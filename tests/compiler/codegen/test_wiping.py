@@ -102,7 +102,7 @@ def test_a_function_that_spills_nothing_pays_nothing(arch):
 
 
 def test_the_check_notices_spills_that_a_back_end_does_not_own_up_to(monkeypatch):
-    monkeypatch.setattr("lwcc.compiler.codegen.wiping._WipingTarget._leaves_secrets", lambda self, body: False)
+    monkeypatch.setattr("lwcc.compiler.codegen.wiping._WipingTarget._leaves_secrets", lambda *_: False)
     with pytest.raises(lwcc.CheckError, match="what it leaves in the stack depends on the key"):
         compiled(WIDE, arch="armv7m", emit="encrypt")
 
