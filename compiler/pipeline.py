@@ -17,7 +17,7 @@ from lwcc.compiler.codegen.wiping import wiping
 from lwcc.compiler.graph.invert import invert
 from lwcc.compiler.ir.graph.form import note_for
 from lwcc.compiler.ir.graph.serial import graph_from_json, graph_to_json
-from lwcc.compiler.ir.limbs.form import MOVE_NOTE, Kind, steps, tables
+from lwcc.compiler.ir.limbs.form import Kind, Site, steps, tables
 from lwcc.compiler.ir.mode.serial import mode_to_json
 from lwcc.compiler.job import Candidate, Figures, Generated, Job, Progress, StepCost
 from lwcc.compiler.limbs.prices import Prices
@@ -150,16 +150,15 @@ def _step_costs(outcome: Outcome, target: Target) -> Iterator[StepCost]:
         direction(name): option.shape.kernel for name, option in outcome.choices.items() if not option.shape.calls
     }
     for name, number in kernels.items():
-        cycles, times, last = dict[str, float](), Counter[str](), ""
+        cycles, times, last = dict[Site, float](), Counter[str](), ""
         for step in steps(outcome.plan.kernels[name][number].kernel.body):
-            if step.note and step.kind is not Kind.POINT:
-                cycles[step.note] = cycles.get(step.note, 0) + prices.unaddressed(step).cycles
-                site = step.note.removeprefix(MOVE_NOTE)
-                times[site] += site != last
-                last = site
-        for note, total in cycles.items():
+            if step.site.scope and step.kind is not Kind.POINT:
+                cycles[step.site] = cycles.get(step.site, 0) + prices.unaddressed(step).cycles
+                times[step.site.name] += step.site.name != last
+                last = step.site.name
+        for site, total in cycles.items():
             if total:
-                yield StepCost(name, note, times[note.removeprefix(MOVE_NOTE)], round(total, 1))
+                yield StepCost(name, site.note, times[site.name], round(total, 1))
 
 
 def _identity(job: Job, target: Target) -> list[object]:

@@ -14,7 +14,6 @@ from lwcc.compiler.ir.limbs import evaluate
 from lwcc.compiler.ir.limbs.form import (
     AtLeast,
     Block,
-    Carry,
     Cursor,
     Data,
     Function,
@@ -23,6 +22,7 @@ from lwcc.compiler.ir.limbs.form import (
     Item,
     Kind,
     Loop,
+    LoopPhi,
     Operand,
     Space,
     Step,
@@ -434,7 +434,7 @@ class _Writer:
         finals = [self.fresh() for _ in places]
         for at, final in zip(places, finals, strict=True):
             self.pool[at] = final
-        carried = tuple(map(Carry, variables, initial, following, finals))
+        carried = tuple(map(LoopPhi, variables, initial, following, finals))
         self.code.append(Loop(carried, tuple(body), trips, AtLeast(length, unit) if length else None, entered=entered))
 
     def choice(self, length: Cursor, depth: int) -> None:

@@ -63,8 +63,8 @@ def _split_words(block: Block, fresh: Iterator[Value]) -> Block:
             parts = next(fresh), next(fresh)
             items += [
                 own._replace(results=parts[:1], clean=True),
-                Step(opposite, parts[1:], (item.args[i + direction],), 32 - item.amount, note=item.note),
-                Step(Kind.XOR, (result,), parts, note=item.note),
+                Step(opposite, parts[1:], (item.args[i + direction],), 32 - item.amount, site=item.site),
+                Step(Kind.XOR, (result,), parts, site=item.site),
             ]
     return tuple(items)
 
@@ -108,8 +108,8 @@ def _insertions_as_ors(block: Block, ones: dict[Operand, int], fresh: Iterator[V
             if not ones.get(a, MASK) & field << item.offset and not ones.get(b, MASK) & ~(field << item.amount):
                 if amount:
                     b = next(fresh)
-                    items.append(Step(Kind.ROTL, (b,), item.args[1:], amount, note=item.note))
-                item = Step(Kind.OR, item.results, (a, b), note=item.note)
+                    items.append(Step(Kind.ROTL, (b,), item.args[1:], amount, site=item.site))
+                item = Step(Kind.OR, item.results, (a, b), site=item.site)
         items.append(item)
     return tuple(items)
 
@@ -175,7 +175,7 @@ class _Spreader:
                     if joined in joins and joins[joined][1].kind is item.kind and not isinstance(other, Imm):
                         at, join = joins.pop(joined)
                         items[at] = None
-                        items.append(join._replace(args=(other, join.args[0]), note=item.note))
+                        items.append(join._replace(args=(other, join.args[0]), site=item.site))
                         item = item._replace(args=(joined, join.args[1]))
                         break
                 else:

@@ -15,7 +15,7 @@ from lwcc.backends.c.signatures import Signature, converted
 from lwcc.backends.c.statements import Block, Choice, Expression, Repeat, Statement, Term, nested, without_unread
 from lwcc.backends.c.tables import Table
 from lwcc.compiler.ir.limbs import form as limbs
-from lwcc.compiler.ir.limbs.form import AtLeast, Carry, Cursor, Function, Imm, Kind, Operand, Space, Step, Value
+from lwcc.compiler.ir.limbs.form import AtLeast, Cursor, Function, Imm, Kind, LoopPhi, Operand, Space, Step, Value
 
 
 class Lowering(Arithmetic):
@@ -35,7 +35,7 @@ class Lowering(Arithmetic):
         crowded = _crowded(block) if self.dialect.is_avr else {}
         for at, item in enumerate(block):
             if isinstance(item, Step):
-                self.note = item.note.removeprefix(limbs.MOVE_NOTE)  # moves go into the expressions that they serve
+                self.note = item.site.name  # moves go into the expressions that they serve
                 if at in crowded:
                     self.code.append(Statement(None, call("LWCC_INDEXABLE", crowded[at]), self.note))
                 results = self._step(item, [self._operand(argument) for argument in item.args])
@@ -60,7 +60,7 @@ class Lowering(Arithmetic):
         initial = [self._operand(carry.initial) for carry in loop.carried]
         body = self._inner(loop.body, owed, {cursor: min(0, step) for cursor, (_, _, step) in sweeps.items()})
         carried = tuple(
-            Carry(carry.variable, first, self._operand(carry.next), carry.final)
+            LoopPhi(carry.variable, first, self._operand(carry.next), carry.final)
             for carry, first in zip(loop.carried, initial, strict=True)
         )
         self.code.append(Repeat(carried, body, loop.trips, loop.condition and _holds(loop.condition), loop.name))

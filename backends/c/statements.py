@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from lwcc.compiler.ir.limbs.form import Carry, Cursor, Imm, Value
+from lwcc.compiler.ir.limbs.form import Cursor, Imm, LoopPhi, Value
 
 _MOST_OPERATORS = 5  # in one statement
 Variable = Value | Cursor
@@ -32,7 +32,7 @@ class Statement(NamedTuple):
 
 @dataclass(frozen=True)
 class Repeat:
-    carried: tuple[Carry, ...]
+    carried: tuple[LoopPhi, ...]
     body: Block
     trips: int
     condition: Expression | None  # None if it counts its trips

@@ -61,7 +61,7 @@ class Fields:
                 return [Step(Kind.COPY, (result,), (Imm(0),))]
             code = []
             for link in self.cheapest(demand, chain):
-                code.append(link._replace(results=(next(fresh),), args=(source, *link.args[1:]), note=step.note))
+                code.append(link._replace(results=(next(fresh),), args=(source, *link.args[1:]), site=step.site))
                 source = code[-1].results[0] or 0
             return [*code, Step(Kind.COPY, (result,), (source,))]
 

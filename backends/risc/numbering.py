@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from lwcc.compiler.ir.limbs.form import Block, If, Item, Kind, Loop, Operand, Step, Value
+from lwcc.compiler.ir.limbs.form import Block, If, Item, Kind, Loop, Operand, Site, Step, Value
 from lwcc.compiler.limbs.emitter import renamed
 
 _UNIQUE = (Kind.JUNK, Kind.CALL, Kind.INVOKE, Kind.ENTER, Kind.LEAVE)
@@ -24,7 +24,7 @@ def without_repeats(block: Block) -> Block:
                 item = If(item.condition, without_repeats(item.then), without_repeats(item.otherwise))
         elif not (item.cursor or item.kind in _UNIQUE) and len(item.results) == 1 and item.results[0] is not None:
             result = item.results[0]
-            first = known.setdefault(item._replace(results=(), args=renamed(item.args, names), note=""), result)
+            first = known.setdefault(item._replace(results=(), args=renamed(item.args, names), site=Site()), result)
             if first != result:
                 names[result], item = first, Step(Kind.COPY, (result,), (first,))
         items.append(item)

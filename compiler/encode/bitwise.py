@@ -6,10 +6,10 @@ from collections.abc import Sequence, Set
 
 from lwcc.compiler.encode.encoding import Boxes
 from lwcc.compiler.encode.keys import zero_filled
-from lwcc.compiler.encode.layer import Layer, Scene, following
+from lwcc.compiler.encode.layer import Layer, Scene, following, site_of
 from lwcc.compiler.encode.router import ANY, Layout, Limb, packed
 from lwcc.compiler.graph.builder import fold_gate
-from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Node, Op, note_for
+from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Node, Op
 from lwcc.compiler.ir.limbs.form import Imm, Kind, Step
 
 _KINDS = {Op.XOR: Kind.XOR, Op.AND: Kind.AND, Op.OR: Kind.OR}
@@ -26,7 +26,7 @@ class BitwiseLayer(Layer):
                 a, b = b, a
             self.left.update(zip(node.bits, a, strict=True))
             self.right.update(zip(node.bits, b, strict=True))
-        super().__init__(tuple(self.left), (*self.left.values(), *self.right.values()), note_for(nodes[0]))
+        super().__init__(tuple(self.left), (*self.left.values(), *self.right.values()), site_of(nodes[0]))
         self.natural = self.default = packed(self.bits, limb_bits)
         self.mirrored: Layout | None = None
 
@@ -60,13 +60,13 @@ class BitwiseLayer(Layer):
         if scene.backwards:
             layout = layout[::-1]
         lefts, rights = self._operands(layout)
-        left = scene.fetch(lefts, self.note)
+        left = scene.fetch(lefts, self.site)
         held = [
             router.contents.get(a, limb) if not isinstance(a, Imm) else limb
             for a, limb in zip(left, lefts, strict=True)
         ]
         rights = tuple(self._sparing(scene, *limbs) for limbs in zip(lefts, held, rights, strict=True))
-        for limb, a, old, get, wanted in zip(layout, left, held, scene.prepare(rights, self.note), rights, strict=True):
+        for limb, a, old, get, wanted in zip(layout, left, held, scene.prepare(rights, self.site), rights, strict=True):
             b = get()
             if (ANY in limb or ZERO in limb) and not scene.encoding.plain:
                 other = zero_filled(wanted) if isinstance(b, Imm) else router.contents.get(b) or scene.keys.limbs[-1]

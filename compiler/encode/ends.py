@@ -8,10 +8,10 @@ from lwcc.compiler.encode.keys import REQUESTS, stored_bytes
 from lwcc.compiler.encode.layer import Layer, Scene, following
 from lwcc.compiler.encode.router import ANY, Layout, Limb, Router, packed
 from lwcc.compiler.ir.graph.form import ONE, Bit, Wires
-from lwcc.compiler.ir.limbs.form import Operand, Value
+from lwcc.compiler.ir.limbs.form import Operand, Site, Value
 from lwcc.compiler.limbs.emitter import pieces
 
-RESULT_NOTE = "the result"
+RESULT = Site("the result")
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Arrival(Layer):
     """The block, in the given layout; or if `loose`, in the one that its first readers want."""
 
     def __init__(self, layout: Layout, loose: bool) -> None:
-        super().__init__(tuple(bit for limb in layout for bit in limb if bit > ONE), (), "the block")
+        super().__init__(tuple(bit for limb in layout for bit in limb if bit > ONE), (), Site("the block"))
         self.layout, self.loose = layout, loose
         self.values: tuple[Value, ...] = ()
 
@@ -53,7 +53,7 @@ class Departure(Layer):
     """The result, in the given layout; or if `loose`, as it lies."""
 
     def __init__(self, layout: Layout, loose: bool = False) -> None:
-        super().__init__((), tuple(bit for limb in layout for bit in limb if bit > ONE), RESULT_NOTE)
+        super().__init__((), tuple(bit for limb in layout for bit in limb if bit > ONE), RESULT)
         self.layout = layout
         self.loose = loose and all(bit > ONE or bit == ANY for limb in layout for bit in limb)
         self.values: list[Operand] = []
@@ -64,7 +64,7 @@ class Departure(Layer):
     def emit(self, scene: Scene) -> None:
         if self.loose:
             self.layout = following(((bit, bit) for bit in self.reads), scene.router.home, scene.bits) or self.layout
-        self.values = scene.fetch(self.layout, self.note)
+        self.values = scene.fetch(self.layout, self.site)
 
 
 class Stores(Departure):
@@ -72,12 +72,12 @@ class Stores(Departure):
         self.sizes = {number: stored_bytes(limb) for number, limb in batch.limbs.items()}
         limbs = zip(batch.limbs.values(), self.sizes.values(), strict=True)
         super().__init__(tuple(limb[: 8 * size] + (ANY,) * (len(limb) - 8 * size) for limb, size in limbs))
-        self.note, self.word = "a round key", batch.word
+        self.site, self.word = Site("a round key"), batch.word
 
     def emit(self, scene: Scene) -> None:
         if scene.encoding.via_words and set(self.word) >= set(self.reads):
             word, aside = packed(self.word, scene.bits), Router(scene.router.recipes, scene.emitter)
-            aside.define_all(scene.fetch(word, self.note), word)
+            aside.define_all(scene.fetch(word, self.site), word)
             self.values = aside.fetch(self.layout)
         else:
             super().emit(scene)

@@ -16,7 +16,7 @@ from lwcc.compiler.ir.graph.form import BITWISE, ONE, Bit, Node, Op
 
 
 @dataclass(eq=False)
-class Group:
+class NodeGroup:
     rank: tuple[int, int]  # its stage, and its place in the order of creation; S-boxes lead their stage
     nodes: list[Node] = field(default_factory=list)
 
@@ -24,14 +24,14 @@ class Group:
         return (bit for node in self.nodes for operand in node.operands for bit in operand)
 
 
-def group_nodes(nodes: Sequence[Node], staged: Container[Bit], encoding: Encoding, limb_bits: int) -> list[Group]:
+def group_nodes(nodes: Sequence[Node], staged: Container[Bit], encoding: Encoding, limb_bits: int) -> list[NodeGroup]:
     if encoding.windows:
         return _in_windows(nodes, limb_bits)
     by_stage = encoding.packing or encoding.fused or encoding.boxes is Boxes.SLICED
     # Slicing spreads a cell over several limbs, even one that would fill a limb.
     cell = max((node.table.inputs for node in nodes if node.table), default=0) * (encoding.boxes is Boxes.SLICED)
-    groups: list[Group] = []
-    open_groups: dict[tuple[object, ...], list[Group]] = {}
+    groups: list[NodeGroup] = []
+    open_groups: dict[tuple[object, ...], list[NodeGroup]] = {}
     rank_of: dict[Bit, tuple[int, int]] = {}
     for node in nodes:
         after = max([rank_of.get(bit, (0, -1)) for operand in node.operands for bit in operand])
@@ -51,7 +51,7 @@ def group_nodes(nodes: Sequence[Node], staged: Container[Bit], encoding: Encodin
                 break
             group = candidate
         if group is None:
-            group = Group((stage, len(groups) - len(nodes) * is_box))
+            group = NodeGroup((stage, len(groups) - len(nodes) * is_box))
             groups.append(group)
             candidates.append(group)
         group.nodes.append(node)
@@ -62,31 +62,31 @@ def group_nodes(nodes: Sequence[Node], staged: Container[Bit], encoding: Encodin
     return _whitening_last(groups) if encoding.steady else groups
 
 
-def _whitening_last(groups: list[Group]) -> list[Group]:
+def _whitening_last(groups: list[NodeGroup]) -> list[NodeGroup]:
     """What no S-box depends on, and no round does, waits for the end. It would make the last round differ."""
     needed, sites = set[Bit](), set[object]()
     for group in reversed(groups):
         if group.nodes[0].table or any(not needed.isdisjoint(node.bits) for node in group.nodes):
             needed.update(group.reads())
             sites.update(map(_expression, group.nodes))
-    late, made = list[Group](), set[Bit]()
+    late, made = list[NodeGroup](), set[Bit]()
     for group in groups if sites else ():
         if sites.isdisjoint(map(_expression, group.nodes)) or not made.isdisjoint(group.reads()):
             late.append(group)
             made.update(*(node.bits for node in group.nodes))
-    moved = [Group((groups[-1].rank[0], len(groups) + number), group.nodes) for number, group in enumerate(late)]
+    moved = [NodeGroup((groups[-1].rank[0], len(groups) + number), group.nodes) for number, group in enumerate(late)]
     return [group for group in groups if group not in late] + moved
 
 
-def _in_windows(nodes: Sequence[Node], limb_bits: int) -> list[Group]:
+def _in_windows(nodes: Sequence[Node], limb_bits: int) -> list[NodeGroup]:
     """For shift registers. A window is as many whole steps as can pass before one reads what another wrote."""
-    groups: list[Group] = []
+    groups: list[NodeGroup] = []
     start = stage = 0
     while start < len(nodes):
         end = _window_end(nodes, start, limb_bits)
-        window: dict[object, Group] = {}
+        window: dict[object, NodeGroup] = {}
         for node in nodes[start:end]:
-            window.setdefault(_expression(node), Group((stage, len(window)))).nodes.append(node)
+            window.setdefault(_expression(node), NodeGroup((stage, len(window)))).nodes.append(node)
         groups += window.values()
         start, stage = end, stage + 1
     for group in groups:
@@ -113,9 +113,9 @@ def _expression(node: Node) -> object:
     return node.op, node.origin and node.origin.span
 
 
-def in_spec_order(groups: Sequence[Group], backwards: bool) -> list[Group]:
+def in_spec_order(groups: Sequence[NodeGroup], backwards: bool) -> list[NodeGroup]:
     """Sort neighbours that apply one expression to several words, so that they read their round keys in order."""
-    runs: list[list[Group]] = []
+    runs: list[list[NodeGroup]] = []
     made: set[Bit] = set()
     for group in groups:
         alike = runs and _site(runs[-1][0]) == _site(group)
@@ -127,7 +127,7 @@ def in_spec_order(groups: Sequence[Group], backwards: bool) -> list[Group]:
     return [group for run in runs for group in sorted(run, key=lambda g: g.nodes[0].serial, reverse=backwards)]
 
 
-def _site(group: Group) -> object:
+def _site(group: NodeGroup) -> object:
     return group.rank[0], _expression(group.nodes[0])
 
 

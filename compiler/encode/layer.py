@@ -19,7 +19,7 @@ from lwcc.compiler.encode.keys import KeyRequests
 from lwcc.compiler.encode.library import Library
 from lwcc.compiler.encode.router import ANY, Layout, Limb, Router, mask_of, packed
 from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Node, Op, Wires
-from lwcc.compiler.ir.limbs.form import MOVE_NOTE, Operand
+from lwcc.compiler.ir.limbs.form import Operand, Site
 
 T = TypeVar("T")
 _MOST_BITS_ALWAYS_WEIGHED = 1024
@@ -50,15 +50,15 @@ class Scene:
         moved = [computed for computed, _ in parts if computed]
         return self.router.weight(moved) + sum(self.keys.weight(stored) for _, stored in parts if stored)
 
-    def prepare(self, wanted: Sequence[Limb], note: str) -> list[Callable[[], Operand]]:
+    def prepare(self, wanted: Sequence[Limb], site: Site) -> list[Callable[[], Operand]]:
         """Move computed bits into place. A round-key limb is loaded only when its entry is called."""
-        self.emitter.note = MOVE_NOTE + note
+        self.emitter.site = site.moves
         parts = [self.keys.split(limb) for limb in wanted]
         for computed, stored in parts:
             if computed and stored:
                 self.router.define(self.keys.load(stored, self.emitter), stored)
         moved = iter(self.router.fetch([limb for limb, (computed, _) in zip(wanted, parts, strict=True) if computed]))
-        self.emitter.note = note
+        self.emitter.site = site
 
         def ready(operand: Operand) -> Callable[[], Operand]:
             return lambda: operand
@@ -87,15 +87,15 @@ class Scene:
             places.update(zip(bits, spots, strict=True))
         return following(((bit, bit) for bit in places), places, self.bits) or None
 
-    def fetch(self, wanted: Sequence[Limb], note: str) -> list[Operand]:
-        return [get() for get in self.prepare(wanted, note)]
+    def fetch(self, wanted: Sequence[Limb], site: Site) -> list[Operand]:
+        return [get() for get in self.prepare(wanted, site)]
 
 
 class Layer(ABC):
     """Operations that are emitted together."""
 
-    def __init__(self, bits: Wires, reads: Wires, note: str) -> None:
-        self.bits, self.reads, self.note = bits, reads, note
+    def __init__(self, bits: Wires, reads: Wires, site: Site) -> None:
+        self.bits, self.reads, self.site = bits, reads, site
         self.demands: dict[Layout, bool] = {}  # consumers' defaults, the last first, and whether each is anchored
         self.anchored = False
         self.serial = 0
@@ -146,6 +146,10 @@ class Layer(ABC):
             for demand in self.demands
             if demand != limbs
         )
+
+
+def site_of(node: Node) -> Site:
+    return Site(node.origin.function, node.origin.expression) if node.origin else Site(node.op.value)
 
 
 def following(leaders: Iterable[tuple[Bit, Bit]], places: Mapping[Bit, Place], limb_bits: int) -> Layout | None:

@@ -11,10 +11,10 @@ from lwcc.compiler.encode.drifted import drifted, find_drift
 from lwcc.compiler.encode.encoding import Boxes
 from lwcc.compiler.encode.fields import FieldMatrix, as_field_matrix
 from lwcc.compiler.encode.gather import Draft
-from lwcc.compiler.encode.layer import Layer, Scene, cheapest, following
+from lwcc.compiler.encode.layer import Layer, Scene, cheapest, following, site_of
 from lwcc.compiler.encode.router import Layout, Limb, Recipe, packed
 from lwcc.compiler.encode.sliced import Slicing
-from lwcc.compiler.ir.graph.form import ONE, Node, note_for
+from lwcc.compiler.ir.graph.form import ONE, Node
 from lwcc.compiler.ir.limbs.form import Block, Imm, Item, Kind, Operand, Step, Value
 from lwcc.compiler.limbs.emitter import Emitter
 from lwcc.compiler.limbs.kernel import Kernel
@@ -33,7 +33,7 @@ class LinearLayer(Layer):
 
     def __init__(self, nodes: Sequence[Node], scene: Scene) -> None:
         bits, reads = (bit for n in nodes for bit in n.bits), (bit for n in nodes for bit in n.operands[0])
-        super().__init__(tuple(bits), tuple(reads), note_for(nodes[0]))
+        super().__init__(tuple(bits), tuple(reads), site_of(nodes[0]))
         self.nodes, self.matrix, self.width = nodes, nodes[0].matrix, len(nodes[0].operands[0])
         if any(node.matrix != self.matrix for node in nodes):  # they are the blocks of a larger one
             self.matrix = tuple(row << at * self.width for at, node in enumerate(nodes) for row in node.matrix)
@@ -62,7 +62,7 @@ class LinearLayer(Layer):
         layout = self.choose([suggested, self.default, self.natural], weigh)
         if not self._emit_sliced(scene, weigh(layout)):
             scene.record(self.nodes, layout)
-            inputs = scene.fetch(self._inputs(scene, layout), self.note)
+            inputs = scene.fetch(self._inputs(scene, layout), self.site)
             scene.router.define_all(self._recipe(scene, layout).kernel.apply(scene.emitter, inputs), layout)
 
     def _emit_sliced(self, scene: Scene, to_beat: float) -> bool:
@@ -85,7 +85,7 @@ class LinearLayer(Layer):
         circuit = scene.library.xor_program(self.matrix, self.width)
         if weigh(order, len(circuit.gates)) >= to_beat:
             return False
-        slicing.emit(scene, order, circuit, self.note)
+        slicing.emit(scene, order, circuit, self.site)
         return True
 
     def _inputs(self, scene: Scene, layout: Layout) -> Layout:

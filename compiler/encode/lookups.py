@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from lwcc.compiler import work
 from lwcc.compiler.encode.encoding import Boxes
-from lwcc.compiler.encode.layer import Layer, Scene, following
+from lwcc.compiler.encode.layer import Layer, Scene, following, site_of
 from lwcc.compiler.encode.router import ANY, Layout, packed
-from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Node, Op, Table, Wires, note_for
+from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Node, Op, Table, Wires
 from lwcc.compiler.ir.limbs.form import Data, Kind, Operand, Step
 from lwcc.compiler.partition import connected
 
@@ -31,7 +31,7 @@ _Contribution = tuple[tuple[Table, tuple[int, ...], tuple[int, ...]], ...]
 class LookupLayer(Layer):
     def __init__(self, nodes: Sequence[Node]) -> None:
         bits, reads = (bit for n in nodes for bit in n.bits), (bit for n in nodes for bit in n.operands[0])
-        super().__init__(tuple(bits), tuple(reads), note_for(nodes[0]))
+        super().__init__(tuple(bits), tuple(reads), site_of(nodes[0]))
         self.nodes = nodes
         self.leaders = {out: bit for n in nodes for out, bit in zip(n.bits, n.operands[0], strict=False)}
         self.sums: dict[Bit, frozenset[Bit]] = {bit: frozenset((bit,)) for bit in self.bits}
@@ -147,7 +147,7 @@ class LookupLayer(Layer):
         if data not in done:
             scale = data.element_bytes.bit_length() - 1
             shift = scale if scene.prices.traits.scales_index else 0
-            args = scene.fetch(packed((ZERO,) * (scale - shift) + index.wires, scene.bits, ZERO), self.note)
+            args = scene.fetch(packed((ZERO,) * (scale - shift) + index.wires, scene.bits, ZERO), self.site)
             step = Step(Kind.LOOKUP, args=tuple(args), amount=shift, size=data.element_bytes, data=data)
             (done[data],) = scene.emitter.add(step, 1)
         return done[data], turn

@@ -11,19 +11,19 @@ from lwcc.compiler import work
 from lwcc.compiler.encode.bitwise import BitwiseLayer
 from lwcc.compiler.encode.encoding import Boxes, Encoding
 from lwcc.compiler.encode.ends import Arrival, Batch, Departure, Stores, in_memory
-from lwcc.compiler.encode.grouping import Group, group_nodes, in_spec_order, on_demand
+from lwcc.compiler.encode.grouping import NodeGroup, group_nodes, in_spec_order, on_demand
 from lwcc.compiler.encode.keys import REQUESTS, KeyRequests, stored_bytes
 from lwcc.compiler.encode.layer import Layer, Scene, Spots
 from lwcc.compiler.encode.library import Library
 from lwcc.compiler.encode.linear import LinearLayer
+from lwcc.compiler.encode.lookup_loop import LookupLoopLayer
 from lwcc.compiler.encode.lookups import LookupLayer
 from lwcc.compiler.encode.patching import patch
 from lwcc.compiler.encode.picking import Picks, bit_by_bit
 from lwcc.compiler.encode.router import ANY, Layout, Limb, Router
 from lwcc.compiler.encode.scans import ScanLayer, is_dense
 from lwcc.compiler.encode.sliced import SlicedLayer
-from lwcc.compiler.encode.steady import Steady, prescribe, rehearsed
-from lwcc.compiler.encode.turning import TurningLayer
+from lwcc.compiler.encode.uniform_rounds import ModelRound, prescribe, rehearsed
 from lwcc.compiler.encode.words import ArithmeticLayer, RotationLayer
 from lwcc.compiler.graph.stage import split_stages
 from lwcc.compiler.ir.graph.form import BITWISE, ONE, ZERO, Bit, Graph, Node, Op, Wires
@@ -69,7 +69,7 @@ def _lower_once(
     mirror: DataPath | None,
     streamed: Layout,
     loose: bool,
-    steady: Steady | None,
+    model_round: ModelRound | None,
 ) -> tuple[DataPath, list[Layer], Scene]:
     key_nodes, data_nodes, key_bits = split_stages(graph)
     _spend_on(graph.nodes if streamed else data_nodes, len(graph.block), library)
@@ -79,8 +79,8 @@ def _lower_once(
     if mirror and not (encoding.fused or encoding.plain):
         scene.mirror = mirror.spots
     block = Arrival(in_memory(graph.block, scene.bits, ANY), loose)  # in a mode, it may not be freshly loaded
-    if loose and steady and steady.takes(graph.block):
-        block = Arrival(steady.entry, loose=False)
+    if loose and model_round and model_round.takes(graph.block):
+        block = Arrival(model_round.entry, loose=False)
 
     groups = in_spec_order(group_nodes(data_nodes, key_bits, encoding, scene.bits), scene.backwards)
     by_stage = bool(groups) and groups[-1].rank[0] > 0
@@ -90,7 +90,7 @@ def _lower_once(
     if streamed:
         needs = on_demand(key_nodes, [[bit for layer in epoch for bit in layer.reads] for epoch in epochs])
         epochs = [_key_layers(nodes, scene) + epoch for nodes, epoch in zip(needs, epochs, strict=True)]
-    layers = prescribe(epochs, steady)
+    layers = prescribe(epochs, model_round)
     _plan(scene, [[block], *epochs])
     block.emit(scene)
     scene.emitter.note = "load the key"
@@ -135,7 +135,7 @@ def lower_schedule(
     wanted = [[bit for batch in same for limb in batch.limbs.values() for bit in limb] for same in same_epoch]
     needs = on_demand(nodes, wanted, encoding.eager)
 
-    def lower(steady: Steady | None) -> tuple[DataPath, list[Layer], Scene]:
+    def lower(model_round: ModelRound | None) -> tuple[DataPath, list[Layer], Scene]:
         _spend_on(nodes, len(wires) + sum(map(len, wanted)), library)
         scene = _scene(library, encoding, KeyRequests(staged))
         inputs = scene.emitter.fresh(len(key))
@@ -148,7 +148,7 @@ def lower_schedule(
                 [each for layer in epoch for each in (Picks(layer, wires, encoding.picks, cursor), layer)]
                 for epoch in epochs
             ]
-        layers = prescribe(epochs, steady)
+        layers = prescribe(epochs, model_round)
         _plan(scene, epochs)
         _emit(scene, epochs)
         return _path(Kernel(inputs, tuple(scene.emitter.items), ()), scene, epochs, staged), layers, scene
@@ -171,7 +171,7 @@ def _key_layers(nodes: Sequence[Node], scene: Scene) -> list[Layer]:
     return _layers(group_nodes(nodes, scene.keys.staged, scene.encoding, scene.bits), scene, scene.keys.staged)
 
 
-def _layers(groups: Sequence[Group], scene: Scene, key_bits: Set[Bit]) -> list[Layer]:
+def _layers(groups: Sequence[NodeGroup], scene: Scene, key_bits: Set[Bit]) -> list[Layer]:
     layers: list[Layer] = []
     tables: LookupLayer | None = None
     for group in groups:
@@ -189,7 +189,7 @@ def _layers(groups: Sequence[Group], scene: Scene, key_bits: Set[Bit]) -> list[L
         elif op is Op.TABLE and scene.encoding.boxes is Boxes.SLICED:
             layers.append(SlicedLayer(nodes))
         elif op is Op.TABLE and scene.encoding.boxes is Boxes.TURNED:
-            layers.append(TurningLayer(nodes, scene.bits))
+            layers.append(LookupLoopLayer(nodes, scene.bits))
         elif op is Op.TABLE:
             layers.append(tables := LookupLayer(nodes))
         else:

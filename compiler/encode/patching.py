@@ -28,4 +28,4 @@ def patch(layer: Layer, scene: Scene, done: Container[Layer]) -> None:
         own = [bit if bit in router.home and router.home[bit] == (value, at) else ANY for at, bit in enumerate(limb)]
         if any(map(is_live, own)):
             patched = tuple(new if is_live(new := changes.get(bit, bit)) else ANY for bit in own)
-            router.define_all(scene.fetch([patched], layer.note), (patched,))
+            router.define_all(scene.fetch([patched], layer.site), (patched,))

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from lwcc.compiler.encode.layer import Layer, Scene
 from lwcc.compiler.encode.router import Layout, Limb, mask_of
 from lwcc.compiler.ir.graph.form import ONE, ZERO, Wires
-from lwcc.compiler.ir.limbs.form import Cursor, Imm, Kind, Operand, Step
+from lwcc.compiler.ir.limbs.form import Cursor, Imm, Kind, Operand, Site, Step
 from lwcc.compiler.limbs.emitter import Emitter
 
 LONGEST_KEY = 8 * 256  # bits, so that any limb holds an offset
@@ -37,7 +37,7 @@ class Picks(Layer):
     """Loads the pieces of the key that the next layer reads."""
 
     def __init__(self, reader: Layer, key: Wires, size: int, cursor: Cursor) -> None:
-        super().__init__((), (), "pick from the key")
+        super().__init__((), (), Site("pick from the key"))
         self.key, self.size, self.cursor = key, size, cursor
         place = {bit: at for at, bit in enumerate(key)}
         self.offsets = dict.fromkeys(place[bit] // (8 * size) * size for bit in reader.reads if bit in place)
@@ -46,7 +46,7 @@ class Picks(Layer):
         return []
 
     def emit(self, scene: Scene) -> None:
-        scene.emitter.note = self.note
+        scene.emitter.site = self.site
         for offset in self.offsets:
             (value,) = scene.emitter.add(Step(Kind.GATHER, args=(Imm(offset),), cursor=self.cursor, size=self.size), 1)
             piece = self.key[8 * offset : 8 * (offset + self.size)]
@@ -65,6 +65,6 @@ def bit_by_bit(limb: Limb, key: Wires, cursor: Cursor, emitter: Emitter) -> Oper
         (byte,) = emitter.add(Step(Kind.GATHER, args=(Imm(offset),), cursor=cursor, size=1), 1)
         tested = emitter.op(Kind.AND, byte, Imm((bit in place) << at))
         raised, (doubled,) = emitter.op(Kind.ADD, tested, below_top), emitter.fresh(1)
-        emitter.items.append(Step(Kind.SHL, (None, doubled), (raised, gathered), 1, clean=False, note=emitter.note))
+        emitter.items.append(Step(Kind.SHL, (None, doubled), (raised, gathered), 1, clean=False, site=emitter.site))
         gathered = doubled
     return emitter.op(Kind.OR, gathered, Imm(mask_of(limb, ONE)))

@@ -13,13 +13,13 @@ from itertools import pairwise
 from typing import TypeVar
 
 from lwcc.compiler.encode.encoding import Encoding
-from lwcc.compiler.encode.ends import RESULT_NOTE, in_memory
+from lwcc.compiler.encode.ends import RESULT, in_memory
 from lwcc.compiler.encode.keys import REQUESTS, stored_bytes
 from lwcc.compiler.encode.library import Library
 from lwcc.compiler.encode.lower import DataPath, lower_data_path
 from lwcc.compiler.encode.router import ANY, Layout, Router
 from lwcc.compiler.ir.graph.form import ZERO, Bit, Graph, Wires
-from lwcc.compiler.ir.limbs.form import MOVE_NOTE, Imm, Kind, Operand, Step
+from lwcc.compiler.ir.limbs.form import Imm, Kind, Operand, Step
 from lwcc.compiler.limbs.emitter import Emitter
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.limbs.prices import Prices
@@ -82,7 +82,7 @@ class Rows:
                 tuple(bit if start <= at < start + self.row_bits else ANY for at, bit in enumerate(limb))
                 for limb, start in zip(rows, starts, strict=True)
             )
-        emitter.note = MOVE_NOTE + RESULT_NOTE
+        emitter.site = RESULT.moves
         outputs = _route(real, state, rows, memory).apply(emitter, results)
         return replace(path, kernel=Kernel(inputs, tuple(emitter.items), outputs), requests=requests)
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from lwcc.compiler import work
-from lwcc.compiler.encode.layer import Layer, Scene
+from lwcc.compiler.encode.layer import Layer, Scene, site_of
 from lwcc.compiler.encode.router import Layout, packed
-from lwcc.compiler.ir.graph.form import ZERO, Node, note_for
+from lwcc.compiler.ir.graph.form import ZERO, Node
 from lwcc.compiler.ir.limbs.form import Data, Kind, Step
 from lwcc.compiler.limbs.scans import MATRIX, TABLE
 
@@ -37,7 +37,7 @@ def _ones(node: Node) -> int:
 
 class ScanLayer(Layer):
     def __init__(self, node: Node) -> None:
-        super().__init__(node.bits, node.operands[0], note_for(node))
+        super().__init__(node.bits, node.operands[0], site_of(node))
         self.node = node
 
     def plan(self, scene: Scene) -> list[Layout]:
@@ -46,7 +46,7 @@ class ScanLayer(Layer):
 
     def emit(self, scene: Scene) -> None:
         node, layout, width = self.node, packed(self.bits, scene.bits), len(self.reads)
-        args = tuple(scene.fetch(self.plan(scene)[0], self.note))
+        args = tuple(scene.fetch(self.plan(scene)[0], self.site))
         data = scene.library.remembered((node.table, node.matrix, width, scene.bits), lambda: self._data(scene))
         step = Step(Kind.MACRO, args=args, size=width, data=data, symbol=TABLE if node.table else MATRIX)
         scene.router.define_all(scene.emitter.add(step, len(layout)), layout)

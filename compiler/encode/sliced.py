@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from lwcc.compiler.circuits.circuit import Circuit
-from lwcc.compiler.encode.layer import Layer, Scene, following
+from lwcc.compiler.encode.layer import Layer, Scene, following, site_of
 from lwcc.compiler.encode.long_circuits import emit_gate, subroutine_for
 from lwcc.compiler.encode.router import ANY, Layout, packed
-from lwcc.compiler.ir.graph.form import ONE, Node, Wires, note_for
-from lwcc.compiler.ir.limbs.form import Kind, Step
+from lwcc.compiler.ir.graph.form import ONE, Node, Wires
+from lwcc.compiler.ir.limbs.form import Kind, Site, Step
 
 _COLUMN = 4  # a transposed order takes every fourth copy
 
@@ -63,9 +63,9 @@ class Slicing:
         vacant = (ANY,) * len(next(iter(wires.values())))
         return tuple(s for limb in order for s in zip(*[wires[n] if n > ONE else vacant for n in limb], strict=True))
 
-    def emit(self, scene: Scene, order: Layout, circuit: Circuit, note: str) -> None:
+    def emit(self, scene: Scene, order: Layout, circuit: Circuit, site: Site) -> None:
         scene.record(self.nodes, order, first_only=True)
-        inputs, outputs = scene.fetch(self.inputs(order), note), iter(self.outputs(order))
+        inputs, outputs = scene.fetch(self.inputs(order), site), iter(self.outputs(order))
         runs = [inputs[at : at + circuit.inputs] for at in range(0, len(inputs), circuit.inputs)]
         if routine := subroutine_for(circuit, scene.library):
             for values in runs:
@@ -86,7 +86,7 @@ class Slicing:
 class SlicedLayer(Layer):
     def __init__(self, nodes: Sequence[Node]) -> None:
         bits, reads = (bit for n in nodes for bit in n.bits), (bit for n in nodes for bit in n.operands[0])
-        super().__init__(tuple(bits), tuple(reads), note_for(nodes[0]))
+        super().__init__(tuple(bits), tuple(reads), site_of(nodes[0]))
         assert nodes[0].table is not None
         self.table, self.slicing, self.anchored = nodes[0].table, Slicing(nodes), True
 
@@ -110,7 +110,7 @@ class SlicedLayer(Layer):
         )
         scene.has_sliced = True
         order = usual if settled else self.choose([usual, *self._suggestions(scene, usual)], weigh)
-        slicing.emit(scene, order, circuit, self.note)
+        slicing.emit(scene, order, circuit, self.site)
 
     def _suggestions(self, scene: Scene, usual: Layout) -> list[Layout]:
         """Of drifts that cost the same now, a regular one keeps the moves of later rounds cheap."""

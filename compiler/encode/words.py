@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from lwcc.compiler.encode.layer import Layer, Scene
+from lwcc.compiler.encode.layer import Layer, Scene, site_of
 from lwcc.compiler.encode.router import Layout, packed
-from lwcc.compiler.ir.graph.form import ONE, ZERO, Node, Op, note_for
+from lwcc.compiler.ir.graph.form import ONE, ZERO, Node, Op
 from lwcc.compiler.ir.limbs.form import Imm, Kind, Operand, Step
 
 _BYTE_STAGES = 3
@@ -15,7 +15,7 @@ _KINDS = {Op.ADD: Kind.ADD, Op.SUB: Kind.SUB}
 
 class ArithmeticLayer(Layer):
     def __init__(self, node: Node) -> None:
-        super().__init__(node.bits, sum(node.operands, ()), note_for(node))
+        super().__init__(node.bits, sum(node.operands, ()), site_of(node))
         self.node = node
 
     def plan(self, scene: Scene) -> list[Layout]:
@@ -25,7 +25,7 @@ class ArithmeticLayer(Layer):
 
     def emit(self, scene: Scene) -> None:
         op, layout = self.node.op, packed(self.bits, scene.bits)
-        prepared = [scene.prepare(operand, self.note) for operand in self.plan(scene)]
+        prepared = [scene.prepare(operand, self.site) for operand in self.plan(scene)]
         args = tuple(get() for operand in prepared for get in operand)
         # Products are long, so they stay single steps until loops are rolled.
         step = (
@@ -44,22 +44,22 @@ class RotationLayer(Layer):
         self.leftwards, width = node.op is Op.ROTL, len(node.bits)
         if width & (width - 1) == 0:
             self.amount = self.amount[: max(1, width.bit_length() - 1)]
-        super().__init__(node.bits, self.word + self.amount, note_for(node))
+        super().__init__(node.bits, self.word + self.amount, site_of(node))
 
     def plan(self, scene: Scene) -> list[Layout]:
         return [packed(self.word, scene.bits), packed(self.amount, scene.bits)]
 
     def emit(self, scene: Scene) -> None:
         emitter, width, layout = scene.emitter, len(self.bits), packed(self.bits, scene.bits)
-        word = scene.fetch(packed(self.word, scene.bits), self.note)
+        word = scene.fetch(packed(self.word, scene.bits), self.site)
         if width == scene.bits and scene.prices.has(Kind.ROTR_BY):
             padding = (ZERO,) * (width.bit_length() - 1 - len(self.amount))
-            (amount,) = scene.fetch(packed(self.amount + padding, scene.bits), self.note)
+            (amount,) = scene.fetch(packed(self.amount + padding, scene.bits), self.site)
             if self.leftwards:
                 (amount,) = emitter.word(Kind.SUB, [Imm(0)], [amount])
             scene.router.define(emitter.op(Kind.ROTR_BY, word[0], amount), layout[0])
             return
-        amounts = scene.fetch(packed(self.amount, scene.bits), self.note)
+        amounts = scene.fetch(packed(self.amount, scene.bits), self.site)
         first_stage = 0
         if width % scene.bits == 0 and width & (width - 1) == 0 and self._multiplying_pays(scene):
             word, first_stage = self._by_multiplying(scene, word, amounts[0]), _BYTE_STAGES

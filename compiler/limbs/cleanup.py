@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from lwcc.compiler.ir.limbs.evaluate import compute
-from lwcc.compiler.ir.limbs.form import Block, Carry, If, Imm, Item, Kind, Loop, Operand, Step, Value
-from lwcc.compiler.limbs.emitter import renamed, renamed_carry
+from lwcc.compiler.ir.limbs.form import Block, If, Imm, Item, Kind, Loop, LoopPhi, Operand, Step, Value
+from lwcc.compiler.limbs.emitter import renamed, renamed_phi
 from lwcc.compiler.limbs.kernel import Kernel
 
 _EFFECTS = (Kind.STORE, Kind.POINT, Kind.ADVANCE, Kind.CALL, Kind.INVOKE)
@@ -33,7 +33,7 @@ def _folded(block: Block, names: dict[Value, Operand], bits: int) -> Block:
                 names.update((r, same) for r, same in zip(step.results, simpler, strict=True) if r is not None)
         elif isinstance(item, Loop):
             body = _folded(item.body, names, bits)
-            items.append(replace(item, carried=tuple(renamed_carry(c, names) for c in item.carried), body=body))
+            items.append(replace(item, carried=tuple(renamed_phi(c, names) for c in item.carried), body=body))
         else:
             items.append(If(item.condition, _folded(item.then, names, bits), _folded(item.otherwise, names, bits)))
     return tuple(items)
@@ -85,15 +85,15 @@ def _live_part(block: Block, live: set[Operand]) -> Block:
 
 
 def _live_loop(loop: Loop, live: set[Operand]) -> Loop:
-    needed = [carry for carry in loop.carried if carry.final in live]
-    by_variable: dict[Operand, Carry] = {carry.variable: carry for carry in loop.carried}
+    needed = [phi for phi in loop.carried if phi.final in live]
+    by_variable: dict[Operand, LoopPhi] = {phi.variable: phi for phi in loop.carried}
     while True:
-        for carry in needed:
-            while carry.next not in live:
-                live.add(carry.next)
-                carry = by_variable.get(carry.next, carry)
+        for phi in needed:
+            while phi.next not in live:
+                live.add(phi.next)
+                phi = by_variable.get(phi.next, phi)
         body = _live_part(loop.body, live)
-        needed = [carry for carry in loop.carried if carry.final in live or carry.variable in live]
-        if all(carry.next in live for carry in needed):
-            live.update(carry.initial for carry in needed)
+        needed = [phi for phi in loop.carried if phi.final in live or phi.variable in live]
+        if all(phi.next in live for phi in needed):
+            live.update(phi.initial for phi in needed)
             return replace(loop, carried=tuple(needed), body=body)

@@ -13,7 +13,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from lwcc.compiler import work
-from lwcc.compiler.ir.limbs.form import Cursor, Imm, Kind, Operand, Step, Value
+from lwcc.compiler.ir.limbs.form import Cursor, Imm, Kind, Operand, Site, Step, Value
 from lwcc.compiler.limbs.reroll import Roller
 
 # A constant of these may differ from place to place, and is then passed as an argument.
@@ -40,9 +40,9 @@ class Text:
             for i, step in enumerate(self.steps)
         ]
         live = [0, *accumulate(born - len(dying) for born, dying in zip(self.born, self.dying, strict=True)), 0]
-        notes = ["", *(step.note for step in self.steps), ""]
+        sites = [Site(), *(step.site for step in self.steps), Site()]
         self.is_seam = [
-            notes[i] != notes[i + 1] or live[i - 1] >= live[i] < live[i + 1] or live[i - 1] > live[i] <= live[i + 1]
+            sites[i] != sites[i + 1] or live[i - 1] >= live[i] < live[i + 1] or live[i - 1] > live[i] <= live[i + 1]
             for i in range(len(self.steps) + 1)
         ]
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from operator import or_
 
-from lwcc.compiler.ir.limbs.form import Cursor, Data, Imm, Kind, Operand, Step, Value
+from lwcc.compiler.ir.limbs.form import Cursor, Data, Imm, Kind, Operand, Site, Step, Value
 from lwcc.compiler.limbs.emitter import Emitter
 
 Column = tuple[int, ...]
@@ -61,7 +61,7 @@ class Stream:
         ]
         row = size * len(places)
         start = len(table.content) - row if backwards else 0
-        point = Step(Kind.POINT, cursor=self.cursor, data=table, offset=start, note="round constants")
+        point = Step(Kind.POINT, cursor=self.cursor, data=table, offset=start, site=Site("round constants"))
         return [point], -row if backwards else row
 
     def _loaded(self, column: Column) -> Value:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from lwcc.compiler.ir.limbs.form import Block, Carry, Cursor, Imm, Item, Kind, Loop, Operand, Step, Value
+from lwcc.compiler.ir.limbs.form import Block, Cursor, Imm, Item, Kind, Loop, LoopPhi, Operand, Site, Step, Value
 
 
 class Emitter:
@@ -13,8 +13,17 @@ class Emitter:
         self.bits = bits
         self.ones = (1 << bits) - 1
         self.items: list[Item] = []
-        self.note = ""
+        self.site = Site()
         self._next = first_value
+
+    @property
+    def note(self) -> str:
+        """Setting it opens a site of the compiler's own."""
+        return self.site.note
+
+    @note.setter
+    def note(self, task: str) -> None:
+        self.site = Site(task)
 
     def fresh(self, count: int) -> tuple[Value, ...]:
         self._next += count
@@ -23,11 +32,11 @@ class Emitter:
     def add(self, step: Step, count: int = 0) -> tuple[Value, ...]:
         """Append the step, with this many new results."""
         results = self.fresh(count)
-        self.items.append(Step(step.kind, results, *step[2:-1], self.note))
+        self.items.append(Step(step.kind, results, *step[2:-1], self.site))
         return results
 
     def op(self, kind: Kind, *args: Operand, amount: int = 0) -> Value:
-        self.items.append(Step(kind, (self._next,), args, amount, note=self.note))
+        self.items.append(Step(kind, (self._next,), args, amount, site=self.site))
         self._next += 1
         return self._next - 1
 
@@ -62,7 +71,7 @@ class Emitter:
         if trips < 2:
             return body(initial) if trips else initial
         variables, finals, start = self.fresh(len(initial)), self.fresh(len(initial)), len(self.items)
-        carried = tuple(map(Carry, variables, initial, body(variables), finals))
+        carried = tuple(map(LoopPhi, variables, initial, body(variables), finals))
         self.items.append(Loop(carried, self.take(start), trips, name=name))
         return finals
 
@@ -78,16 +87,18 @@ class Emitter:
             if isinstance(item, Step):
                 args = renamed(item.args, names)
                 results = tuple(None if old is None else self._rename(old, names) for old in item.results)
-                self.items.append(Step(item.kind, results, args, *item[3:-1], item.note or self.note))
+                self.items.append(
+                    Step(item.kind, results, args, *item[3:-1], item.site if item.site.scope else self.site)
+                )
             else:
                 assert isinstance(item, Loop)
-                initial = renamed([carry.initial for carry in item.carried], names)
-                variables = [self._rename(carry.variable, names) for carry in item.carried]
+                initial = renamed([phi.initial for phi in item.carried], names)
+                variables = [self._rename(phi.variable, names) for phi in item.carried]
                 start = len(self.items)
                 self.inline(item.body, names)
-                following = renamed([carry.next for carry in item.carried], names)
-                finals = [self._rename(carry.final, names) for carry in item.carried]
-                carried = tuple(map(Carry, variables, initial, following, finals))
+                following = renamed([phi.next for phi in item.carried], names)
+                finals = [self._rename(phi.final, names) for phi in item.carried]
+                carried = tuple(map(LoopPhi, variables, initial, following, finals))
                 self.items.append(replace(item, carried=carried, body=self.take(start)))
 
     def _rename(self, old: Value, names: dict[Value, Operand]) -> Value:
@@ -100,9 +111,9 @@ def renamed(operands: Iterable[Operand], names: dict[Value, Operand]) -> tuple[O
     return tuple(operand if isinstance(operand, Imm) else names.get(operand, operand) for operand in operands)
 
 
-def renamed_carry(carry: Carry, names: dict[Value, Operand]) -> Carry:
-    initial, following = renamed((carry.initial, carry.next), names)
-    return Carry(carry.variable, initial, following, carry.final)
+def renamed_phi(phi: LoopPhi, names: dict[Value, Operand]) -> LoopPhi:
+    initial, following = renamed((phi.initial, phi.next), names)
+    return LoopPhi(phi.variable, initial, following, phi.final)
 
 
 def pieces(byte_count: int, limb_bits: int) -> list[tuple[int, int]]:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from dataclasses import replace
 from itertools import groupby
 
-from lwcc.compiler.ir.limbs.form import MOVE_NOTE, Imm, Operand, Step
+from lwcc.compiler.ir.limbs.form import Imm, Operand, Step
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.partition import connected
 
@@ -21,7 +21,7 @@ def hoist_moves(kernel: Kernel) -> Kernel:
     last_use.update(dict.fromkeys(kernel.outputs, len(steps)))
     slots: list[list[Step]] = [[]]
     mentioned: dict[Operand, int] = {}
-    for is_move, group in groupby(range(len(steps)), key=lambda i: steps[i].note.startswith(MOVE_NOTE)):
+    for is_move, group in groupby(range(len(steps)), key=lambda i: steps[i].site.is_move):
         run = list(group)
         values = [
             [v for v in (*steps[i].args, *steps[i].results) if v is not None and not isinstance(v, Imm)] for i in run

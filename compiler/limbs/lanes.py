@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from lwcc.compiler.ir.limbs.form import Block, Carry, Imm, Item, Loop, Operand, Step, Value, next_value, steps, walk
+from lwcc.compiler.ir.limbs.form import Block, Imm, Item, Loop, LoopPhi, Operand, Step, Value, next_value, steps, walk
 from lwcc.compiler.limbs.emitter import Emitter, renamed
 from lwcc.compiler.limbs.kernel import Kernel
 
@@ -45,7 +45,7 @@ def side_by_side(kernel: Kernel, lanes: int) -> Kernel:
             flush()
             if isinstance(item, Loop):
                 carried = [
-                    Carry(
+                    LoopPhi(
                         in_lane(c.variable, lane),
                         renamed([c.initial], lane)[0],
                         renamed([c.next], lane)[0],
@@ -76,13 +76,13 @@ def first_lanes(kernel: Kernel, lanes: int, filled: int) -> Kernel:
 
 def _block_dependent(kernel: Kernel) -> set[Value]:
     private, size = set(kernel.inputs), 0
-    carried = [carry for item in walk(kernel.body) if isinstance(item, Loop) for carry in item.carried]
+    carried = [phi for item in walk(kernel.body) if isinstance(item, Loop) for phi in item.carried]
     while size != len(private):
         size = len(private)
         for step in steps(kernel.body):
             if not private.isdisjoint(step.args):
                 private.update(result for result in step.results if result is not None)
-        for carry in carried:
-            if carry.initial in private or carry.next in private:
-                private.update((carry.variable, carry.final))
+        for phi in carried:
+            if phi.initial in private or phi.next in private:
+                private.update((phi.variable, phi.final))
     return private

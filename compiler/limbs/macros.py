@@ -31,7 +31,7 @@ def expand_macros(kernel: Kernel, traits: Traits, unrolled: bool) -> Kernel:
             if isinstance(item, Loop):
                 emitter.items.append(replace(item, body=expanded(item.body)))
             elif isinstance(item, Step) and item.kind in MACROS:
-                emitter.note = item.note
+                emitter.site = item.site
                 for result, value in zip(item.results, results(item), strict=True):
                     emitter.items.append(Step(Kind.COPY, (result,), (value,)))
             else:

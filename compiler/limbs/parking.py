@@ -36,7 +36,7 @@ def park_in_table(kernel: Kernel, registers: int, limb_bits: int) -> Kernel | No
 
     emitter = Emitter(limb_bits, max([next_value(kernel.body), *(value + 1 for value in kernel.inputs)]))
     for i, step in enumerate(steps):
-        emitter.note = step.note
+        emitter.site = step.site
         args = list(step.args)
         for number, arg in enumerate(args):
             if arg in places and isinstance(arg, Value) and i in late_uses[arg]:

@@ -6,7 +6,7 @@ needs one operand with nothing pending; most other steps need that of all. Where
 
 So the freedom is in which operand each bitwise operation follows. In each block, one sweep forward finds the amounts
 that each value could have, one backward narrows them to what its users want, and a third rewrites the steps. Sets of
-amounts are bit masks. Loops are solved from the inside out, by trying amounts for what they carry.
+amounts are bit masks. Loops are solved from the inside out, by trying amounts for what they phi.
 
 Needs: rotations of one limb, and a target that has EXTRACT. Guarantees: the same results, with each rotation that is
 meant to be free standing just before its only user.
@@ -21,13 +21,14 @@ from itertools import count
 
 from lwcc.compiler.ir.limbs.form import (
     Block,
-    Carry,
     If,
     Imm,
     Item,
     Kind,
     Loop,
+    LoopPhi,
     Operand,
+    Site,
     Step,
     Value,
     next_value,
@@ -50,7 +51,7 @@ def count_uses(block: Block) -> Counter[Value]:
         if isinstance(item, Step):
             operands += item.args
         elif isinstance(item, Loop):
-            operands += (operand for carry in item.carried for operand in (carry.initial, carry.next))
+            operands += (operand for phi in item.carried for operand in (phi.initial, phi.next))
     return Counter(operand for operand in operands if not isinstance(operand, Imm))
 
 
@@ -146,7 +147,7 @@ def _solve_loop(context: _Context, loop: Loop) -> _Nested:
             break
         best = min(best, untried[0], key=cost)
     solved = replace(loop, carried=tuple(tried[best].carried), body=tuple(tried[best].code))
-    reads = (*count_uses(loop.body), *(carry.next for carry in loop.carried if not isinstance(carry.next, Imm)))
+    reads = (*count_uses(loop.body), *(phi.next for phi in loop.carried if not isinstance(phi.next, Imm)))
     return _Nested(solved, reads, tried[best].all_real_rotations, best)
 
 
@@ -158,14 +159,14 @@ def _neighbours(amounts: tuple[int, ...], offered: Sequence[int]) -> Iterator[tu
                 yield (*amounts[:i], amount, *amounts[i + 1 :])
 
 
-def _anchored_amounts(context: _Context, items: _Items, carried: Sequence[Carry]) -> tuple[int, ...]:
+def _anchored_amounts(context: _Context, items: _Items, carried: Sequence[LoopPhi]) -> tuple[int, ...]:
     """Amounts that the body can reproduce: each comes from a load or a sum, or from an amount chosen before it."""
-    chosen: dict[Carry, int] = {}
-    while undecided := [carry for carry in carried if carry not in chosen]:
+    chosen: dict[LoopPhi, int] = {}
+    while undecided := [phi for phi in carried if phi not in chosen]:
         choices = _Choices(context, items, {c.variable: 1 << chosen[c] if c in chosen else 0 for c in carried})
-        reached = {carry: _lowest(amounts) for carry in undecided if (amounts := choices.of(carry.next))}
+        reached = {phi: _lowest(amounts) for phi in undecided if (amounts := choices.of(phi.next))}
         chosen.update(reached or {undecided[0]: 0})
-    return tuple(chosen[carry] for carry in carried)
+    return tuple(chosen[phi] for phi in carried)
 
 
 def _lowest(amounts: int) -> int:
@@ -274,7 +275,7 @@ class _Choices:
         context = self.context
         if isinstance(item, _Nested):
             carried = item.item.carried if isinstance(item.item, Loop) else ()
-            entering = [(carry.initial, 1 << n) for carry, n in zip(carried, item.amounts, strict=True)]
+            entering = [(phi.initial, 1 << n) for phi, n in zip(carried, item.amounts, strict=True)]
             return [*entering, *((value, _NOTHING_PENDING) for value in item.reads)]
         kind, args = item.kind, item.args
         if kind in _BITWISE and (masked := _with_constant(item)):
@@ -296,30 +297,30 @@ class _Choices:
 class _Rewriter:
     """One block rewritten, given the amounts of what is carried round it."""
 
-    def __init__(self, context: _Context, items: _Items, amounts: Mapping[Carry, int]) -> None:
+    def __init__(self, context: _Context, items: _Items, amounts: Mapping[LoopPhi, int]) -> None:
         self.context = context
-        self.choices = choices = _Choices(context, items, {carry.variable: 1 << n for carry, n in amounts.items()})
-        self.offered = [choices.of(carry.next) for carry in amounts]
-        for carry, amount in amounts.items():
-            choices.want(carry.next, 1 << amount)
+        self.choices = choices = _Choices(context, items, {phi.variable: 1 << n for phi, n in amounts.items()})
+        self.offered = [choices.of(phi.next) for phi in amounts]
+        for phi, amount in amounts.items():
+            choices.want(phi.next, 1 << amount)
         choices.narrow(items)
         self.code: list[Item] = []
         self.real_rotations = 0
-        self.note = ""
+        self.site = Site()
         # The registers that hold each value, by amount. It keeps its own number only where nothing is pending.
         self.held: dict[Value, dict[int, Value]] = {}
         self.riding: dict[tuple[Value, int], Value] = {}  # the latest rotation of each register by each distance
         self.named: set[Value] = set()
-        variables = [self._define(carry.variable, amount) for carry, amount in amounts.items()]
+        variables = [self._define(phi.variable, amount) for phi, amount in amounts.items()]
         for item in items:
             if isinstance(item, _Nested):
                 self._nested(item)
             elif not _is_renaming(item):
-                self.note = item.note
+                self.site = item.site
                 self._step(item)
         self.carried = [
-            carry._replace(variable=variable, next=self._really_at(carry.next, amount))
-            for (carry, amount), variable in zip(amounts.items(), variables, strict=True)
+            phi._replace(variable=variable, next=self._really_at(phi.next, amount))
+            for (phi, amount), variable in zip(amounts.items(), variables, strict=True)
         ]
         nested = (item.real_rotations for item in items if isinstance(item, _Nested))
         self.all_real_rotations = self.real_rotations + sum(nested)
@@ -352,7 +353,7 @@ class _Rewriter:
             return forms[amount]
         (have, register), result = next(iter(forms.items())), next(self.context.fresh)
         distance = (have - amount) % self.context.bits
-        self.code.append(Step(Kind.ROTL, (result,), (register,), distance, note=self.note))
+        self.code.append(Step(Kind.ROTL, (result,), (register,), distance, site=self.site))
         self.riding[register, distance] = result
         return result
 
@@ -468,8 +469,8 @@ class _Rewriter:
         item = nested.item
         if isinstance(item, Loop):
             carried = [
-                carry._replace(initial=self._really_at(carry.initial, amount), final=self._define(carry.final, amount))
-                for carry, amount in zip(item.carried, nested.amounts, strict=True)
+                phi._replace(initial=self._really_at(phi.initial, amount), final=self._define(phi.final, amount))
+                for phi, amount in zip(item.carried, nested.amounts, strict=True)
             ]
             item = replace(item, carried=tuple(carried))
         self.code.append(item)

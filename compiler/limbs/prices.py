@@ -71,8 +71,8 @@ class Prices:
         prices, read_later = [], set[object]()
         for item in reversed(block):
             if isinstance(item, Loop):
-                body, variables = self.estimate(item.body), {carry.variable for carry in item.carried}
-                copies = sum(carry.next in variables for carry in item.carried) / self.traits.gates.slices
+                body, variables = self.estimate(item.body), {phi.variable for phi in item.carried}
+                copies = sum(phi.next in variables for phi in item.carried) / self.traits.gates.slices
                 trip = body.cycles + LOOP_TRIP.cycles + copies * _COPY.cycles
                 prices.append(Price(item.trips * trip, body.size + LOOP_TRIP.size + copies * _COPY.size))
                 continue

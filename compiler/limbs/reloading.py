@@ -19,7 +19,7 @@ def reloaded(kernel: Kernel, limb_bits: int) -> Kernel | None:
         return None
     emitter = Emitter(limb_bits, max([next_value(kernel.body), *(value + 1 for value in kernel.inputs)]))
     for step in body:
-        emitter.note, names = step.note, dict[Value, Operand]()
+        emitter.site, names = step.site, dict[Value, Operand]()
         for arg in dict.fromkeys(step.args):
             if isinstance(arg, Value) and arg in loads and arg in late:
                 (names[arg],) = emitter.add(loads[arg], 1)

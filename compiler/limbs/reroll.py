@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 from lwcc.compiler import work
 from lwcc.compiler.ir.limbs.form import (
-    Carry,
     Cursor,
     Imm,
     Item,
     Kind,
     Loop,
+    LoopPhi,
     Operand,
+    Site,
     Space,
     Step,
     Value,
@@ -186,10 +187,10 @@ class _LoopBuilder:
         self.variables: dict[tuple[int, int, int], Value] = {}
         self.initial: dict[Value, Operand] = {}
         self.final: dict[Value, Value] = {}
-        self.counters: dict[tuple[int, ...], Carry] = {}
+        self.counters: dict[tuple[int, ...], LoopPhi] = {}
         self.queues: dict[tuple[Operand, ...], tuple[Value, ...]] = {}
         self.counting: list[Step] = []
-        self.inductions: list[Carry] = []
+        self.inductions: list[LoopPhi] = []
         self.opening: list[Step] = []
         cursor = Cursor(f"constants{writer.streams}", Space.FLASH, self.emitter.bits // 8)
         self.stream = Stream(cursor, self.emitter, writer.tables, writer.thrifty)
@@ -215,7 +216,7 @@ class _LoopBuilder:
         carried = [*self._carried(), *self.counters.values(), *self.inductions]
         items: list[Item] = list(body)
         if rolling.nested:
-            inner = Finder(body, [carry.next for carry in carried])
+            inner = Finder(body, [phi.next for phi in carried])
             items = self.writer.rolled(inner, inner.runs(lanes=True), rolling)
         items += [Step(Kind.ADVANCE, cursor=cursor, offset=stride) for cursor, stride in strides.items()]
         name, has_tail = "lane" if self.queues else "round", rolling.tails and self.run.after > 0
@@ -243,7 +244,7 @@ class _LoopBuilder:
         self.opening.append(
             step._replace(results=(first,), args=(fixed[0], Imm(values[0] - difference & self.emitter.ones)))
         )
-        self.inductions.append(Carry(variable, first, self.results[position][0], final))
+        self.inductions.append(LoopPhi(variable, first, self.results[position][0], final))
         return variable, Imm(difference)
 
     def _argument(self, position: int, number: int, body: list[Step], rolling: Rolling) -> Operand:
@@ -277,11 +278,11 @@ class _LoopBuilder:
         if len(differences) == 1 and (column in self.counters or len(self.counters) < 2) and not rolling.nested:
             if column not in self.counters:
                 variable, following, final = self.emitter.fresh(3)
-                self.counters[column] = Carry(variable, Imm(column[0]), following, final)
+                self.counters[column] = LoopPhi(variable, Imm(column[0]), following, final)
                 args = variable, Imm(differences.pop())
-                self.counting.append(Step(Kind.ADD, (following,), args, note="the next round's constant"))
+                self.counting.append(Step(Kind.ADD, (following,), args, site=Site("the next round's constant")))
             return self.counters[column].variable
-        self.emitter.note = user.note
+        self.emitter.site = user.site
         value = self.stream.value(column)
         body += steps(self.emitter.take(0))
         return value
@@ -300,7 +301,7 @@ class _LoopBuilder:
         results = self.first[position].results
         return self.results[position][result] if result < len(results) and results[result] is not None else Imm(0)
 
-    def _carried(self) -> list[Carry]:
+    def _carried(self) -> list[LoopPhi]:
         following: dict[Value, Operand] = {
             variable: self._computed(position, result) if delay == 1 else self.variables[position, result, delay - 1]
             for (position, result, delay), variable in self.variables.items()
@@ -323,6 +324,8 @@ class _LoopBuilder:
                     if variable in self.final:
                         self.final[place] = self.final[variable]
         return [
-            Carry(v, self.initial.get(v, Imm(0)), after, self.final[v] if v in self.final else self.emitter.fresh(1)[0])
+            LoopPhi(
+                v, self.initial.get(v, Imm(0)), after, self.final[v] if v in self.final else self.emitter.fresh(1)[0]
+            )
             for v, after in following.items()
         ]

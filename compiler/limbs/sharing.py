@@ -95,9 +95,9 @@ def _cut_out(stretch: Stretch, texts: Sequence[Text], most_limbs: int) -> list[R
     def call(body: Sequence[Step]) -> Step:
         made = tuple(body[i].results[n] for i, n in results)
         passed = tuple(body[i].args[n] for (i, n), *_ in arguments)
-        note = max(body, key=lambda step: stretch.text.roller.prices.unaddressed(step).size * (not step.amount)).note
+        site = max(body, key=lambda step: stretch.text.roller.prices.unaddressed(step).size * (not step.amount)).site
         symbol = str(len(texts))
-        return Step(Kind.INVOKE, made, passed, offset=lowest_offset(body), cursor=cursor, symbol=symbol, note=note)
+        return Step(Kind.INVOKE, made, passed, offset=lowest_offset(body), cursor=cursor, symbol=symbol, site=site)
 
     rollers = []
     for text in texts:

@@ -13,14 +13,15 @@ from lwcc.compiler.graph.builder import Builder
 from lwcc.compiler.ir.graph.form import Op, constant
 from lwcc.compiler.ir.limbs.form import (
     AtLeast,
-    Carry,
     Cursor,
     Function,
     If,
     Imm,
     Kind,
     Loop,
+    LoopPhi,
     Operand,
+    Site,
     Space,
     Step,
     steps,
@@ -234,7 +235,7 @@ class Composer:
     ) -> Limbs:
         emitter = self.emitter
         variables, finals, start = emitter.fresh(len(chain)), emitter.fresh(len(chain)), len(emitter.items)
-        carried = tuple(map(Carry, variables, chain, step(variables, lanes), finals))
+        carried = tuple(map(LoopPhi, variables, chain, step(variables, lanes), finals))
         self._advance(lanes * self.size, counted=condition is not None)
         emitter.items.append(Loop(carried, emitter.take(start), trips, condition, "block"))
         return finals
@@ -284,12 +285,12 @@ class Composer:
         emitter.store(self.data, 0, 1, emitter.op(Kind.XOR, emitter.load(self.data, 0, 1), variables[0]))
         shifted = self._on_block(builder, builder.block[8:] or builder.block, variables)
         self._advance(1)
-        carried = map(Carry, variables, stream, [*shifted, *variables[len(shifted) :]], emitter.fresh(len(stream)))
+        carried = map(LoopPhi, variables, stream, [*shifted, *variables[len(shifted) :]], emitter.fresh(len(stream)))
         emitter.items.append(Loop(tuple(carried), emitter.take(start), 1, AtLeast(LENGTH, 1), "byte"))
 
     def _on_block(self, builder: Builder, result: tuple[int, ...], block: Limbs) -> Limbs:
         kernel = lower_data_path(builder.finish(result), Encoding(), self.library).kernel
-        body = tuple(step._replace(note="") for step in kernel.body if isinstance(step, Step))
+        body = tuple(step._replace(site=Site()) for step in kernel.body if isinstance(step, Step))
         return Kernel(kernel.inputs, body, kernel.outputs).apply(self.emitter, block)
 
     def _xor_into_data(self, lane: int, stream: Limbs) -> None:

@@ -106,7 +106,7 @@ def recalled(kernel: Kernel, requests: Sequence[Limb], bits: int) -> Kernel:
         if step.kind is Kind.STORE:
             limb, emitter.note = requests[step.offset], "repeat a round key"
             if limb in latest:
-                step = step._replace(args=(emitter.load(REQUESTS, latest[limb], step.size),), note=emitter.note)
+                step = step._replace(args=(emitter.load(REQUESTS, latest[limb], step.size),), site=emitter.site)
             latest[limb] = step.offset
         emitter.items.append(step)
     return replace(kernel, body=without_dead_code(emitter.take(0), ()))

@@ -11,7 +11,7 @@ from math import ceil
 
 from lwcc.compiler import work
 from lwcc.compiler.encode.library import Library
-from lwcc.compiler.ir.limbs.form import MOVE_NOTE, steps
+from lwcc.compiler.ir.limbs.form import steps
 from lwcc.compiler.job import Goal, Job
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.limbs.reroll import Rolling
@@ -64,7 +64,7 @@ def _subroutine_bytes(plan: Plan, library: Library) -> float:
 
 def _name(library: Library, kernel: Kernel) -> str:
     """After the spec's function that gives it most of its steps."""
-    sites = Counter(step.note.removeprefix(MOVE_NOTE).partition(":")[0] for step in steps(kernel.body))
+    sites = Counter(step.site.scope for step in steps(kernel.body))
     site = "_".join(re.findall("[A-Za-z0-9]+", sites.most_common(1)[0][0]))
     taken = library.remembered("names of subroutines", Counter[str])
     taken[site] += 1

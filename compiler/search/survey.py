@@ -9,14 +9,14 @@ from functools import cached_property
 
 from lwcc.compiler import work
 from lwcc.compiler.encode.encoding import Boxes, Encoding
-from lwcc.compiler.encode.ends import RESULT_NOTE
-from lwcc.compiler.encode.grouping import Group, group_nodes
+from lwcc.compiler.encode.ends import RESULT
+from lwcc.compiler.encode.grouping import NodeGroup, group_nodes
 from lwcc.compiler.encode.keys import stored_bytes
 from lwcc.compiler.encode.library import Library
+from lwcc.compiler.encode.lookup_loop import suits_lookup_loop
 from lwcc.compiler.encode.lower import DataPath, lower_data_path
 from lwcc.compiler.encode.rows import Rows
 from lwcc.compiler.encode.scans import needs_matrix_loops, suits_matrix_tables
-from lwcc.compiler.encode.turning import can_turn
 from lwcc.compiler.graph.canonical import canonical
 from lwcc.compiler.graph.invert import invert
 from lwcc.compiler.graph.ordering import with_fewer_copies
@@ -24,7 +24,7 @@ from lwcc.compiler.graph.stage import flip_boxes, fold_masks, merge_key_addition
 from lwcc.compiler.graph.tabulate import tabulate
 from lwcc.compiler.graph.wide_tables import has_wide_tables, split_wide_tables
 from lwcc.compiler.ir.graph.form import BITWISE, ONE, ZERO, Graph, Node, Op, Table, needed_nodes
-from lwcc.compiler.ir.limbs.form import MOVE_NOTE, steps
+from lwcc.compiler.ir.limbs.form import steps
 from lwcc.compiler.job import KEY_FUNCTIONS, Goal, Job
 from lwcc.compiler.limbs.pressure import crowding, spilled_bytes
 from lwcc.compiler.modes.block import passes
@@ -123,7 +123,7 @@ class Survey:
         """For code that is small once it shares subroutines, which no trial of a few rounds shows."""
         narrow = any(len(node.bits) < self.bits for node in self.data_nodes if not node.table)
         encodings = []
-        if self.job.tables and self.job.is_short_of_code and can_turn(self.boxes, self.bits):
+        if self.job.tables and self.job.is_short_of_code and suits_lookup_loop(self.boxes, self.bits):
             encodings.append(Encoding(Boxes.TURNED, plain=True))
         if all(table.inputs <= _WIDEST_SEARCHED_BOX for table in self.boxes):
             wordy = all(len(node.bits) >= 8 and node.op is not Op.LINEAR for node in self.data_nodes if not node.table)
@@ -172,14 +172,14 @@ class Survey:
         if self.job.tables:
             merged = 8 if widest <= 4 else 0
             yield Encoding(Boxes.PACKED, compact=True)
-            if for_schedule and self.job.is_short_of_code and can_turn(boxes, self.bits) and self.bits > 8:
+            if for_schedule and self.job.is_short_of_code and suits_lookup_loop(boxes, self.bits) and self.bits > 8:
                 yield Encoding(Boxes.TURNED, plain=True)
             if mixes and for_schedule:
                 yield Encoding(Boxes.PACKED, compact=True, matrix_tables=True)
             if not for_schedule:
                 yield from (Encoding(Boxes.CELLS, packing=False), Encoding(Boxes.CELLS, packing=False, fused=True))
                 yield Encoding(Boxes.PACKED, index_bits=merged, compact=True)
-                if merged and can_turn(boxes, self.bits):
+                if merged and suits_lookup_loop(boxes, self.bits):
                     yield Encoding(Boxes.TURNED, index_bits=merged, plain=True)
                 for compact in (True, False):
                     yield Encoding(Boxes.PACKED, index_bits=merged, fused=True, compact=compact)
@@ -263,7 +263,7 @@ class Survey:
         return self._groups[-1].rank[0] if self._groups else 0
 
     @cached_property
-    def _groups(self) -> list[Group]:
+    def _groups(self) -> list[NodeGroup]:
         return group_nodes(self.data_nodes, split_stages(self.graph).key_bits, Encoding(), self.bits)
 
     @cached_property
@@ -293,9 +293,7 @@ class Survey:
         estimate = self.library.prices.estimate
         small, large = map(estimate, paths)
         # What it costs to leave the encoding depends on how far it has drifted, and is paid only once.
-        leaving = [
-            estimate(step for step in steps(path) if step.note == MOVE_NOTE + RESULT_NOTE).cycles for path in paths
-        ]
+        leaving = [estimate(step for step in steps(path) if step.site == RESULT.moves).cycles for path in paths]
         rounds = large.cycles - leaving[1] - (small.cycles - leaving[0])
         more = max(long_share - short_share, 1e-9)
         cycles = large.cycles + rounds * (1 - long_share) / more

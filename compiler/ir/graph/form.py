@@ -72,6 +72,10 @@ class Origin:
     function: str
     serial: int = 0  # its place in encryption, which the nodes that undo it inherit
 
+    @property
+    def expression(self) -> str:
+        return self.span.source_line[self.span.column - 1 : self.span.end - 1].strip()
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Node:
@@ -174,7 +178,4 @@ def _show(wires: Wires) -> str:
 
 
 def note_for(node: Node) -> str:
-    if node.origin is None:
-        return node.op.value
-    span = node.origin.span
-    return f"{node.origin.function}: {span.source_line[span.column - 1 : span.end - 1].strip()}"
+    return f"{node.origin.function}: {node.origin.expression}" if node.origin else node.op.value

@@ -1,4 +1,4 @@
-"""The interpreter of limb operations. It doubles as their verifier: it refuses to read what was never defined."""
+"""The interpreter of limb operations. It refuses to read what was never defined."""
 
 from __future__ import annotations
 
@@ -114,12 +114,12 @@ class _Frame:
                 self.run(item.then if self.holds(item.condition) else item.otherwise)
 
     def loop(self, loop: Loop) -> None:
-        state, trips = self.read([carry.initial for carry in loop.carried]), 0
+        state, trips = self.read([phi.initial for phi in loop.carried]), 0
         while self.holds(loop.condition) if loop.condition else trips < loop.trips:
-            self.values.update(zip((carry.variable for carry in loop.carried), state, strict=True))
+            self.values.update(zip((phi.variable for phi in loop.carried), state, strict=True))
             self.run(loop.body)
-            state, trips = self.read([carry.next for carry in loop.carried]), trips + 1
-        self.values.update(zip((carry.final for carry in loop.carried), state, strict=True))
+            state, trips = self.read([phi.next for phi in loop.carried]), trips + 1
+        self.values.update(zip((phi.final for phi in loop.carried), state, strict=True))
 
     def invoke(self, step: Step, function: Function, args: Sequence[int]) -> Sequence[int]:
         enter, *body, leave = function.body

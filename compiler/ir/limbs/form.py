@@ -14,20 +14,39 @@ from typing import NamedTuple
 Value = int  # a limb's number within its function
 
 
-@dataclass(frozen=True, slots=True)
-class Imm:
+class Imm(NamedTuple):
     value: int  # unsigned, and no wider than a limb
 
 
 Operand = Value | Imm
 
-MOVE_NOTE = "line up the bits for "  # opens the note of each step that only moves bits about
+
+class Site(NamedTuple):
+    """The part of the cipher that a step belongs to. Expressions of one function that are spelt alike are one site."""
+
+    scope: str = ""  # a function of the spec, or a task of the compiler's own, such as loading the key
+    expression: str | None = None
+    is_move: bool = False  # the step only brings bits to where the site wants them
+
+    @property
+    def name(self) -> str:
+        return self.scope if self.expression is None else f"{self.scope}: {self.expression}"
+
+    @property
+    def note(self) -> str:
+        return f"line up the bits for {self.name}" if self.is_move else self.name
+
+    @property
+    def moves(self) -> Site:
+        return Site(self.scope, self.expression, True)
 
 
 class Space(Enum):
     RAM = "ram"
     FLASH = "flash"
     NONE = "none"  # a length
+
+    __hash__ = object.__hash__  # Enum's own runs in Python, each time that a cursor is hashed
 
 
 class Cursor(NamedTuple):
@@ -108,7 +127,12 @@ class Step(NamedTuple):
     symbol: str = ""
     passed: tuple[Cursor, ...] = ()
     routine: Subroutine | None = None
-    note: str = ""  # the step of the cipher that this belongs to, for comments
+    site: Site = Site()
+
+    @property
+    def note(self) -> str:
+        """Its comment."""
+        return self.site.note
 
 
 class AtLeast(NamedTuple):
@@ -118,7 +142,7 @@ class AtLeast(NamedTuple):
     bound: int
 
 
-class Carry(NamedTuple):
+class LoopPhi(NamedTuple):
     """A value that goes round a loop. Nothing else that a body computes is visible after it."""
 
     variable: Value
@@ -129,7 +153,7 @@ class Carry(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Loop:
-    carried: tuple[Carry, ...]
+    carried: tuple[LoopPhi, ...]
     body: Block
     trips: int  # at least 2; with a condition, only the number to expect
     condition: AtLeast | None = None  # tested before each trip, the first included
@@ -218,29 +242,5 @@ def next_value(block: Block) -> Value:
         if isinstance(item, Step):
             highest = max([highest, *(result for result in item.results if result is not None)])
         elif isinstance(item, Loop):
-            highest = max([highest, *(max(carry.variable, carry.final) for carry in item.carried)])
+            highest = max([highest, *(max(phi.variable, phi.final) for phi in item.carried)])
     return highest + 1
-
-
-def show(block: Block, indent: str = "") -> str:
-    def operand(value: Operand | None) -> str:
-        return hex(value.value) if isinstance(value, Imm) else "_" if value is None else f"v{value}"
-
-    lines = []
-    for item in block:
-        if isinstance(item, Step):
-            details = [
-                f"{name}={getattr(value, 'name', value)}"
-                for name, value in zip(Step._fields[3:-1], item[3:-1], strict=True)
-                if value != Step._field_defaults[name]
-            ]
-            results = " ".join(map(operand, item.results)) + " = " * bool(item.results)
-            lines.append(indent + " ".join([results + item.kind.name.lower(), *map(operand, item.args), *details]))
-        elif isinstance(item, Loop):
-            trips = f"while {item.condition.length.name} >= {item.condition.bound}" if item.condition else item.trips
-            carried = " ".join("{}({}, then {})->{}".format(*map(operand, carry)) for carry in item.carried)
-            lines += [f"{indent}{item.name} {trips}: {carried}", show(item.body, indent + "  ")]
-        else:
-            lines += [f"{indent}if {item.condition.length.name} >= {item.condition.bound}:"]
-            lines += [show(item.then, indent + "  "), f"{indent}else:", show(item.otherwise, indent + "  ")]
-    return "\n".join(lines)

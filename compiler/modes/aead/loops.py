@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from lwcc.compiler.ir.limbs.form import AtLeast, Carry, Cursor, Imm, Kind, Loop, Operand, Step
+from lwcc.compiler.ir.limbs.form import AtLeast, Cursor, Imm, Kind, Loop, LoopPhi, Operand, Step
 from lwcc.compiler.limbs.emitter import Emitter
 from lwcc.compiler.limbs.prices import Prices
 
@@ -40,7 +40,7 @@ def counted(emitter: Emitter, length: Cursor, limbs: int, most: int | None) -> S
             variables, finals, start = emitter.fresh(limbs), emitter.fresh(limbs), len(emitter.items)
             following = emitter.word(Kind.ADD, variables, [Imm(chunk), *[Imm(0)] * (limbs - 1)])
             emitter.advance(length, -chunk)
-            carried = tuple(map(Carry, variables, total, following, finals))
+            carried = tuple(map(LoopPhi, variables, total, following, finals))
             emitter.items.append(Loop(carried, emitter.take(start), 2, AtLeast(length, chunk), "count"))
             total = finals
     return total

@@ -20,6 +20,7 @@ from lwcc.compiler.ir.limbs.form import (
     Item,
     Kind,
     Loop,
+    Site,
     Space,
     Step,
     next_value,
@@ -103,8 +104,8 @@ def _exact(item: Item) -> object:
         return item.carried, item.trips, item.condition, tuple(map(_exact, item.body))
     if isinstance(item, Step) and item.routine:
         inner = item.routine.function
-        return item._replace(note="", symbol="", routine=None), inner.parameters, tuple(map(_exact, inner.body))
-    return item._replace(note="") if isinstance(item, Step) else item
+        return item._replace(site=Site(), symbol="", routine=None), inner.parameters, tuple(map(_exact, inner.body))
+    return item._replace(site=Site()) if isinstance(item, Step) else item
 
 
 def _renumbered(body: Block, bits: int) -> Block:

@@ -16,7 +16,7 @@ from lwcc.compiler.graph.builder import Builder
 from lwcc.compiler.graph.stage import fold_masks
 from lwcc.compiler.graph.wide_tables import has_wide_tables, split_wide_tables
 from lwcc.compiler.ir.graph.form import ONE, ZERO, Graph, Node, Wires, bulk_of, needed_nodes
-from lwcc.compiler.ir.limbs.form import Cursor, Kind, Operand, Step, steps
+from lwcc.compiler.ir.limbs.form import Cursor, Kind, Operand, Site, Step, steps
 from lwcc.compiler.job import Goal, Job
 from lwcc.compiler.limbs.emitter import Emitter, pieces
 from lwcc.compiler.limbs.kernel import Kernel
@@ -112,9 +112,9 @@ def _with_accesses(kernel: Kernel, sources: Sequence[Access], sinks: Sequence[Ac
             if _may_overlap(source, sink):
                 compute(value)
         stored = names[output] if isinstance(output, int) else output
-        note = "" if emitter.items else f"store the {sink.cursor.name}"
+        site, size = Site("" if emitter.items else f"store the {sink.cursor.name}"), len(sink.bits) // 8
         emitter.items.append(
-            Step(Kind.STORE, (), (stored,), cursor=sink.cursor, offset=sink.offset, size=len(sink.bits) // 8, note=note)
+            Step(Kind.STORE, (), (stored,), cursor=sink.cursor, offset=sink.offset, size=size, site=site)
         )
     return Kernel((), emitter.take(0), ())
 

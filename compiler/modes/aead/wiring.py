@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from lwcc.compiler.codegen.wiping import stack_depth, wiping_routines
 from lwcc.compiler.encode.library import Library
-from lwcc.compiler.ir.limbs.form import Function, Kind, Step
+from lwcc.compiler.ir.limbs.form import Function, Kind, Site, Step
 from lwcc.compiler.ir.machine.form import Wipe
 from lwcc.compiler.ir.mode import entry
 from lwcc.compiler.job import Job
@@ -58,7 +58,7 @@ class Wiring:
             symbol = f"{self.job.prefix}_mode_{phase.name}"
             built[symbol] = self._routine(symbol, phase)
             passed = tuple(roles[each.name] for each in phase.parameters)
-            calls.append(Step(Kind.CALL, symbol=symbol, passed=passed, note=phase.name))
+            calls.append(Step(Kind.CALL, symbol=symbol, passed=passed, site=Site(phase.name)))
         function = Function(name, self.job.symbols[name], entry.PARAMETERS[name], tuple(calls))
         return entry.Entry(function, self.frame_bytes, len(self.job.mode.tag) // 8)
 

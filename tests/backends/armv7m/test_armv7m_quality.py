@@ -10,7 +10,7 @@ from random_limbs import Case, check_unit
 
 from lwcc.backends.armv7m.unit import ThumbUnit
 from lwcc.backends.thumb.opcodes import rotate_right
-from lwcc.compiler.ir.limbs.form import AtLeast, Carry, Cursor, Data, Function, If, Imm, Kind, Loop, Space, Step
+from lwcc.compiler.ir.limbs.form import AtLeast, Cursor, Data, Function, If, Imm, Kind, Loop, LoopPhi, Space, Step
 from lwcc.compiler.ir.machine.form import Instruction
 
 DATA, KEYS, LENGTH = Cursor("data", alignment=4), Cursor("keys", alignment=4), Cursor("bytes", Space.NONE)
@@ -43,7 +43,7 @@ class Writer:
         inner = variables if trips > 1 else state
         for _ in range(times):
             inner = one_round(self, *inner)
-        loop = Loop(tuple(map(Carry, variables, state, inner, finals)), tuple(self.code), trips)
+        loop = Loop(tuple(map(LoopPhi, variables, state, inner, finals)), tuple(self.code), trips)
         self.code = outer + ([loop] if trips > 1 else self.code)
         return finals if trips > 1 else inner
 

@@ -12,7 +12,7 @@ from lwcc.backends.avr.target import AvrTarget
 from lwcc.backends.registry import find_device
 from lwcc.compiler.ir.calls import Buffer, Fault
 from lwcc.compiler.ir.limbs import evaluate
-from lwcc.compiler.ir.limbs.form import AtLeast, Carry, Cursor, Data, Function, Imm, Kind, Loop, Space, Step
+from lwcc.compiler.ir.limbs.form import AtLeast, Cursor, Data, Function, Imm, Kind, Loop, LoopPhi, Space, Step
 from lwcc.compiler.ir.machine.form import Instruction
 from lwcc.compiler.limbs.emitter import Emitter
 
@@ -42,7 +42,7 @@ def rounds(count: int, one_round):
     def change(emitter: Emitter, state):
         variables, finals, start = emitter.fresh(len(state)), emitter.fresh(len(state)), len(emitter.items)
         following = one_round(emitter, variables)
-        emitter.items.append(Loop(tuple(map(Carry, variables, state, following, finals)), emitter.take(start), count))
+        emitter.items.append(Loop(tuple(map(LoopPhi, variables, state, following, finals)), emitter.take(start), count))
         return finals
 
     return change

@@ -6,7 +6,7 @@ import pytest
 
 from lwcc.compiler.ir.calls import Buffer
 from lwcc.compiler.ir.limbs import evaluate
-from lwcc.compiler.ir.limbs.form import Carry, Cursor, Function, Imm, Kind, Loop, Step, steps
+from lwcc.compiler.ir.limbs.form import Cursor, Function, Imm, Kind, Loop, LoopPhi, Step, steps
 from lwcc.compiler.limbs.emitter import Emitter
 
 DATA, KEYS = Cursor("data"), Cursor("keys")
@@ -39,7 +39,7 @@ def cut_short(seed, width, trips, has_tail, odd_step=None):
     state, variables, finals = [load(emitter, DATA) for _ in range(width)], emitter.fresh(width), emitter.fresh(width)
     start = len(emitter.items)
     following = mixed(emitter, variables, seed, 24)
-    carried = tuple(map(Carry, variables, state, following[1:] + following[:1], finals))
+    carried = tuple(map(LoopPhi, variables, state, following[1:] + following[:1], finals))
     loop = Loop(carried, emitter.take(start), trips, has_tail=has_tail)
     emitter.items.append(loop)
     state = mixed(emitter, finals, seed, 16, odd_step)

@@ -12,7 +12,7 @@ from random_limbs import BUFFER_BYTES, Case, interpret, lengths, random_case
 from lwcc.backends.c.target import CTarget
 from lwcc.backends.registry import ARCHITECTURES, find_device
 from lwcc.compiler.ir.calls import Buffer
-from lwcc.compiler.ir.limbs.form import Carry, Cursor, Function, Imm, Kind, Loop, Space, Step
+from lwcc.compiler.ir.limbs.form import Cursor, Function, Imm, Kind, Loop, LoopPhi, Space, Step
 from lwcc.harness.platforms.registry import platform_for
 from lwcc.harness.tools import ARM_GCC, AVR_GCC, CLANG, HOST_CC, Program
 
@@ -189,7 +189,7 @@ def test_a_pointer_that_walks_down_stays_inside_its_buffer(tmp_path: Path) -> No
     )
     body = (
         Step(Kind.ADVANCE, offset=8, cursor=keys),
-        Loop((Carry(1, Imm(0), 3, 4),), trip, trips=3),
+        Loop((LoopPhi(1, Imm(0), 3, 4),), trip, trips=3),
         Step(Kind.STORE, (), (4,), offset=4, size=4, cursor=keys),
     )
     text = write(target_for("portable"), (Function("down", "down", (keys,), body),), tmp_path).read_text()

@@ -13,7 +13,7 @@ from lwcc.backends.msp430.target import Msp430Target
 from lwcc.compiler.ir.calls import Buffer
 from lwcc.compiler.ir.limbs import form as limbs
 from lwcc.compiler.ir.limbs.evaluate import compute
-from lwcc.compiler.ir.limbs.form import AtLeast, Carry, Cursor, Data, Function, Imm, Item, Kind, Loop, Space, Step
+from lwcc.compiler.ir.limbs.form import AtLeast, Cursor, Data, Function, Imm, Item, Kind, Loop, LoopPhi, Space, Step
 
 DATA, KEYS, LENGTH = Cursor("data", alignment=2), Cursor("keys", alignment=2), Cursor("bytes", Space.NONE)
 CALL_AND_RETURN = 8
@@ -100,7 +100,7 @@ def test_round_keys_stream_into_their_readers(target: Msp430Target, step: int) -
     )
 
     def cycles(trips: int) -> int:
-        loop = Loop((Carry(2, 0, 6, 8), Carry(3, 1, 7, 9)), trip, trips)
+        loop = Loop((LoopPhi(2, 0, 6, 8), LoopPhi(3, 1, 7, 9)), trip, trips)
         start = Step(Kind.ADVANCE, offset=200, cursor=KEYS)
         return checked(target, [load(0, 0), load(1, 2), start, loop, store(8, 0), store(9, 2)])[0]
 
@@ -176,7 +176,7 @@ def test_fields_of_two_limbs_are_merged(target: Msp430Target, mask: int, cycles:
 def test_a_byte_rotation_in_a_loop_needs_no_move(target: Msp430Target, renamed: bool) -> None:
     def cycles(trips: int) -> int:
         trip = (Step(Kind.ROTL, (4, 5), (3, 2) if renamed else (2, 3), 8),)
-        loop = Loop((Carry(2, 0, 4, 6), Carry(3, 1, 5, 7)), trip, trips)
+        loop = Loop((LoopPhi(2, 0, 4, 6), LoopPhi(3, 1, 5, 7)), trip, trips)
         return checked(target, [load(0, 0), load(1, 2), loop, store(6, 0), store(7, 2)])[0]
 
     assert cycles(11) - cycles(10) == 6 + 3
@@ -229,13 +229,13 @@ def test_a_spread_bit_masks_without_being_inverted(target: Msp430Target) -> None
 
 def test_a_constant_moves_to_an_idle_register(target: Msp430Target) -> None:
     trip = (Step(Kind.ADD, (2,), (1, Imm(0x1234))),)
-    cycles, _ = checked(target, [load(0, 0), Loop((Carry(1, 0, 2, 3),), trip, 100), store(3, 0)])
+    cycles, _ = checked(target, [load(0, 0), Loop((LoopPhi(1, 0, 2, 3),), trip, 100), store(3, 0)])
     assert cycles <= 100 * 4 + 10
 
 
 def test_lean_code_saves_no_register_for_a_constant(target: Msp430Target) -> None:
     trip = tuple(Step(Kind.ADD, (2 + at,), (1 + at, Imm(0x100 + at))) for at in range(6))
-    function = Function("sample", "sample", (DATA,), (load(0, 0), Loop((Carry(1, 0, 7, 8),), trip, 100), store(8, 0)))
+    function = Function("sample", "sample", (DATA,), (load(0, 0), Loop((LoopPhi(1, 0, 7, 8),), trip, 100), store(8, 0)))
     fast, lean = target.build(function, "fast"), target.build(function, "lean")
     assert lean.stack == 2 < fast.stack
     assert fast.cycles < lean.cycles
@@ -243,7 +243,7 @@ def test_lean_code_saves_no_register_for_a_constant(target: Msp430Target) -> Non
 
 def test_a_long_loop_gets_a_long_jump(target: Msp430Target, compare_with_simulators) -> None:
     trip = [Step(Kind.ADD, (2 + at,), (1 + at, Imm(100 + at))) for at in range(300)]
-    body = (load(0, 0), Loop((Carry(1, 0, 301, 302),), tuple(trip), 3), store(302, 0))
+    body = (load(0, 0), Loop((LoopPhi(1, 0, 301, 302),), tuple(trip), 3), store(302, 0))
     assert checked(target, body)[1] > 1024
     walking = (*body, Step(Kind.ADVANCE, offset=-2, cursor=LENGTH))
     function = Function("far", "far", (DATA, LENGTH), (Loop((), walking, 2, AtLeast(LENGTH, 2)),))

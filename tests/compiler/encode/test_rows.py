@@ -7,7 +7,7 @@ from random_specs import loaded
 from lwcc.compiler.encode.encoding import Encoding
 from lwcc.compiler.encode.rows import Rows
 from lwcc.compiler.ir.graph.evaluate import run
-from lwcc.compiler.ir.limbs.form import MOVE_NOTE, Cursor, Kind, steps
+from lwcc.compiler.ir.limbs.form import Cursor, Kind, steps
 from lwcc.compiler.search.key_table import KeyTable, lay_out, placed
 
 KEYS = Cursor("keys")
@@ -68,7 +68,7 @@ def test_a_row_rotates_in_one_step(interleaved):
 @pytest.mark.parametrize(("arch", "row_bits"), [("avr", 4), *SHAPES])
 def test_cells_are_sliced_as_they_are_interleaved(arch, row_bits):
     *_, path = embedded(arch, row_bits, True, CELLS)
-    notes = [step.note for step in steps(path.kernel.body)]
-    before_the_boxes = notes[: next(at for at, note in enumerate(notes) if note.startswith("encrypt: S("))]
-    assert not any(note.startswith(MOVE_NOTE) for note in before_the_boxes)
+    sites = [step.site for step in steps(path.kernel.body)]
+    before_the_boxes = sites[: next(at for at, site in enumerate(sites) if site.note.startswith("encrypt: S("))]
+    assert not any(site.is_move for site in before_the_boxes)
     assert len(path.requests) == 4 * 4

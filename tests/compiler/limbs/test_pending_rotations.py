@@ -7,7 +7,7 @@ import pytest
 
 from lwcc.compiler.ir.calls import Buffer
 from lwcc.compiler.ir.limbs import evaluate
-from lwcc.compiler.ir.limbs.form import Carry, Cursor, Function, Imm, Kind, Loop, Step, steps
+from lwcc.compiler.ir.limbs.form import Cursor, Function, Imm, Kind, Loop, LoopPhi, Step, steps
 from lwcc.compiler.limbs.pending_rotations import count_uses, leave_rotations_pending
 
 DATA, KEYS = Cursor("data"), Cursor("keys")
@@ -35,7 +35,7 @@ class Writer:
     def loop(self, state, one_round, trips=3):
         outer, self.code = self.code, []
         variables, finals = ([next(self.fresh) for _ in state] for _ in range(2))
-        carried = tuple(map(Carry, variables, state, one_round(self, *variables), finals))
+        carried = tuple(map(LoopPhi, variables, state, one_round(self, *variables), finals))
         self.code = [*outer, Loop(carried, tuple(self.code), trips)]
         return finals
 

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from functools import cache
 
-from lwcc.compiler.encode.layer import Layer, Scene, following
+from lwcc.compiler.encode.layer import Layer, Scene, following, site_of
 from lwcc.compiler.encode.router import ANY, Layout, packed
-from lwcc.compiler.ir.graph.form import Node, Table, note_for
+from lwcc.compiler.ir.graph.form import Node, Table
 from lwcc.compiler.ir.limbs.form import Kind, Step
 
 _MOST_TABLES = 2  # cells of different tables share no limb, and so no loop
 
 
-def can_turn(tables: Collection[Table], limb_bits: int) -> bool:
+def suits_lookup_loop(tables: Collection[Table], limb_bits: int) -> bool:
     fit = all(table.inputs == table.outputs <= 8 and limb_bits % table.inputs == 0 for table in tables)
     return fit and 0 < len(tables) <= _MOST_TABLES and all(table.inputs < limb_bits for table in tables)
 
@@ -27,12 +27,12 @@ def _side_by_side(table: Table, index_bits: int) -> tuple[int, ...]:
     )
 
 
-class TurningLayer(Layer):
+class LookupLoopLayer(Layer):
     """Copies of one table, in any layout that keeps cells whole."""
 
     def __init__(self, nodes: Sequence[Node], limb_bits: int) -> None:
         bits, reads = (bit for n in nodes for bit in n.bits), (bit for n in nodes for bit in n.operands[0])
-        super().__init__(tuple(bits), tuple(reads), note_for(nodes[0]))
+        super().__init__(tuple(bits), tuple(reads), site_of(nodes[0]))
         assert nodes[0].table is not None
         self.table, self.leaders = nodes[0].table, dict(zip(self.bits, self.reads, strict=True))
         self.cells = {(ANY,) * self.table.inputs, *(node.bits for node in nodes)}
@@ -52,7 +52,7 @@ class TurningLayer(Layer):
 
         suggested = self._if_whole(following(self.leaders.items(), scene.router.home, scene.bits))
         layout = self.choose([suggested, self.default, self.natural], weigh)
-        for limb, value in zip(layout, scene.fetch(self._inputs(layout), self.note), strict=True):
+        for limb, value in zip(layout, scene.fetch(self._inputs(layout), self.site), strict=True):
             scene.router.define(scene.emitter.add(step._replace(args=(value,)), 1)[0], limb)
 
     def _step(self, scene: Scene) -> Step:

@@ -14,6 +14,7 @@ from typing import TypeVar
 from lwcc.compiler.encode.layer import Layer, Scene, following
 from lwcc.compiler.encode.router import ANY, Layout
 from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Wires
+from lwcc.compiler.ir.limbs.form import Site
 from lwcc.compiler.repeats import numbered, stretches
 
 T = TypeVar("T")
@@ -21,7 +22,7 @@ _LAYOUT_PERIODS = (1, 2, 4)  # in rounds
 
 
 @dataclass(frozen=True)
-class Steady:
+class ModelRound:
     first: int  # the number of the first round's first layer
     entry: Layout
     patterns: dict[int, Layout | None]  # by the number of the layer
@@ -31,42 +32,42 @@ class Steady:
         return {bit for limb in self.entry for bit in limb} - {ANY} == set(block)
 
 
-def rehearsed(lower: Callable[[Steady | None], tuple[T, list[Layer], Scene]]) -> T:
+def rehearsed(lower: Callable[[ModelRound | None], tuple[T, list[Layer], Scene]]) -> T:
     """Lower once; and again, if the encoding asks for it and there are rounds to make alike."""
     result, layers, scene = lower(None)
-    if scene.encoding.steady and (steady := _find_steady(layers, scene)):
-        result, _, _ = lower(steady)
+    if scene.encoding.steady and (model_round := _find_model_round(layers, scene)):
+        result, _, _ = lower(model_round)
     return result
 
 
-def prescribe(epochs: list[list[Layer]], steady: Steady | None) -> list[Layer]:
+def prescribe(epochs: list[list[Layer]], model_round: ModelRound | None) -> list[Layer]:
     """Returns the layers, without the one that this adds."""
     layers = [layer for epoch in epochs for layer in epoch]
-    if steady:
-        for number, pattern in steady.patterns.items():
+    if model_round:
+        for number, pattern in model_round.patterns.items():
             layers[number].pattern = pattern
-        opening = next(epoch for epoch in epochs if layers[steady.first] in epoch)
-        opening.insert(opening.index(layers[steady.first]), _Entry(steady.entry))
+        opening = next(epoch for epoch in epochs if layers[model_round.first] in epoch)
+        opening.insert(opening.index(layers[model_round.first]), _RoundEntry(model_round.entry))
     return layers
 
 
-class _Entry(Layer):
+class _RoundEntry(Layer):
     """Lays the state out, and forgets where it was."""
 
     def __init__(self, layout: Layout) -> None:
-        super().__init__((), tuple(bit for limb in layout for bit in limb if bit > ONE), "the first round")
+        super().__init__((), tuple(bit for limb in layout for bit in limb if bit > ONE), Site("the first round"))
         self.layout = layout
 
     def plan(self, scene: Scene) -> list[Layout]:
         return []
 
     def emit(self, scene: Scene) -> None:
-        scene.router.define_all(scene.fetch(self.layout, self.note), self.layout)
+        scene.router.define_all(scene.fetch(self.layout, self.site), self.layout)
 
 
-def _find_steady(layers: Sequence[Layer], scene: Scene) -> Steady | None:
+def _find_model_round(layers: Sequence[Layer], scene: Scene) -> ModelRound | None:
     """From layers that have been emitted in this scene."""
-    sites = numbered([(type(layer), layer.note, len(layer.bits), len(layer.reads)) for layer in layers])
+    sites = numbered([(type(layer), layer.site, len(layer.bits), len(layer.reads)) for layer in layers])
     if not (found := stretches(sites)):
         return None
     length, end, round_layers = found[0]
@@ -77,7 +78,7 @@ def _find_steady(layers: Sequence[Layer], scene: Scene) -> Steady | None:
         patterns = [layer.pattern for layer in layers[model : model + period]]
         if model + 2 * period <= last and patterns == [each.pattern for each in layers[model + period :][:period]]:
             entry = _entry(layers[first:last], model - first, scene)
-            return Steady(first, entry or (), {i: patterns[(i - first) % period] for i in range(first, last)})
+            return ModelRound(first, entry or (), {i: patterns[(i - first) % period] for i in range(first, last)})
     return None
 
 
