@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from lwcc.backends.registry import find_device, target_for
 from lwcc.compiler.checks.block import check
+from lwcc.compiler.codegen.wiping import wiping
 from lwcc.compiler.encode.library import Library
 from lwcc.compiler.ir.calls import Buffer
 from lwcc.compiler.ir.limbs.evaluate import call
@@ -90,7 +91,7 @@ def check_any_strategy(cipher, options, seed, real=False):
     """Build a strategy and shapes that the search might, picked blindly, and check them. Returns the figures."""
     dice, request = random.Random(seed), make_request(cipher, options)
     job, device = request.job, request.device
-    target = target_for(device) if real else LimbTarget(target_for(device))
+    target = wiping(job, target_for(device)) if real else LimbTarget(target_for(device))
     objective = Objective(job.goal, device.flash_bytes, device.ram_bytes)
     search = Search(job, target, objective, lambda _: None)
     search.library.circuit_effort = LOW_EFFORT
