@@ -35,13 +35,41 @@ def remember(kind: str, identity: object, compute: Callable[[], T], sources: Ite
     The identity and the value must be JSON-able. The value always comes back as JSON reads it, with lists for tuples,
     so that a caller cannot tell a hit from a miss. Only a hash of the identity is stored.
     """
-    key = _digest(json.dumps([kind, identity, source_digest(tuple(sources))], sort_keys=True).encode())
-    path = cache_folder() / kind / key
-    text = _read(path, key)
-    if text is None:
-        text = json.dumps(compute(), separators=(",", ":")).encode()
-        _write(path, _checksum(key, text) + b"\n" + text)
-    return cast(T, json.loads(text))
+    entry = Entry(kind, identity, sources)
+    return cast(T, json.loads(entry.read() or entry.write(compute())))
+
+
+class Entry:
+    """The place of one value."""
+
+    def __init__(self, kind: str, identity: object, sources: Iterable[Path]) -> None:
+        key = _digest(json.dumps([kind, identity, source_digest(tuple(sources))], sort_keys=True).encode())
+        self._path = cache_folder() / kind / key
+
+    def read(self) -> bytes | None:
+        try:
+            checksum, _, text = self._path.read_bytes().partition(b"\n")
+        except OSError:
+            return None
+        return text if checksum == self._checksum(text) else None
+
+    def write(self, value: object) -> bytes:
+        """Returns the JSON, whether or not it could be stored."""
+        text = json.dumps(value, separators=(",", ":")).encode()
+        with suppress(OSError):
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            descriptor, draft = tempfile.mkstemp(dir=self._path.parent, prefix=".draft-")
+            try:
+                with open(descriptor, "wb") as file:
+                    file.write(self._checksum(text) + b"\n" + text)
+                os.replace(draft, self._path)
+            finally:
+                Path(draft).unlink(missing_ok=True)
+        return text
+
+    def _checksum(self, text: bytes) -> bytes:
+        """Covers the key too, so that an entry under another's name counts as damaged."""
+        return _digest(self._path.name.encode() + text).encode()
 
 
 @cache
@@ -56,28 +84,3 @@ def source_digest(sources: tuple[Path, ...]) -> str:
 
 def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
-
-
-def _checksum(key: str, text: bytes) -> bytes:
-    """Covers the key too, so that an entry under another's name counts as damaged."""
-    return _digest(key.encode() + text).encode()
-
-
-def _read(path: Path, key: str) -> bytes | None:
-    try:
-        checksum, _, text = path.read_bytes().partition(b"\n")
-    except OSError:
-        return None
-    return text if checksum == _checksum(key, text) else None
-
-
-def _write(path: Path, content: bytes) -> None:
-    with suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
-        try:
-            with open(descriptor, "wb") as file:
-                file.write(content)
-            os.replace(draft, path)
-        finally:
-            Path(draft).unlink(missing_ok=True)

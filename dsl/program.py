@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from lwcc.compiler.errors import Diagnostic, InputError
-from lwcc.compiler.text import read_text
+from lwcc.compiler.text import is_file, read_text
 from lwcc.dsl import limits, syntax
 from lwcc.dsl.catalog import bundled_folder
 from lwcc.dsl.parser import parse_file
@@ -144,7 +144,7 @@ class _Reader:
         def refusal(message: str, hint: str) -> InputError:
             return InputError(*self.problems, Diagnostic(message, name.at.span, hint))
 
-        path = next((p for p in (user.parent / name.text, bundled_folder() / name.text) if os.path.isfile(p)), None)
+        path = next((p for p in (user.parent / name.text, bundled_folder() / name.text) if is_file(p)), None)
         if path is None or path.suffix != ".lwc":
             hint = "name a .lwc file, by its path from this one or as one of the bundled specs"
             raise refusal(f"there is no spec {name.at}", hint)

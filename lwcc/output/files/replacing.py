@@ -1,4 +1,4 @@
-"""Writing a set of files so that either all are replaced or none is. `_files` and `_folders` decide which may be."""
+"""Writing a set of files so that either all are replaced or none is. `guard` and `folders` decide which may be."""
 
 from __future__ import annotations
 

@@ -1,0 +1,146 @@
+"""Compiling for `lwcc compile`, and what it says of the result."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+from lwcc.api.cipher import Cipher
+from lwcc.api.compile import Compiled, compile
+from lwcc.api.destinations import check_package, check_sources, prefix_of
+from lwcc.api.package import package, refuse_several, write_package
+from lwcc.api.pareto import ParetoPoint, pareto
+from lwcc.cli.changes import changes_document, kept_note
+from lwcc.cli.inputs import read_cipher, read_options
+from lwcc.cli.reply import USES_TABLES, Reply
+from lwcc.cli.terminal import Cell, table
+from lwcc.compiler.errors import InputError
+from lwcc.compiler.job import TYPICAL_AD_BYTES, TYPICAL_MESSAGE_BYTES, Figures, Progress
+from lwcc.output.options import Options, spelling
+
+_FOLDER = "build"
+
+
+def sources(given: Namespace, progress: Progress) -> tuple[dict[str, str], dict[str, Any], str, str]:
+    """The texts by their paths, which are not yet written; and the reply's document, text and notes."""
+    cipher, options = _read(given, progress)
+    if given.url is not None:
+        raise InputError("--url goes in the manifest of a package", hint="add --package")
+    refuse_several(options)
+    folder = Path(_FOLDER if given.output is None else given.output)
+    check_sources(folder, cipher, options)
+    front = pareto(cipher, options, progress=progress) if given.pareto else []
+    compiled = compile(cipher, options, progress=progress)
+    texts = {str(folder / name): text for name, text in compiled.files.items()}
+
+    document = _document(compiled) | {"files": list(texts)}
+    parts = [_summary(compiled), f"wrote {' and '.join(texts)}"]
+    if given.explain:
+        candidates, steps = list(map(asdict, compiled.candidates)), list(map(asdict, compiled.steps))
+        if compiled.untimed:
+            for record in (*candidates, *steps):
+                record |= {"cost": record["cycles"], "cycles": None}
+        document["explain"] = {"candidates": candidates, "steps": steps}
+        parts.insert(1, _explanation(compiled))
+    if given.pareto:
+        document["pareto"] = list(map(asdict, front))
+        parts.insert(
+            -1, table(("cycles", "code", "RAM", "options"), [(*point.figures, _words(point)) for point in front])
+        )
+    return texts, document, "\n\n".join(parts), _notes(cipher)
+
+
+def _read(given: Namespace, progress: Progress) -> tuple[Cipher, Options]:
+    progress("reading the spec")
+    return read_cipher(given.spec, given), read_options(given)
+
+
+def library(given: Namespace, progress: Progress) -> Reply:
+    cipher, options = _read(given, progress)
+    for name in ("explain", "pareto"):
+        if getattr(given, name):
+            raise InputError(f"--{name} is about one build, and --package makes several", hint="leave --package out")
+    prefix = prefix_of(cipher, options)
+    folder = Path(_FOLDER, prefix) if given.output is None else Path(given.output)
+    check_package(folder, prefix, given.package)
+    made = package(cipher, options, given.package, url=given.url, progress=progress)
+    changes = write_package(made, folder)
+    builds = [
+        {"devices": each.devices, "source": str(folder / each.source), "macro": each.macro} | _document(each.compiled)
+        for each in made.builds
+    ]
+    document = _document(made.builds[0].compiled) | {"package": made.kind, "folder": str(folder), "builds": builds}
+    document |= {"files": [str(folder / name) for name in made.files], **changes_document(changes)}
+    figures = [(", ".join(each.devices), each.compiled) for each in made.builds]
+    rows = [(devices, c.lang, c.code_bytes, c.padding_bytes, c.keys_bytes, c.ram_bytes) for devices, c in figures]
+    titles = ("for", "lang", "code", "padding", "round keys", "RAM")
+    tables = [f"{each.source} {USES_TABLES}" for each in made.builds if each.compiled.secret_tables]
+    if options.tables and (macro := f"{made.prefix}_NO_DATA_CACHE") in made.files[f"src/{made.prefix}.h"]:
+        tables.append(f"on a part that the compiler does not name, define {macro} to have them")
+    text = "\n".join([table(titles, rows), *tables, "", f"wrote the {made.kind} library {folder}"])
+    notes = [] if given.json else [_notes(cipher), kept_note(changes.kept)]
+    if made.kind == "arduino" and given.url is None and not given.json:
+        notes.append("note: to publish the library, give it --url; Arduino's linter refuses one without")
+    return Reply(document, text, "\n".join(filter(None, notes)))
+
+
+def _document(compiled: Compiled) -> dict[str, Any]:
+    document = {field.name: getattr(compiled, field.name) for field in fields(compiled) if field.repr}
+    return document | {"functions": {name: asdict(figures) for name, figures in compiled.functions.items()}}
+
+
+def _notes(cipher: Cipher) -> str:
+    notes = [f"warning: {cipher.known_break}"] if cipher.known_break else []
+    if cipher._loaded.changed and cipher._loaded.tests:
+        notes.append("note: the spec's tests are skipped, since --set changed the cipher")
+    return "\n".join(notes)
+
+
+def _summary(compiled: Compiled) -> str:
+    title = f"{compiled.instance} for {compiled.device}, in {'C' if compiled.lang == 'c' else 'assembly'}"
+    keys = "" if compiled.kind == "aead" else f", round keys {compiled.keys_bytes} B"
+    if compiled.lang == "c":
+        functions = table(("function",), [(figures.name,) for figures in compiled.functions.values()])
+        totals = f"code about {compiled.code_bytes} B{keys}; the C compiler decides the rest: see `lwcc bench`"
+    else:
+        functions = table(
+            ("function", "cycles", "stack", ""), [_row(each, compiled) for each in compiled.functions.values()]
+        )
+        totals = f"code {_padded(compiled.code_bytes, compiled.padding_bytes)}{keys}"
+        totals += f", RAM in all {_padded(compiled.ram_bytes, compiled.ram_padding_bytes)}"
+        if compiled.untimed:
+            totals += f"; no cycles, since {compiled.untimed}"
+        elif compiled.arch not in ("avr", "msp430"):
+            totals += "; cycles are from a model of the core"
+    return "\n".join([title, "", functions, "", totals, *[USES_TABLES] * compiled.secret_tables])
+
+
+def _padded(size: int | None, padding: int) -> str:
+    return f"{size} B" + f" (and up to {padding} B of padding)" * bool(padding)
+
+
+def _row(figures: Figures, compiled: Compiled) -> list[Cell]:
+    if figures.cycles is None and figures.typical_cycles is not None:
+        ad = f" and {TYPICAL_AD_BYTES} of associated data" * (compiled.kind == "aead")
+        return [figures.name, figures.typical_cycles, figures.stack, f"on {TYPICAL_MESSAGE_BYTES} bytes{ad}"]
+    return [figures.name, figures.cycles, figures.stack, ""]
+
+
+def _words(point: ParetoPoint) -> str:
+    chosen = {"opt": point.opt, "max_code": point.max_code, "max_ram": point.max_ram}
+    return " ".join(spelling(name, value) for name, value in chosen.items() if value is not None)
+
+
+def _explanation(compiled: Compiled) -> str:
+    unit = "cost" if compiled.untimed else "cycles"
+    candidates = [
+        ("won" if rank == 0 else "", c.cycles, c.code_bytes, c.padding_bytes, c.ram_bytes, c.strategy)
+        for rank, c in enumerate(compiled.candidates)
+    ]
+    parts = [table(("", unit, "code", "padding", "RAM", "strategy"), candidates)]
+    if compiled.steps:
+        steps = [(s.function, s.times, s.cycles / max(1, s.times), float(s.cycles), s.step) for s in compiled.steps]
+        parts.append(table(("function", "times", f"{unit} each", "in all", "step"), steps))
+    return "\n\n".join(parts)
