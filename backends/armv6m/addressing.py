@@ -12,8 +12,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from lwcc.backends.armv6m import opcodes as op
-from lwcc.backends.armv7m.runs import Run
 from lwcc.backends.risc.accesses import Access, offset_of
+from lwcc.compiler.codegen.blocks import BasicBlock
 from lwcc.compiler.ir.machine.form import Instruction, Register
 
 ADVANCE = replace(op.immediate("add", True), name="advance")  # by any amount; none is left after this pass
@@ -45,13 +45,13 @@ def moved(register: Register, distance: int, fresh: Callable[[], Register] | Non
     return [Instruction(op.immediate(name, True), (register,), (register,), (step,)) for step in steps]
 
 
-def addressings(run: Run, aligned: Collection[Register], registers: int) -> Iterator[list[Instruction]]:
+def addressings(block: BasicBlock, aligned: Collection[Register], registers: int) -> Iterator[list[Instruction]]:
     """A list and its base must fit in so many low registers."""
     tried: list[list[_Group]] = []
     for longest in (each for each in _LONGEST_GROUPS if max(each) < registers):
-        if (groups := _grouped(run.code, aligned, longest)) not in tried:
+        if (groups := _grouped(block.code, aligned, longest)) not in tried:
             tried.append(groups)
-            yield _addressed(groups, run.live_after, aligned)
+            yield _addressed(groups, block.live_out, aligned)
 
 
 def _grouped(code: Sequence[Instruction], aligned: Collection[Register], longest: tuple[int, int]) -> list[_Group]:

@@ -12,13 +12,13 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from lwcc.backends.armv6m import opcodes as op
-from lwcc.backends.armv6m.flow import goal_of, live_after, mask_of
 from lwcc.backends.armv6m.frame import reload, spill
 from lwcc.backends.armv6m.machine import FIRST_PLACE, GET, PUT
-from lwcc.backends.risc import frequencies
 from lwcc.backends.risc.isa import Placed
 from lwcc.backends.thumb.opcodes import IP
+from lwcc.compiler.codegen.blocks import frequencies
 from lwcc.compiler.codegen.callees import written_by
+from lwcc.compiler.codegen.liveness import branch_target, line_liveness, mask_of, on_operands
 from lwcc.compiler.codegen.style import Rates
 from lwcc.compiler.ir.machine.form import Block, Instruction, Label, Line, Symbol, lines
 from lwcc.compiler.partition import connected
@@ -39,7 +39,7 @@ def find_homes(
 ) -> Placed:
     """`prices` lists the high registers that may be used, cheapest first. `spare` are low ones that cost nothing."""
     code = list(lines(body))
-    times, live = frequencies.of_lines(code, frequencies.at_labels(body)), live_after(code, departures)
+    times, live = frequencies(code, body), line_liveness(code, mask_of(departures), on_operands).live_out
     spilled = _spilled(code, live)
     for tenant in spilled:
         tenant.gain = sum(times[at] for at in tenant.mentions) + 4 * rates.stack_byte + rates.code_byte
@@ -78,7 +78,7 @@ def _spilled(code: Sequence[Line], live: Sequence[int]) -> list[_Tenant]:
     at_labels = {line: at for at, line in enumerate(code) if isinstance(line, Label)}
     before = 0
     for at, line in enumerate(code):
-        place, label = _place(line), line if isinstance(line, Label) else goal_of(line)
+        place, label = _place(line), line if isinstance(line, Label) else branch_target(line)
         written = 1 << place if place and isinstance(line, Instruction) and line.opcode is PUT else 0
         after = live[at] >> FIRST_PLACE << FIRST_PLACE | written
         if place and not written:

@@ -19,11 +19,11 @@ from lwcc.backends.armv6m.prices import price
 from lwcc.backends.armv6m.selection import WIDENINGS, Armv6mSelector
 from lwcc.backends.armv6m.wiping import Armv6mWiper
 from lwcc.backends.armv7m.entry import arrivals
-from lwcc.backends.armv7m.runs import Run
 from lwcc.backends.risc.isa import Abi, Frame, Isa, Placed, RiscRoutine
 from lwcc.backends.thumb.opcodes import CALLEE_SAVED, CALLER_SAVED, IP, LR, register_name
 from lwcc.compiler.circuits.circuit import GateModel
 from lwcc.compiler.codegen.arguments import Arrival
+from lwcc.compiler.codegen.blocks import BasicBlock
 from lwcc.compiler.codegen.callees import Callees, Convention
 from lwcc.compiler.codegen.outlining import Linkage
 from lwcc.compiler.codegen.regalloc.allocate import allocate
@@ -75,8 +75,8 @@ class Armv6m(Isa):
     def selector(self, function: Function, callees: Callees[Any], style: Style) -> Armv6mSelector:
         return Armv6mSelector(function, callees, style)
 
-    def addressed(self, run: Run, aligned: Collection[int]) -> Iterator[list[Instruction]]:
-        return addressings(run, aligned, len(self._low))
+    def addressed(self, block: BasicBlock, aligned: Collection[int]) -> Iterator[list[Instruction]]:
+        return addressings(block, aligned, len(self._low))
 
     def allocate(self, selected: Selected, is_subroutine: bool, rates: Rates) -> Placed:
         units = self.convention.callee_order(self._low) if is_subroutine else self._low

@@ -11,10 +11,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from lwcc.backends.armv6m import opcodes as op
-from lwcc.backends.armv6m.flow import goal_of
 from lwcc.backends.armv6m.machine import FIRST_PLACE, GET, PUT
 from lwcc.backends.thumb.accesses import PADDING, POOLED_ADDRESS, POOLED_NUMBER
 from lwcc.backends.thumb.opcodes import OPPOSITE, thumb
+from lwcc.compiler.codegen.liveness import branch_target
 from lwcc.compiler.ir.machine.form import Block, If, Instruction, Item, Label, Line, Loop, Symbol, lines
 from lwcc.compiler.ir.machine.listing import lengthen_branches
 
@@ -56,7 +56,7 @@ def _short_loops(code: Sequence[Line]) -> dict[Line, int]:
         address += _most_bytes(line) + 4 * (isinstance(line, Instruction) and line.opcode is op.LITERAL)
         if isinstance(line, Label):
             tops[line] = address
-        elif (goal := goal_of(line)) in tops and goal and address - tops[goal] < _SHORT_LOOP:
+        elif (goal := branch_target(line)) in tops and goal and address - tops[goal] < _SHORT_LOOP:
             found[goal] = address - tops[goal]
     return found
 

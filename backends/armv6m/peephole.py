@@ -6,21 +6,22 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from lwcc.backends.armv6m import opcodes as op
-from lwcc.backends.armv6m.flow import CARRY, live_after
 from lwcc.backends.risc.accesses import MASK
+from lwcc.compiler.codegen.liveness import line_liveness, mask_of, on_operands
 from lwcc.compiler.ir.machine.form import Instruction, Line
 
 _LOADS_WORTH_A_LITERAL = 3
+_CARRY = 1 << 16  # stands for all the flags: the others are read only straight after a comparison, which writes it too
 
 
 def polish(code: Sequence[Line], departures: Collection[int]) -> list[Line]:
     loads = Counter(line.immediates for line in code if isinstance(line, Instruction) and line.opcode is op.LITERAL)
     polished: list[Line] = []
-    for line, live in zip(code, live_after(code, departures), strict=True):
+    for line, live in zip(code, line_liveness(code, mask_of(departures), _effects).live_out, strict=True):
         previous = polished[-1] if polished else None
         if not isinstance(line, Instruction):
             polished.append(line)
-        elif line.opcode is op.LITERAL and loads[line.immediates] < _LOADS_WORTH_A_LITERAL and not live & CARRY:
+        elif line.opcode is op.LITERAL and loads[line.immediates] < _LOADS_WORTH_A_LITERAL and not live & _CARRY:
             polished += _computed(line)
         elif isinstance(previous, Instruction) and previous.opcode is op.MOVE and (one := _fused(previous, line, live)):
             polished[-1] = one
@@ -33,6 +34,11 @@ def polish(code: Sequence[Line], departures: Collection[int]) -> list[Line]:
     ]
 
 
+def _effects(instruction: Instruction) -> tuple[int, int]:
+    (killed, read), opcode = on_operands(instruction), instruction.opcode
+    return killed | _CARRY if "c" in opcode.writes_flags else killed, read | _CARRY if opcode.reads_flags else read
+
+
 def _fused(move: Instruction, user: Instruction, live: int) -> Instruction | None:
     """One instruction that reads the move's source itself."""
     (copy,), (source,) = move.defs, move.uses
@@ -41,7 +47,7 @@ def _fused(move: Instruction, user: Instruction, live: int) -> Instruction | Non
     uses = tuple(source if unit == copy else unit for unit in user.uses)
     if user.opcode in (op.MOVE, op.COMPARE_REGISTERS):
         return user._replace(uses=uses)
-    if user.opcode is op.binary("add") and not live & CARRY and user.defs[0] in user.uses and user.defs[0] != copy:
+    if user.opcode is op.binary("add") and not live & _CARRY and user.defs[0] in user.uses and user.defs[0] != copy:
         return user._replace(opcode=op.ADD_IN_PLACE, uses=(user.defs[0], source))
     return None
 

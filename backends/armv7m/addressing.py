@@ -12,10 +12,10 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from lwcc.backends.armv7m import constants
-from lwcc.backends.armv7m.runs import Run
 from lwcc.backends.thumb import accesses
 from lwcc.backends.thumb.accesses import OFFSETS, PAIR_OFFSETS, STEPS, Mode
 from lwcc.backends.thumb.opcodes import Form, Role, Thumb, binary_immediate, number, thumb
+from lwcc.compiler.codegen.blocks import BasicBlock
 from lwcc.compiler.codegen.style import Rates
 from lwcc.compiler.ir.limbs.form import Cursor
 from lwcc.compiler.ir.machine.form import Instruction, Register
@@ -62,11 +62,11 @@ class _Path(NamedTuple):
 
 
 def plan_addresses(
-    run: Run, cursors: Mapping[Register, Cursor], rates: Rates, low: bool, reserved: int
+    block: BasicBlock, cursors: Mapping[Register, Cursor], rates: Rates, low: bool, reserved: int
 ) -> list[Instruction]:
     """`low` says whether the operands can be expected in low registers. `reserved` counts those that no list has."""
-    code = run.code
-    planner = _Planner(run.times, rates.code_byte, low)
+    code = block.code
+    planner = _Planner(block.frequency, rates.code_byte, low)
     replaced: dict[int, list[Instruction]] = {}
     open_groups: dict[Register, list[_Group]] = {}
 
@@ -91,7 +91,7 @@ def plan_addresses(
             if base in open_groups:
                 inserted.setdefault(at, []).extend(close(base, 0 if base in instruction.uses else None, ""))
         at += 1
-    last = [step for base in list(open_groups) for step in close(base, 0 if base in run.live_after else None, "")]
+    last = [step for base in list(open_groups) for step in close(base, 0 if base in block.live_out else None, "")]
     return [new for at, old in enumerate(code) for new in (*inserted.get(at, ()), *replaced.get(at, (old,)))] + last
 
 

@@ -8,8 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from lwcc.backends.armv7m.runs import Run, commute, may_overlap
+from lwcc.backends.armv7m.dependence import commute, may_overlap
 from lwcc.backends.thumb.opcodes import Form, Role, number, thumb
+from lwcc.compiler.codegen.blocks import BasicBlock
 from lwcc.compiler.ir.machine.form import Instruction, Register
 
 _REACH = 160  # how many instructions a load may pass
@@ -17,19 +18,8 @@ _MAX_ADDRESS_STEPS = 4
 _MAX_REFUSALS = 4
 
 
-def pressures(run: Run) -> list[int]:
-    """How many registers are live before each instruction, and after the last."""
-    live = set(run.live_after)
-    counts = [len(live)]
-    for instruction in reversed(run.code):
-        live.difference_update(instruction.defs)
-        live.update(instruction.uses)
-        counts.append(len(live))
-    return counts[::-1]
-
-
-def batch_loads(run: Run, registers: int, gather_stores: bool) -> list[Instruction]:
-    schedule = _Schedule(run, registers)
+def batch_loads(block: BasicBlock, registers: int, gather_stores: bool) -> list[Instruction]:
+    schedule = _Schedule(block, registers)
     schedule.batch()
     if gather_stores:
         schedule.gather_stores()
@@ -41,9 +31,9 @@ def _is_load(instruction: Instruction) -> bool:
 
 
 class _Schedule:
-    def __init__(self, run: Run, registers: int) -> None:
-        self.code, self.registers = list(run.code), registers
-        self.live: list[set[Register]] = [set(run.live_after)]  # before each instruction, and after the last
+    def __init__(self, block: BasicBlock, registers: int) -> None:
+        self.code, self.registers = list(block.code), registers
+        self.live: list[set[Register]] = [set(block.live_out)]  # before each instruction, and after the last
         for instruction in reversed(self.code):
             self.live.append(self.live[-1].difference(instruction.defs).union(instruction.uses))
         self.live.reverse()

@@ -11,8 +11,8 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from lwcc.backends.armv7m.cortex_m3 import CORTEX_M3
+from lwcc.backends.armv7m.dependence import commute
 from lwcc.backends.armv7m.narrowing import narrow
-from lwcc.backends.armv7m.runs import commute
 from lwcc.backends.thumb import accesses
 from lwcc.backends.thumb import opcodes as op
 from lwcc.backends.thumb.opcodes import Form, Role, Thumb, thumb

@@ -6,19 +6,20 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from lwcc.backends.armv7m import constants
-from lwcc.backends.armv7m.runs import Run, commute
+from lwcc.backends.armv7m.dependence import commute
 from lwcc.backends.thumb import accesses
 from lwcc.backends.thumb.accesses import Mode, moved_registers
 from lwcc.backends.thumb.opcodes import LOW, Form, Role, Thumb, number, thumb
+from lwcc.compiler.codegen.blocks import BasicBlock
 from lwcc.compiler.ir.machine.form import Instruction
 from lwcc.compiler.ir.machine.timing import Timing
 
 _REACH = 12  # how many instructions one may pass
 
 
-def polish(run: Run, timing: Timing) -> list[Instruction]:
-    live, backwards = set(run.live_after), list[Instruction]()
-    for instruction in reversed(run.code):
+def polish(block: BasicBlock, timing: Timing) -> list[Instruction]:
+    live, backwards = set(block.live_out), list[Instruction]()
+    for instruction in reversed(block.code):
         if thumb(instruction).role is Role.MULTIPLE and thumb(instruction).address_uses:
             backwards += reversed(_legal(instruction, instruction.uses[0] in live))
         else:

@@ -15,12 +15,12 @@ from math import exp
 
 from lwcc.backends.armv7m.frame import saving_cost
 from lwcc.backends.armv7m.narrowing import narrow
-from lwcc.backends.armv7m.runs import map_instructions, weighted_lines
 from lwcc.backends.armv7m.webs import Web, find_webs
 from lwcc.backends.thumb import opcodes as op
 from lwcc.backends.thumb.opcodes import ANY, Form, Thumb, thumb
+from lwcc.compiler.codegen.blocks import frequencies, map_blocks
 from lwcc.compiler.codegen.style import Rates
-from lwcc.compiler.ir.machine.form import Block, Instruction, Symbol
+from lwcc.compiler.ir.machine.form import Block, Instruction, Symbol, lines
 
 _FREE = -1
 _LONGEST_CHAIN, _WIDEST_CHAIN = 40, 1500  # in webs, and in points
@@ -40,7 +40,7 @@ def recolour(
         search.anneal(min(_THOROUGH_TRIES, _ANNEALING_MOVES_PER_LINE * len(search.code)))
         search.descend(_QUICK_TRIES)
     renamed = iter(search.renamed())
-    return map_instructions(body, lambda _: next(renamed))
+    return map_blocks(body, lambda code, _: filter(None, [next(renamed) for _ in code]), branches=True)
 
 
 @lru_cache(maxsize=4096)
@@ -97,7 +97,8 @@ class _Search:
         self, body: Block, departures: Sequence[int], rates: Rates, is_subroutine: bool, reserved: Collection[int]
     ) -> None:
         self.is_subroutine, self.reserved = is_subroutine, reserved
-        self.code, times = weighted_lines(body)
+        self.code = list(lines(body))
+        times = frequencies(self.code, body)
         self.webs = webs = find_webs(self.code, departures)
         self.rates, self.units = rates, dict(webs.units)
         self.owners = {unit: [_FREE] * (2 * len(self.code) + 1) for unit in ANY.units}

@@ -13,13 +13,14 @@ from lwcc.backends.armv7m.layout import addresses, lay_out
 from lwcc.backends.armv7m.machine import RegisterFile
 from lwcc.backends.armv7m.polishing import polish
 from lwcc.backends.armv7m.recolouring import recolour
-from lwcc.backends.armv7m.runs import live_before, rewrite_runs
 from lwcc.backends.armv7m.scheduling import schedule
 from lwcc.backends.armv7m.selection import select
 from lwcc.backends.armv7m.sharing import BACK, CALL, LINKAGE, counted, is_encodable
 from lwcc.backends.thumb.accesses import OFFSETS
 from lwcc.backends.thumb.opcodes import CALLER_SAVED, IP, LR, RETURN, register_name, thumb
+from lwcc.compiler.codegen.blocks import rewrite_blocks
 from lwcc.compiler.codegen.callees import Callees, Convention, written_by
+from lwcc.compiler.codegen.liveness import live_in, members
 from lwcc.compiler.codegen.matching import Piece
 from lwcc.compiler.codegen.regalloc.allocate import allocate
 from lwcc.compiler.codegen.selection import regions
@@ -78,7 +79,7 @@ def refine(routine: ThumbRoutine) -> ThumbRoutine:
 def _finish(allocated: _Allocated, thorough: bool) -> ThumbRoutine:
     function, body, frame_bytes, rates, departures, invoked_cycles, invoked_stack, reserved, convention = allocated
     body = recolour(body, departures, rates, thorough, function.is_subroutine, reserved)
-    body = rewrite_runs(body, departures, lambda run: polish(run, CORTEX_M3))
+    body = rewrite_blocks(body, departures, lambda run: polish(run, CORTEX_M3))
     middle, nested = list(lines(body)), list(_nested(body, 1))
     written = written_by(middle)
     to_save = written & {LR} if function.is_subroutine else written
@@ -167,7 +168,7 @@ def _register_map(function: Function, nested: Sequence[tuple[Loop | If, int]]) -
     buffers = {region: cursor.name for cursor, region in reversed(regions(function).items())}
     for loop in (item for item, _ in nested if isinstance(item, Loop)):
         code = [line for line in lines(loop.body) if isinstance(line, Instruction)]
-        kept = sorted(live_before(loop.body + loop.repeat, ()))
+        kept = list(members(live_in(loop.body + loop.repeat, 0)))
         roles = {unit: "count" for line in loop.repeat for unit in line.uses}
         first_mentions = {unit: line for line in reversed(code) for unit in line.defs + line.uses}
         for unit in kept:

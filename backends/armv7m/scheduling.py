@@ -12,13 +12,14 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from lwcc.backends.armv7m.addressing import plan_addresses
-from lwcc.backends.armv7m.batching import batch_loads, pressures
+from lwcc.backends.armv7m.batching import batch_loads
+from lwcc.backends.armv7m.dependence import may_overlap
 from lwcc.backends.armv7m.frame import saving_cost
-from lwcc.backends.armv7m.hoisting import hoist_loads, invariant_loads, sink_constants
 from lwcc.backends.armv7m.machine import RegisterFile
-from lwcc.backends.armv7m.ordering import lower_pressure
-from lwcc.backends.armv7m.runs import Run, rewrite_runs, without_dead_code
 from lwcc.backends.thumb.opcodes import CALLER_SAVED, LOW, Form, Role, thumb
+from lwcc.compiler.codegen.blocks import BasicBlock, pressures, rewrite_blocks, without_dead_code
+from lwcc.compiler.codegen.hoisting import hoist_loads, invariant_loads, rematerialise
+from lwcc.compiler.codegen.scheduling import Node, Policy, dependence_graph, list_schedule
 from lwcc.compiler.codegen.style import Rates, Style
 from lwcc.compiler.ir.limbs.form import Cursor
 from lwcc.compiler.ir.machine.form import Block, Instruction, Loop, Register, Selected
@@ -43,42 +44,64 @@ class _Trial(NamedTuple):
 def schedule(
     selected: Selected, cursors: Mapping[Register, Cursor], style: Style, reserved: Collection[int], timing: Timing
 ) -> tuple[Selected, Rates]:
-    selected, runs = _survey(selected)
-    size = 4 + 3 * sum(len(run.code) for run in runs)
-    rates = Rates.of(style, 8 + sum(run.times * timing.sequence(run.code) for run in runs), size)
+    selected, blocks = _survey(selected)
+    size = 4 + 3 * sum(len(block.code) for block in blocks)
+    rates = Rates.of(style, 8 + sum(block.frequency * timing.sequence(block.code) for block in blocks), size)
     units = RegisterFile(rates, reserved).units
-    best = _Scheduler(selected, runs, cursors, rates, units, len(reserved), timing).best_trial()
-    for relieve in (_reorder, sink_constants):
+    best = _Scheduler(selected, blocks, cursors, rates, units, len(reserved), timing).best_trial()
+    for relieve in (_reordered, _rematerialised):
         pushes_matter = rates.favours_size or size < _SHORT_FUNCTION
         is_tight = best.peak >= len(units) - 1 or (pushes_matter and best.peak > len(CALLER_SAVED))
-        if is_tight and (relieved := relieve(selected)):
-            relieved, runs = _survey(relieved)
-            trial = _Scheduler(relieved, runs, cursors, rates, units, len(reserved), timing).best_trial()
+        if is_tight and (relieved := relieve(selected)) != selected:
+            relieved, blocks = _survey(relieved)
+            trial = _Scheduler(relieved, blocks, cursors, rates, units, len(reserved), timing).best_trial()
             if trial.cost < best.cost:
                 selected, best = relieved, trial
     return replace(selected, body=best.body), rates
 
 
-def _reorder(selected: Selected) -> Selected | None:
-    body = rewrite_runs(selected.body, selected.departures, lower_pressure)
-    return None if body == selected.body else replace(selected, body=body)
+def _reordered(selected: Selected) -> Selected:
+    return replace(selected, body=rewrite_blocks(selected.body, selected.departures, _with_less_pressure))
 
 
-def _survey(selected: Selected) -> tuple[Selected, list[Run]]:
-    """The function without dead code, and its runs."""
-    runs: list[Run] = []
+def _with_less_pressure(block: BasicBlock) -> Sequence[Instruction]:
+    """The block as it was, unless the scheduler's order has a lower peak."""
+    if any(instruction.opcode.clobbers for instruction in block.code):
+        return block.code
+    graph = dependence_graph(block.code, may_alias=may_overlap)
+    scheduled = list_schedule(block, graph, Policy(_sets_pace, oldest_first=True))
+    return min(block, scheduled, key=lambda each: max(pressures(each))).code
 
-    def rewrite(run: Run) -> list[Instruction]:
-        runs.append(run._replace(code=without_dead_code(run)))
-        return runs[-1].code
 
-    return replace(selected, body=rewrite_runs(selected.body, selected.departures, rewrite)), runs
+def _sets_pace(node: Node) -> bool:
+    """What only loads, or derives one value from another, can wait."""
+    opcode = thumb(node.code[0])
+    return opcode.role is not Role.LOAD and (not node.defs or len(node.uses) > 1 or bool(opcode.writes_flags))
+
+
+def _rematerialised(selected: Selected) -> Selected:
+    return rematerialise(selected, keeps_operands=lambda instruction: thumb(instruction).form is Form.OFFSET)
+
+
+def _hoistable(loop: Loop) -> list[Instruction]:
+    return invariant_loads(loop, lambda each: thumb(each).role is Role.LOAD and thumb(each).form is Form.OFFSET)
+
+
+def _survey(selected: Selected) -> tuple[Selected, list[BasicBlock]]:
+    """The function without dead code, and its blocks."""
+    blocks: list[BasicBlock] = []
+
+    def rewrite(block: BasicBlock) -> Sequence[Instruction]:
+        blocks.append(block.with_code(without_dead_code(block)))
+        return blocks[-1].code
+
+    return replace(selected, body=rewrite_blocks(selected.body, selected.departures, rewrite)), blocks
 
 
 @dataclass(frozen=True)
 class _Scheduler:
     selected: Selected
-    runs: Sequence[Run]
+    blocks: Sequence[BasicBlock]
     cursors: Mapping[Register, Cursor]
     rates: Rates
     units: Sequence[int]  # in the order in which the allocator takes them
@@ -86,7 +109,7 @@ class _Scheduler:
     timing: Timing
 
     def best_trial(self) -> _Trial:
-        most_trials = min(_MOST_TRIALS, _SEARCHED_INSTRUCTIONS // (1 + sum(len(run.code) for run in self.runs)))
+        most_trials = min(_MOST_TRIALS, _SEARCHED_INSTRUCTIONS // (1 + sum(len(block.code) for block in self.blocks)))
         trials: dict[_Budget, _Trial] = {}
         for _, budget in sorted(self._estimates()):
             # One that left registers unused stands for every budget from what it did use upward.
@@ -110,12 +133,12 @@ class _Scheduler:
 
     def _estimates(self) -> Iterator[tuple[float, _Budget]]:
         """As if each register that a run does not need made all its batches longer."""
-        runs, rates = self.runs, self.rates
-        needs = [max(pressures(run)) for run in runs]
-        loads = [sum(thumb(instruction).role is Role.LOAD for instruction in run.code) for run in runs]
+        blocks, rates = self.blocks, self.rates
+        needs = [max(pressures(block)) for block in blocks]
+        loads = [sum(thumb(instruction).role is Role.LOAD for instruction in block.code) for block in blocks]
         needed = max(needs, default=0)
         most = self._low_count if rates.size_first and needed <= self._low_count else len(self.units)
-        loops = [(len(invariant_loads(item)), item.trips) for item in self.selected.body if isinstance(item, Loop)]
+        loops = [(len(_hoistable(item)), item.trips) for item in self.selected.body if isinstance(item, Loop)]
         invariant, trips = max(loops, key=lambda loop: loop[0] * loop[1], default=(0, 0))
         for registers in range(min(most, max(needed, len(CALLER_SAVED) - rates.size_first)), most + 1):
             room = max(0, registers - needed)
@@ -124,30 +147,33 @@ class _Scheduler:
             )  # that frees the cursor, and what the loads passed through
             for hoisted in (*range(min(invariant, room) + 1), *whole):
                 cost = self._saving(registers) - hoisted * (trips - 1)
-                for run, need, count in zip(runs, needs, loads, strict=True):
-                    left = count - hoisted if run.times == trips else count
+                for block, need, count in zip(blocks, needs, loads, strict=True):
+                    left = count - hoisted if block.frequency == trips else count
                     batches = -(-max(0, left) // max(1, registers - need - hoisted + 1))
-                    cost += batches * (run.times + 2 * rates.code_byte)
+                    cost += batches * (block.frequency + 2 * rates.code_byte)
                 yield cost, _Budget(registers, hoisted)
 
     def _trial(self, budget: _Budget) -> _Trial:
         cost, peak, rates = 0.0, 0, self.rates
 
-        def rewrite(run: Run) -> list[Instruction]:
+        def rewrite(block: BasicBlock) -> Sequence[Instruction]:
             nonlocal cost, peak
-            run = run._replace(code=batch_loads(run, budget.registers, rates.favours_size))
-            low = max(pressures(run)) <= self._low_count
-            run = run._replace(code=plan_addresses(run, self.cursors, rates, low, self.reserved))
-            size, counts = sum(_likely_size(instruction, low) for instruction in run.code), pressures(run)
+            block = block.with_code(batch_loads(block, budget.registers, rates.favours_size))
+            low = max(pressures(block)) <= self._low_count
+            block = block.with_code(plan_addresses(block, self.cursors, rates, low, self.reserved))
+            size, counts = sum(_likely_size(instruction, low) for instruction in block.code), pressures(block)
             spills = sum(max(0, after - max(before, len(self.units))) for before, after in pairwise([0, *counts]))
             cost += (
-                run.times * (self.timing.sequence(run.code) + self.timing.spill * spills)
+                block.frequency * (self.timing.sequence(block.code) + self.timing.spill * spills)
                 + (size + 6 * spills) * rates.code_byte
             )
             peak = max(peak, *counts)
-            return run.code
+            return block.code
 
-        body = rewrite_runs(hoist_loads(self.selected.body, budget.hoisted), self.selected.departures, rewrite)
+        body = self.selected.body
+        if budget.hoisted:  # the last ones, since the first join the data's batch
+            body = hoist_loads(body, lambda loop: _hoistable(loop)[-budget.hoisted :])
+        body = rewrite_blocks(body, self.selected.departures, rewrite)
         return _Trial(cost + self._saving(peak), peak, body)
 
 

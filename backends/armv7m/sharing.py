@@ -8,13 +8,13 @@ from __future__ import annotations
 from dataclasses import replace
 
 from lwcc.backends.armv7m.layout import shortened
-from lwcc.backends.armv7m.runs import weighted_lines
 from lwcc.backends.thumb import opcodes as op
 from lwcc.backends.thumb.accesses import FRAME_REGION, moved_registers
 from lwcc.backends.thumb.opcodes import IP, LR, Form, Role, Thumb, thumb
+from lwcc.compiler.codegen.blocks import frequencies
 from lwcc.compiler.codegen.callees import Convention
 from lwcc.compiler.codegen.outlining import Linkage
-from lwcc.compiler.ir.machine.form import Block, Instruction, Label, Line, Opcode
+from lwcc.compiler.ir.machine.form import Block, Instruction, Line, Opcode, lines
 
 
 def _is_movable(opcode: Opcode) -> bool:
@@ -46,11 +46,6 @@ def is_encodable(instruction: Instruction) -> bool:
 
 
 def counted(body: Block) -> tuple[list[Line], list[int]]:
-    """The lines at their likely sizes, and how often each runs."""
-    long, weights = weighted_lines(body)
-    # Shortening drops lines but no label, and the count changes only at labels.
-    counts = {line: times for line, times in zip(long, weights[1:], strict=False) if isinstance(line, Label)}
-    code, times = shortened(long), [1]
-    for line in code:
-        times.append(counts.get(line, times[-1]) if isinstance(line, Label) else times[-1])
-    return code, times[1:]
+    """The lines at their likely sizes, and how often each blocks."""
+    code = shortened(list(lines(body)))
+    return code, frequencies(code, body)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from lwcc.backends.thumb.opcodes import SP, Role, thumb
-from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Symbol
+from lwcc.compiler.codegen.liveness import branch_target, line_liveness, mask_of, members, on_operands
+from lwcc.compiler.ir.machine.form import Label, Line
 
 Web = int
 
@@ -21,32 +22,8 @@ class Webs:
     operands: list[tuple[Web, ...]]  # for each line, those of its defs and then those of its uses
 
 
-def _goal(instruction: Instruction) -> str | None:
-    goal = instruction.immediates[0] if instruction.opcode.reach else None
-    return goal.name if isinstance(goal, Symbol) else None
-
-
-def _live_before(code: Sequence[Line], departures: Iterable[int]) -> list[frozenset[int]]:
-    """For each line and for the end."""
-    live = [frozenset[int]()] * len(code) + [frozenset(departures)]
-    labels = {line.name: at for at, line in enumerate(code) if isinstance(line, Label)}
-    changed = True
-    while changed:
-        changed = False
-        for at in reversed(range(len(code))):
-            line, after = code[at], live[at + 1]
-            if isinstance(line, Label):
-                changed |= live[at] != after
-                live[at] = after
-            elif goal := _goal(line):
-                live[at] = live[labels[goal]] | after if thumb(line).name else live[labels[goal]]
-            else:
-                live[at] = after.difference(line.defs).union(line.uses)
-    return live
-
-
 def find_webs(code: Sequence[Line], departures: Sequence[int]) -> Webs:
-    live = _live_before(code, departures)
+    live = line_liveness(code, mask_of(departures), on_operands, lambda opcode: not opcode.reads_flags).live_in
     labels = {line.name: at for at, line in enumerate(code) if isinstance(line, Label)}
     pieces: list[list[int]] = []  # each a unit, and a range of points without a label inside
     parents: list[int] = []
@@ -67,17 +44,17 @@ def find_webs(code: Sequence[Line], departures: Sequence[int]) -> Webs:
         parents[root(first)] = root(second)
 
     def meet(label: str, point: int) -> None:
-        for unit in sorted(live[labels[label]]):
+        for unit in members(live[labels[label]]):
             join(current[unit], at_label.setdefault((label, unit), current[unit]))
             pieces[current[unit]][2] = point + 1
 
-    current = {unit: start(unit, 0) for unit in sorted(live[0])}
+    current = {unit: start(unit, 0) for unit in members(live[0])}
     pinned, operands, reachable = list(current.values()), list[tuple[int, ...]](), True
     for at, line in enumerate(code):
         if isinstance(line, Label):
             if reachable:
                 meet(line.name, 2 * at)
-            current = {unit: start(unit, 2 * at + 1) for unit in sorted(live[at])}
+            current = {unit: start(unit, 2 * at + 1) for unit in members(live[at])}
             meet(line.name, 2 * at + 1)
             operands.append(())
             reachable = True
@@ -95,8 +72,8 @@ def find_webs(code: Sequence[Line], departures: Sequence[int]) -> Webs:
                 + defs * bool(thumb(line).role is Role.BRANCH)
                 + [start(unit, 2 * at + 1) for unit in line.opcode.clobbers if unit != SP]
             )
-        if goal := _goal(line):
-            meet(goal, 2 * at)
+        if goal := branch_target(line):
+            meet(goal.name, 2 * at)
             reachable = bool(thumb(line).name)
         operands.append((*defs, *uses))
     for unit in departures:

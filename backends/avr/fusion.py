@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lwcc.backends.avr import opcodes as op
-from lwcc.compiler.codegen.stretches import read_counts, rewritten
+from lwcc.compiler.codegen.blocks import map_blocks, read_counts
 from lwcc.compiler.ir.limbs.form import Block, Kind, Loop, Operand, Step, Value, steps, walk
 from lwcc.compiler.ir.machine import form as machine
 
@@ -81,4 +81,4 @@ def with_carried_rotations(body: machine.Block) -> machine.Block:
     zeros = {
         line.defs[0] for line in machine.lines(body) if isinstance(line, machine.Instruction) and line.opcode is op.CLR
     }
-    return rewritten(body, change)
+    return map_blocks(body, change, branches=True)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from lwcc.backends.avr import opcodes as op
 from lwcc.backends.avr.registers import MAX_DISPLACEMENT, RESULT, UPPER, ZERO
-from lwcc.compiler.codegen.live import live_flags
+from lwcc.compiler.codegen.liveness import live_flags
 from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Opcode
 
 _GUARDED_MOVES = {op.guarded(op.MOV, if_set): op.guarded(op.MOVW, if_set) for if_set in (True, False)}

@@ -18,8 +18,8 @@ from typing import Any, NamedTuple
 from lwcc.backends.avr import opcodes as op
 from lwcc.backends.avr.part import Part
 from lwcc.backends.avr.registers import ANY, BASE, ONLY, ONLY_PAIR, POINTER, X, Z
-from lwcc.compiler.codegen.live import live_flags
-from lwcc.compiler.codegen.stretches import read_counts, rewritten
+from lwcc.compiler.codegen.blocks import map_blocks, read_counts
+from lwcc.compiler.codegen.liveness import live_flags
 from lwcc.compiler.ir.machine.executor import Cpu
 from lwcc.compiler.ir.machine.form import Instruction, Opcode, Register, RegisterClass, Selected, Symbol, size
 
@@ -56,7 +56,7 @@ def with_register_loops(selected: Selected, byte_cycles: float, least_gain: int,
     In `uniform` loops the pointers and scratch registers are pinned too, so that like loops come out the same.
     """
     roller = _Roller(selected, byte_cycles, least_gain, uniform, part)
-    body = rewritten(selected.body, roller.roll)
+    body = map_blocks(selected.body, roller.roll)
     return replace(selected, body=body, classes=tuple(roller.classes))
 
 
@@ -69,7 +69,7 @@ class _Roller:
         self.reads = read_counts(selected.body)
 
     def roll(self, code: Sequence[Instruction], times: int) -> Iterator[Instruction]:
-        live, at = [*live_flags(code), set()], 0
+        live, at = live_flags(code), 0
         while at < len(code):
             best_gain, best, end = 0.0, code[at], at + 1
             for period in range(1, _LONGEST_GROUP + 1):
@@ -93,7 +93,9 @@ class _Roller:
         lost = opcode.cycles - sum(instruction.opcode.cycles for instruction in code)
         return saved * self.byte_cycles - lost * times if saved >= self.least_gain else 0
 
-    def _run(self, code: Sequence[Instruction], live: Sequence[set[str]], start: int, period: int) -> list[_Group]:
+    def _run(
+        self, code: Sequence[Instruction], live: Sequence[frozenset[str]], start: int, period: int
+    ) -> list[_Group]:
         last = start + (_FEWEST_LANES - 1) * period
         if last + period > len(code) or live[start] or code[start].opcode is not code[last].opcode:
             return []

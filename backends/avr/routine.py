@@ -14,11 +14,11 @@ from lwcc.backends.avr.registers import ARGUMENT_PAIRS, CALLEE_SAVED, MAX_DISPLA
 from lwcc.backends.avr.selection import Selection
 from lwcc.backends.avr.slots import STEP_KEEPING_FLAGS, reach_slots
 from lwcc.backends.avr.tails import TailFolder
+from lwcc.compiler.codegen.blocks import frequencies, loops, map_blocks, most_pushes
 from lwcc.compiler.codegen.callees import Convention
 from lwcc.compiler.codegen.outlining import outline
 from lwcc.compiler.codegen.regalloc.allocate import departing_units
 from lwcc.compiler.codegen.regalloc.interface import Allocation
-from lwcc.compiler.codegen.stretches import counted_lines, loops, most_pushes, rewritten
 from lwcc.compiler.ir.limbs import form as limbs
 from lwcc.compiler.ir.limbs.form import Data
 from lwcc.compiler.ir.machine.form import (
@@ -70,9 +70,9 @@ def finish(
     dirties_zero = any(_writes_zero(line) for line in lines(allocation.body))
     calls = {line.opcode for line in lines(allocation.body) if _is_call(line)} - selection.indifferent_calls
     block, uncounted_cycles = _with_tails_folded(selection, allocation)
-    block = rewritten(block, lambda code, _: polish(code, calls if dirties_zero else ()))
+    block = map_blocks(block, lambda code, _: polish(code, calls if dirties_zero else ()), branches=True)
     if allocation.frame_bytes:
-        block = rewritten(block, lambda code, _: reach_slots(code))
+        block = map_blocks(block, lambda code, _: reach_slots(code), branches=True)
     body_size = size(lines(block))
     cycles: float = expected_cycles(block, taken_branch=1) + _long_branch_cycles(block) + uncounted_cycles
     byte_cycles = exponent * cycles / max(1, body_size)
@@ -82,7 +82,8 @@ def finish(
     units = [unit for unit in (convention.kept if function.is_subroutine else CALLEE_SAVED) if unit in written]
     saved, reserved = saves(units, dirties_zero, byte_cycles, part), frame(allocation.frame_bytes, byte_cycles)
     opening, closing = noted(reserved.opening, "make the frame"), noted(reserved.closing, "return")
-    body = list(without_repeated_tests(counted_lines((*opening, *block, *closing))))
+    framed = [*opening, *lines(block), *closing]
+    body = list(without_repeated_tests(zip(framed, frequencies(framed, block), strict=True)))
     cycles += (
         check_cycles
         + saved.cycles

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from lwcc.backends.avr import opcodes as op
 from lwcc.backends.avr.peephole import subtract
 from lwcc.backends.avr.registers import MAX_DISPLACEMENT, ONLY_PAIR, Y
-from lwcc.compiler.codegen.live import live_flags
+from lwcc.compiler.codegen.liveness import live_flags
 from lwcc.compiler.ir.machine.executor import Cpu
 from lwcc.compiler.ir.machine.form import Instruction, Opcode
 

@@ -8,10 +8,10 @@ from dataclasses import replace
 from functools import cache
 
 from lwcc.backends.avr import opcodes as op
-from lwcc.compiler.codegen.live import live_units
+from lwcc.compiler.codegen.liveness import live_in, live_points, on_units
 from lwcc.compiler.codegen.overlap import Access, best_overlap
 from lwcc.compiler.codegen.regalloc.coalescing import coalesce
-from lwcc.compiler.codegen.regalloc.moves import fuse_pairs, in_sequence, touched
+from lwcc.compiler.codegen.regalloc.moves import fuse_pairs, in_sequence
 from lwcc.compiler.codegen.regalloc.placed import Move, Step, Swap
 from lwcc.compiler.ir.machine.form import Block, Instruction, Item, Loop, Opcode, Symbol, expected_cycles, lines
 
@@ -24,7 +24,7 @@ class TailFolder:
         self.uncounted_cycles = 0  # of the last, partial trips, which a loop's number of trips leaves out
 
     def block(self, block: Block, live_at_end: int, times: int = 1) -> Block:
-        live, done, resume = live_units(block, live_at_end), list[Item](), 0
+        live, done, resume = live_points(block, live_at_end, on_units), list[Item](), 0
         for at, item in enumerate(block):
             if isinstance(item, Loop):
                 tail = _straight(block[at + 1 :])
@@ -32,7 +32,7 @@ class TailFolder:
                     done = [*_with_one_more(done, item.repeat[0].defs[0]), *folded]
                     resume = at + 1 + len(tail)
                 else:
-                    at_test = live_units(item.repeat, live[at] | live[at + 1])[0]
+                    at_test = live_in(item.repeat, live[at] | live[at + 1], on_units)
                     done.append(replace(item, body=self.block(item.body, at_test, times * item.trips)))
             elif at >= resume:
                 done.append(item)
@@ -68,7 +68,7 @@ def _straight(items: Iterable[Item]) -> list[Instruction]:
 
 
 def _mentions(line: object, unit: int) -> bool:
-    return isinstance(line, Instruction) and any(unit in units for units in touched(line))
+    return isinstance(line, Instruction) and any(units >> unit & 1 for units in on_units(line))
 
 
 def _with_one_more(before: Sequence[Item], counter: int) -> list[Item]:

@@ -17,7 +17,8 @@ from typing import NamedTuple
 
 from lwcc.backends.msp430 import instructions as isa
 from lwcc.backends.msp430.instructions import Mode, Operation, Place, decode
-from lwcc.backends.msp430.runs import carry_is_live, inner_blocks
+from lwcc.compiler.codegen.blocks import arms
+from lwcc.compiler.codegen.liveness import flags_are_live
 from lwcc.compiler.ir.machine.form import Block, If, Instruction, Item, Loop, Register, Selected, Symbol, lines
 
 # Costs are in words of code, each of which also takes a cycle. The fractions break ties towards the plainer code.
@@ -136,7 +137,7 @@ class _Walk:
             if isinstance(item, Instruction):
                 if (self.cursor in item.uses) != (self.cursor in item.defs):
                     return self.cursor in item.uses
-            elif any(self._is_live(inner, 0, False) for inner in inner_blocks(item)):
+            elif any(self._is_live(inner, 0, False) for inner in arms(item)):
                 return True
         return live_at_end
 
@@ -144,7 +145,7 @@ class _Walk:
         if isinstance(item, Loop):
             return replace(item, body=self.block(item.body, drift, None if event.need is _Need.SET else drift))
         # An empty branch has no jump round it, and gains no code: it ends at the drift with which it began.
-        then, otherwise = (self.block(inner, drift, drift if live_after else None) for inner in inner_blocks(item))
+        then, otherwise = (self.block(inner, drift, drift if live_after else None) for inner in arms(item))
         return replace(item, then=then, otherwise=otherwise)
 
     def _rewritten(self, item: Instruction, event: _Event, path: _Path) -> Sequence[Instruction]:
@@ -199,7 +200,7 @@ def _options(block: Block, events: Sequence[_Event], number: int, paths: Mapping
             wanted = next((e.wanted for e in later if e.need not in (_Need.STEP, _Need.ANY)), wanted)
         yield _Path(best.cost, wanted, wanted, best)
         return
-    may_adjust = need is _Need.EXACT or (need is _Need.LOAD and not carry_is_live(block, event.at))
+    may_adjust = need is _Need.EXACT or (need is _Need.LOAD and not flags_are_live(block, event.at))
     for position, path in paths.items():
         if need in (_Need.STEP, _Need.ANY):
             yield _Path(path.cost, position, position, path)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from lwcc.backends.msp430.instructions import Form, Mode, Operation, Place, decode
-from lwcc.compiler.ir.machine.form import Block, Carry, Instruction, Loop, Register, Selected, lines
+from lwcc.compiler.codegen.blocks import instructions, loops
+from lwcc.compiler.ir.machine.form import Carry, Instruction, Register, Selected
 
 # The low byte of the result depends on the low bytes of the operands alone.
 BYTEWISE = frozenset({"mov", "add", "addc", "sub", "subc", "xor", "and", "bic", "bis", "rla", "rlc"})
@@ -16,8 +17,8 @@ class Facts:
     """How often each register is read, and what is known of its upper byte."""
 
     def __init__(self, selected: Selected, cursors: Iterable[Register]) -> None:
-        code = [line for line in lines(selected.body) if isinstance(line, Instruction)]
-        carried = list(_carried(selected.body))
+        code = instructions(selected.body)
+        carried = [phi for loop in loops(selected.body) for phi in loop.carried]
         # A cursor is written more than once, so no rule may take it for a value.
         leaving = [*selected.departures, *cursors, *(r for carry in carried for r in (carry.initial, carry.next))]
         self.readers = Counter([register for instruction in code for register in instruction.uses] + leaving)
@@ -72,12 +73,3 @@ class Facts:
         if place.mode in (Mode.GENERATED, Mode.IMMEDIATE):
             return isinstance(place.value, int) and 0 <= place.value <= 0xFF
         return place.mode is Mode.REGISTER and place.register in self.narrow
-
-
-def _carried(block: Block) -> Iterator[Carry]:
-    for item in block:
-        if isinstance(item, Loop):
-            yield from item.carried
-            yield from _carried(item.body)
-        elif not isinstance(item, Instruction):
-            yield from _carried(item.then + item.otherwise)

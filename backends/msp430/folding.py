@@ -7,15 +7,16 @@ word accesses that cannot stay whole are split into bytes.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from lwcc.backends.msp430 import instructions as isa
 from lwcc.backends.msp430.bytewise import by_bytes
 from lwcc.backends.msp430.facts import BYTEWISE, Facts
 from lwcc.backends.msp430.instructions import NOWHERE, WORD_MASK, Form, Mode, Operation, Place, decode, held
-from lwcc.backends.msp430.runs import carry_is_live, map_runs
 from lwcc.backends.msp430.semantics import MNEMONICS
+from lwcc.compiler.codegen.blocks import map_blocks
+from lwcc.compiler.codegen.liveness import flags_are_live
 from lwcc.compiler.ir.limbs.form import Cursor
 from lwcc.compiler.ir.machine.form import Instruction, Opcode, Register, Selected, Symbol
 
@@ -33,16 +34,21 @@ def fold(selected: Selected, cursors: Mapping[Cursor, Register], register: Calla
     """`register` makes new ones. The classes of the result are left for the caller to extend."""
     facts = Facts(selected, cursors.values())
     unaligned = frozenset(base for cursor, base in cursors.items() if cursor.alignment < 2)
-    return replace(selected, body=map_runs(selected.body, lambda run: _Run(run, facts, unaligned, register).folded()))
+    body = map_blocks(selected.body, lambda code, _: _Folder(code, facts, unaligned, register).folded())
+    return replace(selected, body=body)
 
 
-class _Run:
+class _Folder:
     def __init__(
-        self, run: list[Instruction], facts: Facts, unaligned: frozenset[Register], register: Callable[[], Register]
+        self,
+        code: Sequence[Instruction],
+        facts: Facts,
+        unaligned: frozenset[Register],
+        register: Callable[[], Register],
     ) -> None:
-        self.code: list[Instruction | None] = list(run)
+        self.code: list[Instruction | None] = list(code)
         self.facts, self.unaligned, self.register = facts, unaligned, register
-        self.made_at = {instruction.defs[0]: at for at, instruction in enumerate(run) if instruction.defs}
+        self.made_at = {instruction.defs[0]: at for at, instruction in enumerate(code) if instruction.defs}
         self.big_endian: set[int] = set()  # accesses that stand for themselves and a swap
         self.inserted: dict[int, list[Operation]] = {}  # before an instruction; they touch no memory
 
@@ -96,7 +102,7 @@ class _Run:
         return not operation.byte and any(p.mode is Mode.INDEXED and p.register in self.unaligned for p in places)
 
     def _maker(self, place: Place, sole: bool = True) -> tuple[int, Operation] | None:
-        """The instruction of this run that made a register, which with `sole` must have one reader."""
+        """The instruction of this basic block that made a register, which with `sole` must have one reader."""
         at = self.made_at.get(place.register) if place.mode is Mode.REGISTER else None
         if at is None or (sole and self.facts.readers[place.register] != 1) or not (instruction := self.code[at]):
             return None
@@ -166,7 +172,7 @@ class _Run:
         """a & m | b & ~m  =  (a ^ b) & m ^ b; and if m is the low byte, `xor.b` does the masking"""
         for union in self._orders(at):
             outer = self._maker(union.source)
-            if not outer or not self._has_opcode(outer[0], _MASKING) or carry_is_live(self.code, at + 1):
+            if not outer or not self._has_opcode(outer[0], _MASKING) or flags_are_live(self.code, at + 1):
                 continue
             kept, mask = outer[1].destination, outer[1].source.value
             if kept.register in self.facts.undefined:
@@ -197,7 +203,7 @@ class _Run:
         """inv a; and a, b  =  bic a, b; a mask that was spread from a bit is seldom read any other way"""
         for operation in self._orders(at):
             maker = self._maker(operation.source, sole=False)
-            if not maker or not self._has_opcode(maker[0], _INVERSION) or carry_is_live(self.code, at + 1):
+            if not maker or not self._has_opcode(maker[0], _INVERSION) or flags_are_live(self.code, at + 1):
                 continue
             plain = maker[1].destination
             spread = self._maker(plain, sole=False)
@@ -212,9 +218,9 @@ class _Run:
         place, steps = masking.destination, 0
         while (maker := self._maker(place)) and self._has_opcode(maker[0], _DOUBLING):
             place, steps = maker[1].destination, steps + 1
-            if carry_is_live(self.code, maker[0] + 1):
+            if flags_are_live(self.code, maker[0] + 1):
                 return
-            if masking.source.value == 0xFF << steps and not carry_is_live(self.code, at + 1):
+            if masking.source.value == 0xFF << steps and not flags_are_live(self.code, at + 1):
                 self.code[maker[0]] = isa.move(place, maker[1].result, True, maker[1].note)
                 self.code[at] = masking._replace(mnemonic="rla", source=NOWHERE).encode()
                 return
@@ -265,7 +271,7 @@ class _Run:
     def _may_be_bytewise(self, at: int, operation: Operation) -> bool:
         if operation.mnemonic not in BYTEWISE:
             return False
-        return not MNEMONICS[operation.mnemonic].writes_flags or not carry_is_live(self.code, at + 1)
+        return not MNEMONICS[operation.mnemonic].writes_flags or not flags_are_live(self.code, at + 1)
 
     def _works_on_bytes(self, at: int, operation: Operation) -> bool:
         if operation.result < 0 or not self._may_be_bytewise(at, operation):

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 
 from lwcc.backends.msp430 import instructions as isa
 from lwcc.backends.msp430.instructions import Form, Mode, decode, held
-from lwcc.backends.msp430.liveness import Spares, live_at_inner_end, touched
 from lwcc.backends.msp430.machine import SAVING_BYTES, SAVING_CYCLES
-from lwcc.backends.msp430.runs import map_runs
-from lwcc.compiler.codegen.live import live_units
+from lwcc.backends.msp430.spares import Spares, live_at_inner_end, touched
+from lwcc.compiler.codegen.blocks import map_blocks
+from lwcc.compiler.codegen.liveness import live_points, on_units
 from lwcc.compiler.ir.machine.form import Block, Instruction, Item, Loop, Symbol
 
 _LOAD_CYCLES, _LOAD_BYTES = 2, 4
@@ -23,21 +23,23 @@ class _Uses:
     gain: float = 0.0
 
 
-def hoist(block: Block, live_at_end: int, spares: Spares, cycles_per_byte: float, runs: int = 1) -> Block:
-    """`runs` is how often the block is run. What finds no register here is tried again in each inner loop."""
+def hoist_constants(
+    block: Block, live_at_end: int, spares: Spares, cycles_per_byte: float, frequency: int = 1
+) -> Block:
+    """What finds no register here is tried again in each inner loop."""
     found: dict[int | Symbol, _Uses] = {}
     for at, item in enumerate(block):
-        for value, times in _immediates((item,), runs):
+        for value, times in _immediates((item,), frequency):
             uses = found.setdefault(value, _Uses(at, at))
             uses.last, uses.gain = at, uses.gain + times + 2 * cycles_per_byte
     if not found:
         return block
 
-    items, live = list(block), live_units(block, live_at_end)
+    items, live = list(block), live_points(block, live_at_end, on_units)
     reserved = [0] * len(block)
     loads: dict[int, list[Instruction]] = {}
     for value, uses in sorted(found.items(), key=lambda entry: -entry[1].gain):
-        profit = uses.gain - _LOAD_CYCLES * runs - _LOAD_BYTES * cycles_per_byte
+        profit = uses.gain - _LOAD_CYCLES * frequency - _LOAD_BYTES * cycles_per_byte
         if profit <= 0:
             break
         span = slice(uses.first, uses.last + 1)
@@ -54,20 +56,22 @@ def hoist(block: Block, live_at_end: int, spares: Spares, cycles_per_byte: float
     for at, item in enumerate(items):
         if isinstance(item, Loop):
             inner_end = live_at_inner_end(item, live[at], live[at + 1]) | reserved[at]
-            item = replace(item, body=hoist(item.body, inner_end, spares, cycles_per_byte, runs * item.trips))
+            item = replace(
+                item, body=hoist_constants(item.body, inner_end, spares, cycles_per_byte, frequency * item.trips)
+            )
         hoisted += [*loads.get(at, ()), item]
     return tuple(hoisted)
 
 
-def _immediates(block: Sequence[Item], runs: int) -> Iterator[tuple[int | Symbol, int]]:
+def _immediates(block: Sequence[Item], frequency: int) -> Iterator[tuple[int | Symbol, int]]:
     for item in block:
         if isinstance(item, Instruction):
             if _has_immediate(item):
-                yield item.immediates[0], runs
+                yield item.immediates[0], frequency
         elif isinstance(item, Loop):
-            yield from _immediates(item.body, runs * item.trips)
+            yield from _immediates(item.body, frequency * item.trips)
         else:
-            yield from _immediates(item.then, runs)
+            yield from _immediates(item.then, frequency)
             yield from _immediates(item.otherwise, 0)
 
 
@@ -76,10 +80,10 @@ def _has_immediate(instruction: Instruction) -> bool:
 
 
 def _substituted(block: Block, value: int | Symbol, unit: int) -> Block:
-    def substitute(run: list[Instruction]) -> list[Instruction]:
+    def substitute(code: Sequence[Instruction], _: int) -> list[Instruction]:
         return [
             decode(i)._replace(source=held(unit)).encode() if _has_immediate(i) and i.immediates[0] == value else i
-            for i in run
+            for i in code
         ]
 
-    return map_runs(block, substitute)
+    return map_blocks(block, substitute)

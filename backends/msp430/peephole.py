@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from lwcc.backends.msp430 import instructions as isa
 from lwcc.backends.msp430.instructions import Form, Mode, Operation, Place, decode, held
-from lwcc.backends.msp430.runs import carry_is_live
+from lwcc.compiler.codegen.blocks import map_blocks
+from lwcc.compiler.codegen.liveness import flags_are_live
 from lwcc.compiler.ir.machine.form import Block, If, Instruction, Item, Loop
 
 _COPY = isa.form("mov", Mode.REGISTER, Mode.REGISTER, False, 0)
@@ -17,13 +19,17 @@ _TEST = isa.form("cmp", Mode.GENERATED, Mode.REGISTER, False, 0)
 _DOUBLING = {"rla": "add", "rlc": "addc"}
 
 
-def improve(run: list[Instruction]) -> list[Instruction]:
+def improve(body: Block) -> Block:
+    return map_blocks(body, lambda block, _: _improved(block))
+
+
+def _improved(block: Sequence[Instruction]) -> list[Instruction]:
     code: list[Instruction] = []
-    for at, instruction in enumerate(run):
+    for at, instruction in enumerate(block):
         code.append(instruction)
         if instruction.opcode is _MASK:
             _reload_high_byte(code)
-        elif instruction.opcode is isa.POP and not carry_is_live(run, at + 1):
+        elif instruction.opcode is isa.POP and not flags_are_live(block, at + 1):
             _exchange_by_xor(code)
     return [_without_zero_offset(instruction) for instruction in code]
 

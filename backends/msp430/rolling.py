@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 from lwcc.backends.msp430 import instructions as isa
 from lwcc.backends.msp430.instructions import NOWHERE, Operation, constant, held
-from lwcc.backends.msp430.liveness import Spares, live_at_inner_end, touched
 from lwcc.backends.msp430.machine import SAVING_BYTES
-from lwcc.backends.msp430.runs import carry_is_live
-from lwcc.compiler.codegen.live import live_units
+from lwcc.backends.msp430.spares import Spares, live_at_inner_end, touched
+from lwcc.compiler.codegen.liveness import flags_are_live, live_points, on_units
 from lwcc.compiler.ir.machine.form import Block, Instruction, Item, Label, Loop, Register, Symbol, size
 
 _LONGEST_PERIOD = 12
@@ -47,7 +46,7 @@ def rolled_size(code: Sequence[Instruction]) -> int:
 
 
 def roll(block: Block, live_at_end: int, spares: Spares, label: Callable[[str], Label]) -> Block:
-    live = live_units(block, live_at_end)
+    live = live_points(block, live_at_end, on_units)
     items = list(block)
     for at, item in enumerate(block):
         if not isinstance(item, Instruction):
@@ -83,7 +82,7 @@ def _repeats(block: Sequence[Item], keys: Sequence[Hashable]) -> Iterator[_Repea
             group, trips = keys[start : start + period], 1
             while keys[start + trips * period : start + (trips + 1) * period] == group:
                 trips += 1
-            if trips == 1 or carry_is_live(block, start) or carry_is_live(block, start + trips * period):
+            if trips == 1 or flags_are_live(block, start) or flags_are_live(block, start + trips * period):
                 continue
             group_bytes = size(item for item in block[start : start + period] if isinstance(item, Instruction))
             overhead = _LOOP_BYTES + 2 * (trips not in isa.GENERATED and trips not in _SHIFTED_COUNTS)

@@ -9,22 +9,21 @@ from dataclasses import replace
 from lwcc.backends.msp430 import instructions as isa
 from lwcc.backends.msp430.addressing import stream
 from lwcc.backends.msp430.folding import fold
-from lwcc.backends.msp430.hoisting import hoist
+from lwcc.backends.msp430.hoisting import hoist_constants
 from lwcc.backends.msp430.instructions import Operation, constant, held
-from lwcc.backends.msp430.liveness import Spares
 from lwcc.backends.msp430.machine import Msp430Machine
 from lwcc.backends.msp430.peephole import improve, without_needless_tests
 from lwcc.backends.msp430.rolling import roll
-from lwcc.backends.msp430.runs import map_runs
 from lwcc.backends.msp430.selection import Msp430Selector
 from lwcc.backends.msp430.sharing import RETURN_BYTES, SHARING
+from lwcc.backends.msp430.spares import Spares
+from lwcc.compiler.codegen.blocks import frequencies, most_pushes
 from lwcc.compiler.codegen.callees import Callees, Convention, written_by
+from lwcc.compiler.codegen.liveness import mask_of
 from lwcc.compiler.codegen.matching import Piece
 from lwcc.compiler.codegen.regalloc.allocate import allocate, departing_units
 from lwcc.compiler.codegen.regalloc.interface import Allocation, Home
-from lwcc.compiler.codegen.regalloc.shapes import mask_of
 from lwcc.compiler.codegen.sharing import Draft, Sharer
-from lwcc.compiler.codegen.stretches import counted_lines, most_pushes
 from lwcc.compiler.ir.limbs.form import Function, Step, steps
 from lwcc.compiler.ir.machine.form import (
     Block,
@@ -92,12 +91,14 @@ def _finish(
     live_at_end, spares = departing_units(selected), Spares(allocation.written, usable, may_grow=not lean)
     if function.is_subroutine:  # whose callers save what it writes
         spares.free_to_write = mask_of(allocation.written)
-    body = map_runs(allocation.body, improve)
+    body = improve(allocation.body)
     if selector.small:
-        body = hoist(roll(body, live_at_end, spares, selector.label), live_at_end, spares, _CYCLES_PER_BYTE_WHEN_SMALL)
+        body = hoist_constants(
+            roll(body, live_at_end, spares, selector.label), live_at_end, spares, _CYCLES_PER_BYTE_WHEN_SMALL
+        )
     else:
         cycles_per_byte = _SIZE_EXPONENT * expected_cycles(body, taken_branch=0) / max(1, size(lines(body)))
-        body = hoist(body, live_at_end, spares, cycles_per_byte)
+        body = hoist_constants(body, live_at_end, spares, cycles_per_byte)
     body = without_needless_tests(body)
 
     saved = [unit for unit in isa.CALLEE_SAVED if spares.free_to_write >> unit & 1 and not function.is_subroutine]
@@ -120,7 +121,7 @@ def _finish(
         return routine
     writable = written_by(code) if function.is_subroutine else (*isa.CALLER_SAVED, *saved)
     piece = Piece(list(lines(body)), writable, tuple(selected.departures.values()))
-    times = [count for _, count in counted_lines(body)]
+    times = frequencies(piece.code, body)
     draft = Draft(piece, times, lambda inside: replace(routine, code=framed(inside)))
     return SHARING.offer(routine, draft, stack + RETURN_BYTES)
 

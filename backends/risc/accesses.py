@@ -17,8 +17,6 @@ class Access(Opcode):
     """At its first use plus its first immediate. A store's second use is the value."""
 
     width: int = 4
-    stores: bool = False
-    region: int = CONSTANT_DATA  # accesses to different regions never overlap
 
 
 def load(cpu: Cpu, address: int, width: int) -> int:

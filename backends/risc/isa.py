@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
-from lwcc.backends.armv7m.runs import Run
 from lwcc.backends.risc.selection import RiscSelector
 from lwcc.compiler.codegen.arguments import Arrival
+from lwcc.compiler.codegen.blocks import BasicBlock
 from lwcc.compiler.codegen.callees import Callees, Convention
 from lwcc.compiler.codegen.outlining import Linkage
 from lwcc.compiler.codegen.sharing import Sharer
@@ -77,9 +77,9 @@ class Isa(ABC):
     @abstractmethod
     def selector(self, function: Function, callees: Callees[Any], style: Style) -> RiscSelector: ...
 
-    def addressed(self, run: Run, aligned: Collection[int]) -> Iterator[list[Instruction]]:
+    def addressed(self, block: BasicBlock, aligned: Collection[int]) -> Iterator[Sequence[Instruction]]:
         """Ways to give every access an offset that the machine has. `aligned` are registers that point at words."""
-        yield run.code
+        yield block.code
 
     @abstractmethod
     def allocate(self, selected: Selected, is_subroutine: bool, rates: Rates) -> Placed: ...

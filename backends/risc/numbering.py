@@ -10,7 +10,7 @@ from lwcc.compiler.limbs.emitter import renamed
 _UNIQUE = (Kind.JUNK, Kind.CALL, Kind.INVOKE, Kind.ENTER, Kind.LEAVE)
 
 
-def without_repeats(block: Block) -> Block:
+def value_number(block: Block) -> Block:
     """A step that straight code has done before becomes a copy. Nothing is remembered past a loop or a branch."""
     items: list[Item] = []
     known: dict[Step, Value] = {}
@@ -19,9 +19,9 @@ def without_repeats(block: Block) -> Block:
         if not isinstance(item, Step):
             known.clear()
             if isinstance(item, Loop):
-                item = replace(item, body=without_repeats(item.body))
+                item = replace(item, body=value_number(item.body))
             else:
-                item = If(item.condition, without_repeats(item.then), without_repeats(item.otherwise))
+                item = If(item.condition, value_number(item.then), value_number(item.otherwise))
         elif not (item.cursor or item.kind in _UNIQUE) and len(item.results) == 1 and item.results[0] is not None:
             result = item.results[0]
             first = known.setdefault(item._replace(results=(), args=renamed(item.args, names), site=Site()), result)

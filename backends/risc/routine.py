@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from lwcc.backends.risc import frequencies
 from lwcc.backends.risc.fields import Fields
 from lwcc.backends.risc.isa import Isa, RiscRoutine
 from lwcc.backends.risc.joining import join_loads
-from lwcc.backends.risc.numbering import without_repeats
+from lwcc.backends.risc.numbering import value_number
 from lwcc.backends.risc.scheduling import schedule
 from lwcc.backends.risc.splitting import split
+from lwcc.compiler.codegen.blocks import frequencies, taken_branches
 from lwcc.compiler.codegen.callees import Callees, written_by
 from lwcc.compiler.codegen.matching import Piece
 from lwcc.compiler.codegen.sharing import REPEATED, Draft, Sharing
@@ -37,7 +37,7 @@ class Builder:
         if isa.joins_loads and (joined := join_loads(function, plain[0])) != plain[0]:
             plain.append(_cleaned(joined))
         bodies = [_cleaned(fields.remake(body)) for body in plain for fields in self._fields]
-        bodies += [_cleaned(once) for body in bodies if (once := without_repeats(body)) != body]
+        bodies += [_cleaned(once) for body in bodies if (once := value_number(body)) != body]
         selectors = (
             isa.selector(replace(function, body=body), callees, style)
             for at, body in enumerate(bodies)
@@ -45,15 +45,15 @@ class Builder:
         )
         selected, rates, _ = min((schedule(isa, each, style) for each in selectors), key=lambda way: way.cost)
         body, frame_bytes = isa.allocate(selected, function.is_subroutine, rates)
-        labels, about = frequencies.at_labels(selected.body), self._about(function)
+        about = self._about(function)
 
         def framed(inside: Sequence[Line]) -> RiscRoutine:
             saved = written_by(inside) & {isa.abi.link, *(() if function.is_subroutine else isa.abi.preserved)}
             frame = isa.frame(function, saved | kept, frame_bytes)
             routine = isa.lay_out(function, [*frame.prologue, *inside, *frame.epilogue])
-            counted = zip(routine.code, frequencies.of_lines(routine.code, labels), strict=True)
+            counted = zip(routine.code, frequencies(routine.code, selected.body), strict=True)
             cycles = sum(times * line.opcode.cycles for line, times in counted if isinstance(line, Instruction))
-            cycles += isa.timing.call + isa.timing.taken_branch * frequencies.taken_branches(selected.body)
+            cycles += isa.timing.call + isa.timing.taken_branch * taken_branches(selected.body)
             routine = replace(routine, cycles=cycles, stack=frame.stack, register_map=about, spills=frame_bytes > 0)
             return callees.charged(routine)
 
@@ -65,7 +65,7 @@ class Builder:
         writable = written.union(() if function.is_subroutine else isa.abi.scratch)
         piece = Piece(body, writable - {isa.abi.link, *isa.linkage.call.clobbers}, [*selected.departures.values()])
         deepest = framed([*body, Instruction(isa.linkage.call, immediates=(0,))]).stack
-        return self.sharing.offer(routine, Draft(piece, frequencies.of_lines(body, labels), framed), deepest)
+        return self.sharing.offer(routine, Draft(piece, frequencies(body, selected.body), framed), deepest)
 
     def _repeated(self, function: Function, code: Sequence[Line]) -> RiscRoutine:
         return replace(self.isa.lay_out(function, code), register_map=(REPEATED,))

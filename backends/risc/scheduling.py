@@ -2,23 +2,31 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from lwcc.backends.armv7m.runs import Run, rewrite_runs, without_dead_code
-from lwcc.backends.risc.hoisting import hoist_loads
+from lwcc.backends.risc.accesses import Access
 from lwcc.backends.risc.isa import Isa
 from lwcc.backends.risc.joining import KEYS
-from lwcc.backends.risc.ordering import other_orders
 from lwcc.backends.risc.selection import RiscSelector
 from lwcc.backends.risc.spills import Forecast, forecast
+from lwcc.compiler.codegen.blocks import BasicBlock, instructions, rewrite_blocks, without_dead_code
+from lwcc.compiler.codegen.hoisting import constant_loaders, hoist_loads, invariant_loads
+from lwcc.compiler.codegen.scheduling import Node, Policy, dependence_graph, list_schedule
 from lwcc.compiler.codegen.style import Rates, Style
 from lwcc.compiler.ir.machine.form import Block, Instruction, Loop, Selected, expected_cycles, lines, size
 
 _SAVING_CYCLES, _SAVING_BYTES = 4, 4  # for a preserved register
 _FRAME_CYCLES = _FRAME_BYTES = 8  # about the least that a function adds to its body
+
+
+def _sets_pace(node: Node) -> bool:
+    """What only loads, or derives a value from one other, can wait."""
+    return len(node.uses) > 1 or not node.defs
+
+
+_POLICIES = [Policy(_sets_pace, least_gain, avoids_copies=True) for least_gain in (0, 1)]
 
 
 class Scheduled(NamedTuple):
@@ -29,52 +37,55 @@ class Scheduled(NamedTuple):
 
 def schedule(isa: Isa, selector: RiscSelector, style: Style) -> Scheduled:
     selected = selector.selected()
-    body, departures = rewrite_runs(selected.body, selected.departures, without_dead_code), selected.departures
+    body, departures = rewrite_blocks(selected.body, selected.departures, without_dead_code), selected.departures
     rates = Rates.of(style, _FRAME_CYCLES + expected_cycles(body, 0), _FRAME_BYTES + size(lines(body)))
     scheduler = _Scheduler(isa, body, rates)
-    body = rewrite_runs(body, departures, scheduler.ordered)
+    body = rewrite_blocks(body, departures, scheduler.ordered)
     if not rates.size_first:
         keys = [register for cursor, register in selector.cursors.items() if cursor.name == KEYS]
-        body = hoist_loads(body, keys, scheduler.room)
+        body = hoist_loads(body, lambda loop: scheduler.hoisted(loop, keys))
     aligned, scheduler.cost = [register for cursor, register in selector.cursors.items() if cursor.alignment >= 4], 0
-    body = rewrite_runs(body, departures, lambda run: scheduler.best(run, isa.addressed(run, aligned)))
+    body = rewrite_blocks(body, departures, lambda block: scheduler.best(block, isa.addressed(block, aligned)))
     return Scheduled(replace(selected, body=body), rates, scheduler.cost)
 
 
 class _Scheduler:
     def __init__(self, isa: Isa, body: Block, rates: Rates) -> None:
         self.isa, self.rates, self.cost = isa, rates, 0.0
-        code = [line for line in lines(body) if isinstance(line, Instruction)]
-        writes = Counter(register for line in code for register in line.defs)
-        loaders = (line for line in code if line.opcode.is_constant and writes[line.defs[0]] == 1)
-        self.constants = {line.defs[0]: line.opcode.cycles for line in loaders}
+        self.constants = {register: loader.opcode.cycles for register, loader in constant_loaders(body).items()}
 
-    def forecast(self, run: Run, registers: int | None = None) -> Forecast:
-        return forecast(run, self.constants, registers or self.isa.working_registers, self.isa.timing.spill)
+    def forecast(self, block: BasicBlock, registers: int | None = None) -> Forecast:
+        return forecast(block, self.constants, registers or self.isa.working_registers, self.isa.timing.spill)
 
-    def ordered(self, run: Run) -> list[Instruction]:
-        plain = self.forecast(run)
+    def ordered(self, block: BasicBlock) -> Sequence[Instruction]:
+        plain = self.forecast(block)
         if plain.peak <= len(self.isa.abi.scratch) - 4 and not self.isa.traits.gates.two_operand:
-            return run.code
-        return self.best(run, [run.code, *other_orders(run, self.constants)])
+            return block.code
+        graph = dependence_graph(block.code, self.constants, joins_carries=True)
+        return self.best(block, [block.code, *(list_schedule(block, graph, policy).code for policy in _POLICIES)])
 
-    def best(self, run: Run, ways: Iterable[list[Instruction]]) -> list[Instruction]:
-        def cost(code: list[Instruction]) -> float:
-            cycles, code_bytes, peak = self.forecast(run._replace(code=code))
+    def best(self, block: BasicBlock, ways: Iterable[Sequence[Instruction]]) -> Sequence[Instruction]:
+        def cost(code: Sequence[Instruction]) -> float:
+            cycles, code_bytes, peak = self.forecast(block.with_code(code))
             saved = max(0, peak - len(self.isa.abi.scratch)) * (_SAVING_CYCLES / 2 + 4 * self.rates.stack_byte)
-            return run.times * cycles + self.rates.code_byte * code_bytes + saved
+            return block.frequency * cycles + self.rates.code_byte * code_bytes + saved
 
         least, _, code = min((cost(code), number, code) for number, code in enumerate(ways))
         self.cost += least
         return code
 
-    def room(self, loop: Loop) -> int:
+    def hoisted(self, loop: Loop, keys: Collection[int]) -> list[Instruction]:
+        """Only loads of round keys, which can be read even if the loop never runs."""
+        loads = invariant_loads(loop, lambda each: isinstance(each.opcode, Access) and each.uses[0] in keys)
+        return loads and loads[: max(0, self._room(loop))]
+
+    def _room(self, loop: Loop) -> int:
         """How many more registers the loop could keep words in, if that repays saving them."""
         gain = (2 - (self.isa.holding_registers > self.isa.working_registers)) * (loop.trips - 1)
         if gain <= _SAVING_CYCLES + _SAVING_BYTES * self.rates.code_byte + 4 * self.rates.stack_byte:
             return 0
-        code = [line for line in lines([loop]) if isinstance(line, Instruction)]
+        code = instructions([loop])
         carried = {each for carry in loop.carried for each in (carry.next, carry.variable)}
         outer = {use for line in code for use in line.uses} - {each for line in code for each in line.defs} - carried
-        run = Run(code, frozenset(outer | {carry.next for carry in loop.carried}), 1)
-        return self.isa.holding_registers - self.forecast(run, len(code)).peak
+        block = BasicBlock(tuple(code), frozenset(outer | {carry.next for carry in loop.carried}), 1)
+        return self.isa.holding_registers - self.forecast(block, len(code)).peak

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from lwcc.backends.armv7m.runs import Run
+from lwcc.compiler.codegen.blocks import BasicBlock
 from lwcc.compiler.ir.machine.form import Register
 
 _EVEN_IF_ABSENT = 0.5  # the share of a reload to charge for a value from outside, which may be in a register
@@ -18,10 +18,10 @@ class Forecast(NamedTuple):
     peak: int  # the most registers in use at once
 
 
-def forecast(run: Run, constants: Mapping[Register, int], registers: int, spill: float) -> Forecast:
+def forecast(block: BasicBlock, constants: Mapping[Register, int], registers: int, spill: float) -> Forecast:
     """Belady's rule, as the allocator follows it. `constants` has the cycles that load each."""
-    code = [instruction for instruction in run.code if not (instruction.defs and instruction.defs[0] in constants)]
-    uses: dict[Register, list[int]] = defaultdict(list, {register: [len(code)] for register in run.live_after})
+    code = [instruction for instruction in block.code if not (instruction.defs and instruction.defs[0] in constants)]
+    uses: dict[Register, list[int]] = defaultdict(list, {register: [len(code)] for register in block.live_out})
     for at in reversed(range(len(code))):
         for register in code[at].uses:
             uses[register].append(at)

@@ -58,9 +58,7 @@ class Thumb(Opcode):
     via_sp: bool = False
     writeback: bool = False
     width: int = 0  # bytes for each register moved
-    stores: bool = False
     loads_pc: bool = False
-    region: int = 0  # accesses to different regions never overlap; 0 is constant data
 
 
 def thumb(instruction: Instruction) -> Thumb:

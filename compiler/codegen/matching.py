@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from itertools import islice, takewhile
 from typing import NamedTuple
 
-from lwcc.compiler.codegen.live import live_sets, successors_of
+from lwcc.compiler.codegen.liveness import branch_target, line_liveness, mask_of, members, on_units
 from lwcc.compiler.ir.machine.form import Instruction, Label, Line
 
 _WINDOWS = (4, 6)  # in instructions: about the shortest sequences that are worth a subroutine
@@ -40,12 +40,13 @@ class _Web:
 
 def _webs(piece: Piece, start: int) -> Iterator[_Web]:
     """Lines are numbered from `start`."""
-    code, live = [*piece.code, Label("")], live_sets(piece.code, piece.departures)
+    code = [*piece.code, Label("")]
+    live = [set(members(mask)) for mask in line_liveness(piece.code, mask_of(piece.departures), on_units).live_in]
     named = [line.defs + line.uses if isinstance(line, Instruction) else () for line in code]
     clobbered = [line.opcode.clobbers if isinstance(line, Instruction) else () for line in code]
     edges: list[list[tuple[int, int]]] = [[] for _ in code]  # a neighbour, and the later of the two
-    for at, successors in enumerate(successors_of(piece.code)):
-        for to in successors:
+    for at, line in enumerate(piece.code):
+        for to in [at + 1, code.index(target)] if (target := branch_target(line)) else [at + 1]:
             edges[at].append((to, to))
             edges[to].append((at, to))
     seen: set[tuple[int, int]] = set()
@@ -54,17 +55,17 @@ def _webs(piece: Piece, start: int) -> Iterator[_Web]:
             if (first, unit) in seen:
                 continue
             seen.add((first, unit))
-            members = [first]
-            for at in members:
+            points = [first]
+            for at in points:
                 for other, later in edges[at]:
                     if unit in live[later] and (other, unit) not in seen:
                         seen.add((other, unit))
-                        members.append(other)
+                        points.append(other)
             pinned = unit not in piece.writable or any(
-                unit in clobbered[at] or (at in (0, len(code) - 1) and unit in live[at]) for at in members
+                unit in clobbered[at] or (at in (0, len(code) - 1) and unit in live[at]) for at in points
             )
-            mentions = [start + at for at in members if unit in named[at]]
-            yield _Web(unit, sum(1 << at for at in members) << start, mentions, pinned)
+            mentions = [start + at for at in points if unit in named[at]]
+            yield _Web(unit, sum(1 << at for at in points) << start, mentions, pinned)
 
 
 def match(pieces: Sequence[Piece], is_encodable: Callable[[Instruction], bool]) -> list[list[Line]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from lwcc.compiler.codegen.live import live_flags, live_sets
+from lwcc.compiler.codegen.liveness import line_liveness, live_flags, on_units
 from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Opcode, Symbol, size
 
 _LONGEST = 200  # instructions
@@ -74,8 +74,8 @@ def _survives_veneer(code: Sequence[Line], unit: int | None) -> list[bool]:
     """Whether the code is still right if a call through a veneer is made before each line, and at the end."""
     if unit is None:
         return [True] * (len(code) + 1)
-    flags = [*live_flags(code), set()]
-    return [unit not in units and not live for units, live in zip(live_sets(code, ()), flags, strict=True)]
+    live = zip(line_liveness(code, 0, on_units).live_in, live_flags(code), strict=True)
+    return [not (units >> unit & 1 or flags) for units, flags in live]
 
 
 def _repeats(code: Sequence[Line], linkage: Linkage) -> Iterator[tuple[int, list[int]]]:

@@ -1,6 +1,6 @@
 """Where the code after a loop only repeats the start of its body, in whatever registers.
 
-At the end of a loop the registers are as the next trip would want them. So both stretches are run from there on
+At the end of a loop the registers are as the next trip would want them. So both sequences are run from there on
 numbered values. If all that is live at some point after the loop is in registers at some point in the body, the loop
 can run that far once more, and moves can replace the code up to that point.
 """
@@ -12,9 +12,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from lwcc.compiler.codegen.live import live_flags
-from lwcc.compiler.codegen.regalloc.moves import touched
-from lwcc.compiler.codegen.regalloc.shapes import mask_of, units_in
+from lwcc.compiler.codegen.liveness import live_flags, mask_of, members, on_units
 from lwcc.compiler.ir.machine.form import Instruction, Opcode, size
 
 _MOST_UNITS = 32
@@ -42,7 +40,7 @@ def best_overlap(
     access: Callable[[Opcode], Access],
     move_bytes: int,
 ) -> Overlap | None:
-    """`live` is for each point of the tail. No flag may be live at the start or the end of either stretch."""
+    """`live` is for each point of the tail. No flag may be live at the start or the end of either sequence."""
     numbering = _Numbering(access)
     after_tail = list(numbering.states(tail))
     tail_loads = set(numbering.loads)
@@ -55,17 +53,17 @@ def best_overlap(
     for point, state in enumerate(after_head):
         for value in state.values():
             held[value] |= 1 << point
-    written = mask_of(unit for instruction in (*head, *tail) for unit in touched(instruction)[0])
+    written = mask_of(unit for instruction in (*head, *tail) for unit in members(on_units(instruction)[0]))
 
     overlaps, quiet_in_head = [], _quiet_points(head)
-    for end in units_in(_quiet_points(tail)):
+    for end in members(_quiet_points(tail)):
         wanted, points = after_tail[end], quiet_in_head & ~1
-        units = list(units_in(live[end] & written))
+        units = list(members(live[end] & written))
         points &= held[wanted[_MEMORY]]
         for unit in units:
             points &= held[wanted[unit]]
         if points:
-            point = next(units_in(points))
+            point = next(members(points))
             holders = {value: unit for unit, value in after_head[point].items() if isinstance(unit, int)}
             moves = {unit: holders[wanted[unit]] for unit in units if after_head[point][unit] != wanted[unit]}
             overlaps.append(Overlap(point, end, moves, size(tail[:end]) - move_bytes * len(moves)))
@@ -74,7 +72,7 @@ def best_overlap(
 
 def _quiet_points(code: Sequence[Instruction]) -> int:
     """A mask of those at which no flag is live."""
-    return mask_of(at for at, flags in enumerate([*live_flags(code), set()]) if not flags)
+    return mask_of(at for at, flags in enumerate(live_flags(code)) if not flags)
 
 
 class _Numbering:

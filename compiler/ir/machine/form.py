@@ -57,6 +57,9 @@ class Opcode:
     is_constant: bool = False  # one def, no use, no flag: it can be repeated in place of a spill
     reach: range | None = None  # of a branch to its first immediate: the distances in bytes from its own address
     is_undefined: bool = False  # made by `undefined`
+    # For a target that reorders accesses: those to different regions never overlap, and 0 is constant data or none.
+    region: int = 0
+    stores: bool = False
 
 
 def _nothing(cpu: object) -> int:

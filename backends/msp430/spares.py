@@ -1,17 +1,17 @@
-"""Which physical registers hold something, for the passes that follow allocation. Sets are bit masks."""
+"""The registers that allocation left idle, for the passes that follow it. Sets are bit masks."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
 from lwcc.backends.msp430 import instructions as isa
-from lwcc.compiler.codegen.regalloc.shapes import mask_of
-from lwcc.compiler.ir.machine.form import If, Instruction, Item, Loop, lines
+from lwcc.compiler.codegen.blocks import instructions
+from lwcc.compiler.codegen.liveness import mask_of
+from lwcc.compiler.ir.machine.form import If, Item, Loop
 
 
 def touched(block: Iterable[Item]) -> int:
-    code = (line for line in lines(block) if isinstance(line, Instruction))
-    return mask_of({unit for i in code for unit in i.defs + i.uses + i.opcode.clobbers})
+    return mask_of(unit for each in instructions(block) for unit in each.defs + each.uses + each.opcode.clobbers)
 
 
 def live_at_inner_end(item: Loop | If, before: int, after: int) -> int:
