@@ -5,6 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from functools import cache
 
+from lwcc.compiler.ir.exports import (
+    EXPORTS,
+    Operation,
+)
 from lwcc.compiler.ir.limbs.form import Space
 from lwcc.compiler.job import Job
 from lwcc.compiler.modes.block import message_bytes
@@ -16,19 +20,11 @@ from lwcc.proof.memory import Region
 from lwcc.proof.numbers import Number
 from lwcc.proof.program import Program
 
-MODES = ("cbc_encrypt", "cbc_decrypt", "ctr")
 STEPS_PER_BLOCK = 500_000
 
 
 def takes_length(job: Job, function: str) -> bool:
-    return function in MODES and job.length is None
-
-
-def buffer_names(function: str) -> tuple[str, ...]:
-    """In the order of the arguments."""
-    if function in MODES:
-        return "data", "keys", "counter" if function == "ctr" else "iv"
-    return {"key_schedule": ("keys", "key"), "invert_keys": ("keys",)}.get(function, ("block", "keys"))
+    return EXPORTS[function].is_block_mode and job.length is None
 
 
 class Call:
@@ -42,15 +38,15 @@ class Call:
     ) -> None:
         """A buffer may hold anything unless `contents` names it, and lies anywhere unless there are `addresses`."""
         self.program, self.function, self.circuit, self.job = program, function, circuit, program.job
-        self._contents, self._word = contents, program.word_bytes
-        self.buffers = [self._buffer(name) for name in buffer_names(function)]
+        self.export, self._contents, self._word = EXPORTS[function], contents, program.word_bytes
+        self.buffers = [self._buffer(name) for name in EXPORTS[function].parameters]
         self.data, self.chain = self.buffers[0], self.buffers[-1]  # as the modes have them
         self.numbers = program.numbers(circuit, self.buffers, addresses)
         self._before: dict[str, Word] = {}
 
     @property
     def most_steps(self) -> int:
-        return STEPS_PER_BLOCK * (2 + self.data.size // self.job.block_bytes * (self.function in MODES))
+        return STEPS_PER_BLOCK * (2 + (self.data.size // self.job.block_bytes if self.export.is_block_mode else 0))
 
     def enter(self, length: Number | None = None) -> Core:
         """A core at the function's first instruction."""
@@ -69,9 +65,9 @@ class Call:
     def check_return(self, core: Core, refuses: bool = False) -> None:
         """`refuses` says that the length is one that CBC must refuse."""
         check_restored(core, self._before)
-        if self.function == "invert_keys" and core.argument(0) != self.numbers.word(self.data.start):
+        if self.export.operation is Operation.INVERT_KEYS and core.argument(0) != self.numbers.word(self.data.start):
             raise Breach("it does not return its argument", core.line)
-        if self.function.startswith("cbc") and self.job.length is None:
+        if self.export.operation is Operation.CBC and self.job.length is None:
             if core.argument(0) != fixed(-refuses, self.numbers.width):
                 raise Breach(f"it does not return {-refuses}", core.line)
             if refuses and any(core.memory.written[region] for region in self.buffers):
@@ -83,7 +79,7 @@ class Call:
         alignment, space = self._word if job.aligned else 1, Space.RAM
         if name == "keys":
             (size, alignment), origin = self.program.keys, UNKNOWN
-            writable, space = function in ("key_schedule", "invert_keys"), Space.FLASH if job.keys_in_flash else space
+            writable, space = self.export.writes_keys, Space.FLASH if job.keys_in_flash else space
         elif name == "key":
             origin, size, writable = KEY, job.key_bytes, False
         elif name == "data":

@@ -11,11 +11,15 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import count, islice
 
+from lwcc.compiler.ir.exports import (
+    CTR,
+    EXPORTS,
+)
 from lwcc.compiler.ir.graph.evaluate import run
-from lwcc.compiler.job import DECRYPTING, Job
+from lwcc.compiler.job import Job
 from lwcc.compiler.modes.block import message_bytes
 from lwcc.compiler.search.key_table import KeyTable
-from lwcc.proof.call import MODES, Call, buffer_names, leftovers, takes_length
+from lwcc.proof.call import Call, leftovers, takes_length
 from lwcc.proof.circuit import Sample
 from lwcc.proof.core import Core
 from lwcc.proof.failures import Breach, OutOfReach
@@ -23,7 +27,7 @@ from lwcc.proof.logic import bytes_of, word_of
 from lwcc.proof.numbers import Number
 from lwcc.proof.program import STACK, Program
 from lwcc.proof.report import Counterexample
-from lwcc.proof.round_keys import KEY_WRITERS, is_read, key_writers
+from lwcc.proof.round_keys import is_read, key_writers
 
 _PAIRS = 8
 _PAGE = 256
@@ -38,7 +42,7 @@ def find_counterexample(
     program: Program, layouts: Sequence[KeyTable], function: str, likely_lengths: Sequence[int]
 ) -> Counterexample | None:
     job, dice = program.job, random.Random(0)
-    pairs = _PAIRS + job.block_bytes * (function == "ctr")
+    pairs = _PAIRS + job.block_bytes * (EXPORTS[function] is CTR)
     for seed, length in enumerate(islice(_lengths(job, function, likely_lengths), pairs)):
         addresses, inputs, traces = _placement(program, length, dice), list[Inputs](), list[Observed]()
         if addresses[STACK] >> program.core.convention.address_bits:
@@ -100,13 +104,13 @@ def placement(program: Program, buffers: Sequence[tuple[str, int, int]], dice: r
 
 def _inputs(job: Job, function: str, length: int, turn: int, dice: random.Random) -> Inputs:
     """Mostly random. The counter's step carries through one more byte on each turn."""
-    sizes, names = {"key": job.key_bytes}, buffer_names(function)
-    if function not in KEY_WRITERS:
-        sizes[names[0]] = length if function in MODES else job.block_bytes
-    if function in MODES:
+    sizes, names = {"key": job.key_bytes}, EXPORTS[function].parameters
+    if not EXPORTS[function].writes_keys:
+        sizes[names[0]] = length if EXPORTS[function].is_block_mode else job.block_bytes
+    if EXPORTS[function].is_block_mode:
         sizes[names[-1]] = job.block_bytes
     inputs = {name: _EXTREMES[turn] * n if turn in _EXTREMES else dice.randbytes(n) for name, n in sizes.items()}
-    if function == "ctr" and turn not in _EXTREMES:
+    if EXPORTS[function] is CTR and turn not in _EXTREMES:
         inputs["counter"] = inputs["counter"][: -(turn % job.block_bytes) or None].ljust(job.block_bytes, b"\xff")
     return inputs
 
@@ -144,9 +148,9 @@ class _Trial:
         return call, core
 
     def _expected_keys(self, function: str, keys: bytes) -> Inputs:
-        if function not in KEY_WRITERS or is_read(self._job, function):
+        if not EXPORTS[function].writes_keys or is_read(self._job, function):
             return {}
-        table = self._layouts[function in DECRYPTING]
+        table = self._layouts[EXPORTS[function].decrypts]
         free = int.from_bytes(keys, "little") & ~table.defined(len(keys))
         return {"keys": _xor(table.content(self._inputs["key"], len(keys)), free.to_bytes(len(keys), "little"))}
 
@@ -156,25 +160,25 @@ def _enciphered(job: Job, function: str, inputs: Inputs) -> Inputs:
     encrypt, size = partial(run, job.graph, inputs["key"]), job.block_bytes
     if "block" in inputs:
         return {"block": encrypt(inputs["block"])}
-    if function in KEY_WRITERS or (function != "ctr" and len(inputs["data"]) % size):
+    if EXPORTS[function].writes_keys or (EXPORTS[function] is not CTR and len(inputs["data"]) % size):
         return {}
-    name, sealed = buffer_names(function)[-1], b""
+    name, sealed = EXPORTS[function].parameters[-1], b""
     chain = inputs[name]
     for at in range(0, len(inputs["data"]), size):
-        if function == "ctr":
+        if EXPORTS[function] is CTR:
             sealed += _xor(inputs["data"][at : at + size], encrypt(chain))
             chain = bytes_of(Sample(0).step_counter(word_of(chain), job.counter_bits, 1))
         else:
             chain = encrypt(_xor(inputs["data"][at : at + size], chain))
             sealed += chain
-    return {"data": sealed, name: chain if function == "ctr" or job.length is None else inputs[name]}
+    return {"data": sealed, name: chain if EXPORTS[function] is CTR or job.length is None else inputs[name]}
 
 
 def _case(job: Job, function: str, length: int, turn: int, dice: random.Random) -> tuple[Inputs, Inputs]:
     """Inputs, and what must become of them."""
     inputs = _inputs(job, function, length, turn, dice)
-    outputs, name = _enciphered(job, function, inputs), buffer_names(function)[0]
-    if function in DECRYPTING and outputs:
+    outputs, name = _enciphered(job, function, inputs), EXPORTS[function].parameters[0]
+    if EXPORTS[function].decrypts and outputs:
         inputs[name], outputs[name] = outputs[name], inputs[name]
     return inputs, outputs
 

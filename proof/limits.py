@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lwcc.backends.avr.flash import table_padding
+from lwcc.compiler.ir.exports import (
+    EXPORTS,
+)
 from lwcc.compiler.ir.limbs.form import Space
 from lwcc.compiler.ir.machine.padding import Padding, Piece, extent, most_flash, most_growth
-from lwcc.compiler.job import DECRYPTING
 from lwcc.proof.failures import Forbidden
 from lwcc.proof.listing import Table
 from lwcc.proof.program import Program
@@ -93,7 +95,7 @@ def _footprint(program: Program, routines: Sequence[Piece], tables: Sequence[Tab
         padding = Padding(max((alignment - 1 for _, alignment in in_flash + in_ram), default=0))
     else:
         padding = Padding(most_flash(routines, in_flash + in_ram, word=4) - code)
-    directions = len({name in DECRYPTING for name in job.symbols}) * job.keys_in_flash
+    directions = len({EXPORTS[name].decrypts for name in job.symbols}) * job.keys_in_flash
     if not job.counts_padding:
         return Footprint(code + directions * keys.size, static)
     key_table = most_growth([keys], max(2, program.word_bytes))

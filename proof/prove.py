@@ -7,7 +7,11 @@ from functools import partial
 
 from lwcc.compiler import work
 from lwcc.compiler.encode.router import ANY
-from lwcc.compiler.job import DECRYPTING, Job, Progress
+from lwcc.compiler.ir.exports import (
+    CTR,
+    EXPORTS,
+)
+from lwcc.compiler.job import Job, Progress
 from lwcc.compiler.search.key_table import KeyTable
 from lwcc.compiler.target import Device
 from lwcc.proof.call import Call, leftovers, takes_length
@@ -22,7 +26,7 @@ from lwcc.proof.logic import Word
 from lwcc.proof.program import KeysType, Program, load_program
 from lwcc.proof.report import ProofFailure, claims, stopped
 from lwcc.proof.results import Results, Spec, round_key_bits
-from lwcc.proof.round_keys import KEY_WRITERS, is_read, key_writers
+from lwcc.proof.round_keys import is_read, key_writers
 
 
 @work.limited(work.PROOF_EFFORT)
@@ -38,7 +42,7 @@ def prove(
     function = None
     try:
         proof = _Proof(program, layouts)
-        for function in filter(program.defines, sorted(job.symbols, key=lambda name: name not in KEY_WRITERS)):
+        for function in filter(program.defines, sorted(job.symbols, key=lambda name: not EXPORTS[name].writes_keys)):
             progress(f"proving {function}")
             proof.prove(function)
         return claims(program) | check_ram(program, footprint)
@@ -62,7 +66,7 @@ class _Proof:
         call = Call(program, function, circuit, {"key" if function == "key_schedule" else "keys": bits})
         results = Results(self._spec, call, bits, forms)
         if takes_length(program.job, function):
-            unit = 1 if function == "ctr" else program.job.block_bytes
+            unit = 1 if EXPORTS[function] is CTR else program.job.block_bytes
             for rest in range(unit):
                 Induction(call, results, unit, rest, partial(_check_wiped, program.job)).prove()
             return
@@ -70,7 +74,7 @@ class _Proof:
         core.run(call.most_steps)
         call.check_return(core)
         _check_wiped(program.job, core)
-        if function in KEY_WRITERS:
+        if EXPORTS[function].writes_keys:
             reading = Reading(circuit, self._spec.algebra)
             reading.suppose(bits, forms)
             self._written[function] = reading.forms(core.memory.content(call.data, 0, call.data.size))
@@ -91,7 +95,7 @@ class _Proof:
         return [None if bit == ANY else forms[bit] for bit in table.wires(self._program.keys.size)]
 
     def _check_layout(self, function: str) -> None:
-        expected = self._laid_out(function in DECRYPTING)
+        expected = self._laid_out(EXPORTS[function].decrypts)
         for place, (wanted, form) in enumerate(zip(expected, self._written[function], strict=True)):
             if wanted not in (None, form):
                 raise Breach(f"byte {place // 8} of keys is not shown to be what `lwcc keys` gives")

@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from lwcc.compiler.ir.exports import (
+    EXPORTS,
+)
 from lwcc.compiler.job import Job
 from lwcc.proof.aead.lanes import LANES
 from lwcc.proof.failures import Forbidden, Unproved
@@ -45,16 +48,11 @@ def claims(program: Program) -> dict[str, str]:
     """What a proof that succeeds has shown, by a lasting name."""
     job = program.job
     length = "of every length" if job.length is None else f"of --length {job.length}"
-    results = {
-        "key_schedule": "writes the round keys of every key",
-        "encrypt": "computes the spec, for every key and block",
-        "invert_keys": "gives the round keys that decryption needs, for every key",
-        "decrypt": "undoes the spec, for every key and block",
-        "cbc_encrypt": f"encrypts in CBC, for every key, IV and message {length}",
-        "cbc_decrypt": f"decrypts in CBC, for every key, IV and message {length}",
-        "ctr": f"computes CTR and steps the counter, for every key, counter and message {length}",
+    found = {
+        name: f"{symbol} {EXPORTS[name].meaning}{f' {length}' if EXPORTS[name].is_block_mode else ''}"
+        for name, symbol in job.symbols.items()
+        if program.defines(name)
     }
-    found = {name: f"{symbol} {results[name]}" for name, symbol in job.symbols.items() if program.defines(name)}
     return found | conduct(job)
 
 

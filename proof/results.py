@@ -16,9 +16,14 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import lru_cache
 
+from lwcc.compiler.ir.exports import (
+    CBC_DECRYPT,
+    CBC_ENCRYPT,
+    CTR,
+)
 from lwcc.compiler.job import Job
 from lwcc.proof.algebra import Algebra
-from lwcc.proof.call import MODES, Call
+from lwcc.proof.call import Call
 from lwcc.proof.circuit import CHAIN, KEY, Circuit
 from lwcc.proof.core import Core
 from lwcc.proof.failures import Breach
@@ -56,9 +61,9 @@ class Results:
 
     def check_message(self, core: Core, length: int) -> None:
         """The first bytes of the data."""
-        spec, function = self._spec, self._call.function
-        expected = spec.block if function.endswith("decrypt") else spec.sealed
-        if function in ("cbc_decrypt", "ctr"):
+        spec, export = self._spec, self._call.export
+        expected = spec.block if export.decrypts else spec.sealed
+        if export in (CBC_DECRYPT, CTR):
             expected = spec.algebra.xor_words(expected, spec.other)
         for start in range(0, length, self._size):
             written = core.memory.content(self._call.data, start, min(self._size, length - start))
@@ -70,7 +75,7 @@ class Results:
     def check_chain(self, core: Core, length: int) -> None:
         """The IV or the counter, after a whole message."""
         call = self._call
-        if call.function in MODES and call.chain.writable:
+        if call.export.is_block_mode and call.chain.writable:
             left = core.memory.content(call.chain, 0, self._size)
             if length:
                 ready = self._block_reading(core, (length - 1) // self._size).forms(left) == self._next_chain()
@@ -89,29 +94,29 @@ class Results:
         return {bit: places[form] for bit, form in zip(cheap, reading.forms(cheap), strict=True) if form in places}
 
     def _next_chain(self) -> Word:
-        return self._spec.counter_after() if self._call.function == "ctr" else self._spec.sealed
+        return self._spec.counter_after() if self._call.export is CTR else self._spec.sealed
 
     def _block_reading(self, core: Core, number: int) -> Reading:
         call, size = self._call, self._size
         previous: Word = ()
-        if call.function in MODES and (number == 0 or call.function == "ctr"):
+        if call.export.is_block_mode and (number == 0 or call.export is CTR):
             previous = call.initial(call.chain, 0, size)
-        elif call.function == "cbc_encrypt":
+        elif call.export is CBC_ENCRYPT:
             previous = core.memory.content(call.data, (number - 1) * size, size)
-        elif call.function == "cbc_decrypt":
+        elif call.export is CBC_DECRYPT:
             previous = call.initial(call.data, (number - 1) * size, size)
         return self._reading(number, previous)
 
     def _change_variables(self, number: int, previous: Word) -> Reading:
         spec, call, reading = self._spec, self._call, Reading(self._call.circuit, self._spec.algebra)
         reading.suppose(*self._keys)
-        if call.function == "ctr":
+        if call.export is CTR:
             reading.suppose(previous, spec.counter_before(number))
             given = spec.other
         else:
             reading.suppose(previous, spec.other[: len(previous)])
-            given = spec.sealed if call.function.endswith("decrypt") else spec.block
-        if call.function == "cbc_encrypt":
+            given = spec.sealed if call.export.decrypts else spec.block
+        if call.export is CBC_ENCRYPT:
             given = spec.algebra.xor_words(given, reading.forms(previous))
         reading.suppose(call.initial(call.data, number * self._size, self._size), given)
         return reading

@@ -7,30 +7,35 @@ stand in.
 
 from __future__ import annotations
 
-from lwcc.compiler.job import DECRYPTING, Job
+from lwcc.compiler.ir.exports import (
+    EXPORTS,
+    INVERT_KEYS,
+    KEY_SCHEDULE,
+)
+from lwcc.compiler.job import Job
 from lwcc.proof.program import Program
 
-KEY_WRITERS = ("key_schedule", "invert_keys")
+_WRITERS = (KEY_SCHEDULE.name, INVERT_KEYS.name)  # in the order in which they are called
 
 
 def key_writers(program: Program, function: str) -> tuple[int, list[str]]:
     """The layout in which `keys` starts, unless `key_schedule` fills it; and the functions to call first."""
-    decrypts = function in DECRYPTING and function != "invert_keys"
+    decrypts = EXPORTS[function].decrypts and not EXPORTS[function].writes_keys
     if decrypts and "invert_keys" not in program.job.symbols:
         return 1, []
-    earlier = KEY_WRITERS[: 0 if function == "key_schedule" else 1 + decrypts]
+    earlier = _WRITERS[: 0 if function == "key_schedule" else 1 + decrypts]
     return 0, list(filter(program.defines, earlier))
 
 
 def is_read(job: Job, writer: str) -> bool:
     """Whether a function of the file enciphers with the round keys that this one leaves."""
-    readers = [name for name in job.symbols if name not in KEY_WRITERS]
-    if writer in job.symbols and "invert_keys" in job.symbols and any(name in DECRYPTING for name in readers):
+    readers = [name for name in job.symbols if not EXPORTS[name].writes_keys]
+    if writer in job.symbols and "invert_keys" in job.symbols and any(EXPORTS[name].decrypts for name in readers):
         return True
-    return writer == "key_schedule" and any(name not in DECRYPTING for name in readers)
+    return writer == "key_schedule" and any(not EXPORTS[name].decrypts for name in readers)
 
 
 def needs_layouts(job: Job) -> bool:
     if "key_schedule" not in job.symbols or (job.decrypts and "invert_keys" not in job.symbols):
         return True
-    return not all(is_read(job, writer) for writer in KEY_WRITERS if writer in job.symbols)
+    return not all(is_read(job, writer) for writer in _WRITERS if writer in job.symbols)

@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lwcc import Options
-from lwcc.compiler.job import DECRYPTING, FUNCTIONS
+from lwcc.compiler.ir.exports import (
+    EXPORTS,
+)
 from lwcc.dsl import fields
 from lwcc.dsl.load import load
-from lwcc.output.options import GOALS, KEY_WRITERS
+from lwcc.output.options import FUNCTIONS, GOALS
 
 ARCHITECTURES = ("avr", "msp430", "armv7m")
 BACK_ENDS = (*[(arch, lang) for arch in ARCHITECTURES for lang in ("asm", "asm", "c")], ("portable", "c"))
@@ -53,7 +55,7 @@ def random_options(seed, spec, **fixed):
     possible = [
         name
         for name in FUNCTIONS
-        if (spec.invertible or name not in DECRYPTING) and not (in_flash and name in KEY_WRITERS)
+        if (spec.invertible or not EXPORTS[name].decrypts) and not (in_flash and EXPORTS[name].writes_keys)
     ]
     size = spec.block_bits // 8
     length = dice.choice([None, None, None, 1, size - 1, size, size + 1, 2 * size, 3 * size, 4 * size, 5 * size - 1])

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from lwcc.backends.c import clearing
 from lwcc.backends.c.dialects import Dialect
 from lwcc.backends.c.helpers import braced
+from lwcc.compiler.ir.exports import (
+    EXPORTS,
+)
 from lwcc.compiler.ir.limbs.form import Function, steps
 from lwcc.compiler.ir.mode import entry as roles
 from lwcc.compiler.ir.mode.entry import Entry
@@ -17,10 +20,6 @@ _DECLARATIONS = {
     roles.OUTPUT_LENGTH: "unsigned long long *{}",
     roles.TEXT_LEFT: "unsigned long long {}",
     roles.AD_LEFT: "unsigned long long {}",
-}
-_NAMES = {
-    "aead_encrypt": ("c", "clen", "m", "mlen", "ad", "adlen", "nsec", "npub", "k"),
-    "aead_decrypt": ("m", "mlen", "nsec", "c", "clen", "ad", "adlen", "npub", "k"),
 }
 
 
@@ -45,7 +44,7 @@ class CEntry:
     def definition(self, depth: int | None) -> str:
         """It clears its frame and `depth` bytes of stack below it, unless that is None."""
         entry, function, bits = self.entry, self.function, self.dialect.bits
-        names = dict(zip(function.parameters, _NAMES[function.name], strict=True))
+        names = dict(zip(function.parameters, EXPORTS[function.name].parameters, strict=True))
         declarations = _DECLARATIONS | {roles.UNUSED: "unsigned char *{}"} if entry.decrypts else _DECLARATIONS
         parameters = [declarations.get(role, "const unsigned char *{}").format(name) for role, name in names.items()]
         given, result = names[roles.TEXT_LEFT], names[roles.OUTPUT_LENGTH]

@@ -5,8 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from lwcc.compiler.ir.exports import (
+    EXPORTS,
+    OF_BLOCK_CIPHERS,
+    Operation,
+)
 from lwcc.compiler.ir.limbs.form import Cursor, Function, Kind, Space, steps
-from lwcc.compiler.job import FUNCTIONS
 
 BYTES, CONSTANT_BYTES, LENGTH = "uint8_t *", "const uint8_t *", "size_t "
 
@@ -38,7 +42,7 @@ def signatures(functions: Mapping[str, Function], prefix: str) -> dict[str, Sign
 
 
 def _signature(function: Function, called: Mapping[str, Signature], prefix: str) -> Signature:
-    in_header = function.exported and function.name in FUNCTIONS
+    in_header = function.exported and EXPORTS.get(function.name) in OF_BLOCK_CIPHERS
     declared = _declared(function, prefix) if in_header else ()
     written = _written(function, called)
     written.update(cursor for cursor, spelled in zip(function.parameters, declared, strict=False) if spelled == BYTES)
@@ -54,10 +58,11 @@ def _signature(function: Function, called: Mapping[str, Signature], prefix: str)
 
 
 def _declared(function: Function, prefix: str) -> tuple[str, ...]:
-    keys = f"{prefix}_{'decrypt_' * function.name.endswith('decrypt')}keys *"
-    if function.name in ("key_schedule", "invert_keys"):
-        return (keys, CONSTANT_BYTES)[: len(function.parameters)]
-    fixed_cbc = function.name.startswith("cbc") and len(function.parameters) == 3
+    export = EXPORTS[function.name]
+    if export.writes_keys:
+        return (f"{prefix}_keys *", CONSTANT_BYTES)[: len(function.parameters)]
+    keys = f"{prefix}_decrypt_keys *" if export.decrypts else f"{prefix}_keys *"
+    fixed_cbc = export.operation is Operation.CBC and len(function.parameters) == 3
     return (BYTES, f"const {keys}", CONSTANT_BYTES if fixed_cbc else BYTES, LENGTH)[: len(function.parameters)]
 
 

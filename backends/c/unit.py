@@ -14,6 +14,11 @@ from lwcc.backends.c.lowering import Lowering
 from lwcc.backends.c.signatures import signatures
 from lwcc.backends.c.tables import find_tables
 from lwcc.compiler.ir.calls import Buffer, Run
+from lwcc.compiler.ir.exports import (
+    DECRYPT,
+    ENCRYPT,
+    EXPORTS,
+)
 from lwcc.compiler.ir.limbs.form import Function, Kind, Space, steps, tables
 from lwcc.compiler.ir.machine.listing import comment
 from lwcc.compiler.ir.machine.padding import Padding
@@ -21,7 +26,6 @@ from lwcc.compiler.target import Routine
 
 _PREFIX = "\0"  # stands for that of the header's types, so that the code is printed only once
 _NOT_WORTH_TWO = 1.25  # one depth serves for both if they are this close
-_BLOCK_FUNCTIONS = ("encrypt", "decrypt")
 
 
 class CUnit:
@@ -103,7 +107,7 @@ class CUnit:
 
 def _is_for_a_block(function: Function) -> bool:
     """Such a call is the shortest, so that clearing too much would cost it the most."""
-    return function.name in _BLOCK_FUNCTIONS
+    return EXPORTS.get(function.name) in (ENCRYPT, DECRYPT)
 
 
 def _callees(function: Function) -> set[str]:

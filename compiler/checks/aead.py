@@ -6,6 +6,9 @@ import random
 
 from lwcc.compiler.checks.block import check_wiped, expect, failure
 from lwcc.compiler.ir.calls import Buffer, Fault, Run
+from lwcc.compiler.ir.exports import (
+    EXPORTS,
+)
 from lwcc.compiler.ir.mode import entry
 from lwcc.compiler.ir.mode.evaluate import Memory
 from lwcc.compiler.ir.mode.form import Message, Mode
@@ -32,7 +35,7 @@ def _runs(job: Job, mode: Mode, unit: Unit, name: str) -> tuple[list[Run], Run]:
     runs = [third.call(*lengths) for lengths in covering_lengths(mode)]
     short = TYPICAL_AD_BYTES + 1, min(take.size for take in takes(mode.body, Message.TEXT)) + 1
     alike = [first.call(*short), second.call(*short)]
-    if name == "aead_decrypt":
+    if EXPORTS[name].decrypts:
         forged = [trial.call(*short, wrong_bit=bit) for trial, bit in ((first, 0), (second, len(mode.tag) - 1))]
         expect(len({run.cycles for run in alike + forged}) == 1, "its cycles depend on the tag")
         alike += forged
@@ -58,7 +61,7 @@ class _Trial:
         if wrong_bit is not None:
             sealed[text_bytes + wrong_bit // 8] ^= 1 << wrong_bit % 8
             plain = bytes(text_bytes)
-        given, wanted = (bytes(sealed), plain) if self.name == "aead_decrypt" else (plain, bytes(sealed))
+        given, wanted = (bytes(sealed), plain) if EXPORTS[self.name].decrypts else (plain, bytes(sealed))
         self.in_place = self.seed == 2 and not self.in_place
         if self.in_place:
             source = self._buffer(given + self.dice.randbytes(max(0, len(wanted) - len(given))))

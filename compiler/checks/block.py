@@ -11,10 +11,14 @@ from functools import lru_cache
 
 from lwcc.compiler.errors import CheckError
 from lwcc.compiler.ir.calls import Buffer, Fault, Run
+from lwcc.compiler.ir.exports import (
+    EXPORTS,
+    Operation,
+)
 from lwcc.compiler.ir.graph.evaluate import run
 from lwcc.compiler.ir.limbs.form import Space
 from lwcc.compiler.ir.machine.executor import STACK
-from lwcc.compiler.job import DECRYPTING, Figures, Job
+from lwcc.compiler.job import Figures, Job
 from lwcc.compiler.modes.block import message_bytes
 from lwcc.compiler.search.plan import Plan
 from lwcc.compiler.target import Unit
@@ -48,7 +52,7 @@ def check_ram(job: Job, keys_bytes: int, unit: Unit, functions: Mapping[str, Fig
 
 def _figures(job: Job, name: str, trials: Sequence[_Trial]) -> Figures:
     """The last trial has its buffers misaligned, where the options allow that."""
-    size, variable = job.block_bytes, job.length is None and name in ("cbc_encrypt", "cbc_decrypt", "ctr")
+    size, variable = job.block_bytes, job.length is None and EXPORTS[name].is_block_mode
     length = 3 * size if variable else message_bytes(job, name)
     runs = [trial.call(name, length) for trial in (trials[:2] if job.aligned else trials)]
     if runs[0].cycles != runs[1].cycles:
@@ -95,23 +99,23 @@ class _Trial:
 
     def call(self, name: str, length: int) -> Run:
         self.message += self.dice.randbytes(max(0, length - len(self.message)))
-        plain, size = self.message[:length], self.job.block_bytes
-        if name in ("key_schedule", "invert_keys"):
+        export, plain, size = EXPORTS[name], self.message[:length], self.job.block_bytes
+        if export.writes_keys:
             return self._make_keys(name)
-        if name in ("encrypt", "decrypt"):
-            before, after = (plain, self.encrypt(plain))[:: 1 if name == "encrypt" else -1]
+        if export.operation is Operation.BLOCK:
+            before, after = (self.encrypt(plain), plain) if export.decrypts else (plain, self.encrypt(plain))
             block = self._buffer(before)
             done = self.unit.call(self.job.symbols[name], [block, self._keys(name)])
             expect(block.content == after, "the block is wrong")
             return done
         status = None
-        if name == "ctr":
+        if export.operation is Operation.CTR:
             sealed, following = self._ctr(plain)
         else:
             sealed, following = (plain, self.start) if length % size else self._cbc(plain)
             status = None if self.job.length is not None else -1 if length % size else 0
-        constant = name != "ctr" and self.job.length is not None
-        before, after = (sealed, plain) if name == "cbc_decrypt" else (plain, sealed)
+        constant = export.operation is Operation.CBC and self.job.length is not None
+        before, after = (sealed, plain) if export.decrypts else (plain, sealed)
         data, state = self._buffer(before), self._buffer(self.start, writable=not constant)
         done = self.unit.call(
             self.job.symbols[name], [data, self._keys(name), state, *[length] * (self.job.length is None)]
@@ -122,7 +126,7 @@ class _Trial:
         return done
 
     def _make_keys(self, name: str) -> Run:
-        size, inverting = self.plan.keys_bytes, name == "invert_keys"
+        size, inverting = self.plan.keys_bytes, EXPORTS[name].decrypts
         keys = Buffer(bytearray(self.tables[0] if inverting else self.dice.randbytes(size)))
         done = self.unit.call(self.job.symbols[name], [keys] if inverting else [keys, self._buffer(self.key, False)])
         matters = (self.plan.decryption_keys if inverting else self.plan.encryption_keys).defined(size)
@@ -150,7 +154,7 @@ class _Trial:
 
     def _keys(self, name: str) -> Buffer:
         space = Space.FLASH if self.job.keys_in_flash else Space.RAM
-        return Buffer(bytearray(self.tables[name in DECRYPTING]), space, writable=False)
+        return Buffer(bytearray(self.tables[EXPORTS[name].decrypts]), space, writable=False)
 
     def _buffer(self, content: bytes, writable: bool = True) -> Buffer:
         misalignment = 0 if self.job.aligned or self.seed < 2 else self.dice.choice((1, 3))

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from lwcc.compiler import work
+from lwcc.compiler.ir.exports import (
+    AEAD_DECRYPT,
+    EXPORTS,
+)
 from lwcc.compiler.ir.graph.evaluate import WORK_PER_BULK
 from lwcc.compiler.ir.graph.form import bulk_of
 from lwcc.compiler.ir.mode.form import Apply, Compute, Message, executed
-from lwcc.compiler.job import KEY_FUNCTIONS, TYPICAL_AD_BYTES, TYPICAL_MESSAGE_BYTES, Job
+from lwcc.compiler.job import TYPICAL_AD_BYTES, TYPICAL_MESSAGE_BYTES, Job
 from lwcc.compiler.modes.aead.lengths import covering_lengths
 from lwcc.compiler.modes.block import block_count
 from lwcc.compiler.search.aead import Built
@@ -20,15 +24,15 @@ _SHORT_RUNS = 4  # of a mode, beside those that cover it and those with a wrong 
 
 
 def spend_on_check(job: Job, target: Target, outcome: Outcome) -> None:
-    blocks = max((block_count(job, name) for name in job.symbols if name not in KEY_FUNCTIONS), default=1)
-    takes_length = job.length is None and not job.symbols.keys() <= {*KEY_FUNCTIONS, "encrypt", "decrypt"}
+    blocks = max((block_count(job, name) for name in job.symbols if not EXPORTS[name].writes_keys), default=1)
+    takes_length = job.length is None and any(EXPORTS[name].is_block_mode for name in job.symbols)
     runs = max(_TRIALS, 1 + _BLOCKS_OF_ODD_LENGTHS / blocks * takes_length)
     _spend(target, runs * outcome.totals.cycles, runs * blocks * job.graph.bulk)
 
 
 def spend_on_mode_check(job: Job, target: Target, built: Built) -> None:
     assert job.mode is not None
-    body, forgeries = job.mode.body, len(job.mode.tag) // 8 * ("aead_decrypt" in job.symbols)
+    body, forgeries = job.mode.body, len(job.mode.tag) // 8 if AEAD_DECRYPT.name in job.symbols else 0
     lengths = [*covering_lengths(job.mode), (TYPICAL_AD_BYTES, TYPICAL_MESSAGE_BYTES)]
     lengths += [(TYPICAL_AD_BYTES + 1, 1)] * _SHORT_RUNS
     cycles = bulk = 0.0

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from lwcc.compiler.errors import CheckError, LimitError
 from lwcc.compiler.ir.calls import Fault
 from lwcc.compiler.ir.mode import entry
-from lwcc.compiler.job import AEAD_FUNCTIONS, Progress
+from lwcc.compiler.job import Progress
 from lwcc.compiler.target import Device
 from lwcc.harness.aead.code import Code, Sizes, Vector
 from lwcc.harness.aead.lengths import TYPICAL, Lengths
@@ -16,6 +16,7 @@ from lwcc.harness.measurement import CallCost, LengthCost, Measurement
 from lwcc.harness.platforms.image import Image
 from lwcc.harness.platforms.machine import MAX_CYCLES, Call, OutOfHeap, OutOfRam, StackOverflow, room_for
 from lwcc.harness.program import Chip, Chips
+from lwcc.output.options import AEAD_FUNCTIONS
 
 ENCRYPT, DECRYPT = AEAD_FUNCTIONS
 CALLER_RAM = 96  # the most that a relay or a monitor takes to pass the arguments

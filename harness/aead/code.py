@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from lwcc.compiler.ir.mode import entry
-from lwcc.compiler.job import AEAD_FUNCTIONS, Figures
+from lwcc.compiler.job import Figures
 from lwcc.harness.program import WORD, Program
+from lwcc.output.options import AEAD_FUNCTIONS
 
 NIST_SYMBOLS = {name: f"crypto_{name}" for name in AEAD_FUNCTIONS}
 

@@ -9,14 +9,18 @@ from typing import Any
 
 from lwcc.backends.registry import ARCHITECTURES, PORTABLE, find_device, is_bundled
 from lwcc.compiler.errors import InputError
-from lwcc.compiler.job import AEAD_FUNCTIONS, DECRYPTING, FUNCTIONS, Goal
+from lwcc.compiler.ir.exports import (
+    EXPORTS,
+    OF_AEAD,
+    OF_BLOCK_CIPHERS,
+)
+from lwcc.compiler.job import Goal
 from lwcc.compiler.target import Device
 
 LANGUAGES = ("asm", "c")
 GOALS = tuple(goal.value for goal in Goal)
 KEY_PLACES = ("ram", "flash")
-MODES = ("cbc_encrypt", "cbc_decrypt", "ctr")
-KEY_WRITERS = ("key_schedule", "invert_keys")
+FUNCTIONS, AEAD_FUNCTIONS = (tuple(each.name for each in group) for group in (OF_BLOCK_CIPHERS, OF_AEAD))
 SCENARIOS: dict[str, dict[str, Any]] = {
     "block": {"emit": ("key_schedule", "encrypt", "invert_keys", "decrypt"), "aligned": True},
     "cbc": {"emit": ("key_schedule", "invert_keys", "cbc_encrypt", "cbc_decrypt"), "length": 128, "aligned": True},
@@ -78,7 +82,7 @@ def settle(options: Options, is_aead: bool = False) -> Options:
             hint="use --lang asm on a device that has it, or leave --wipe out",
         )
     keys_in = options.keys_in or "ram"
-    possible = [name for name in _offered(is_aead) if keys_in == "ram" or name not in KEY_WRITERS]
+    possible = [name for name in _offered(is_aead) if keys_in == "ram" or not EXPORTS[name].writes_keys]
     emit = tuple(options.emit or possible)
     if impossible := [name for name in emit if name not in possible]:
         raise InputError(
@@ -95,7 +99,7 @@ def settle(options: Options, is_aead: bool = False) -> Options:
         reserve=tuple(name for name in device.reserved if name not in part.reserved) or None,
         lang=options.lang or ("c" if device.arch == PORTABLE else "asm"),
         emit=emit,
-        length=options.length if set(emit) & set(MODES) else None,
+        length=options.length if any(EXPORTS[name].is_block_mode for name in emit) else None,
         keys_in=None if is_aead else keys_in,
         effort=None if options.effort in (None, 1) else float(options.effort or 1),
     )
@@ -176,7 +180,7 @@ def _functions(emit: Sequence[str]) -> tuple[str, ...]:
         raise InputError("--emit names no function", hint=f"choose from {', '.join(FUNCTIONS)}")
     for name in names:
         check_choice("emit", name, FUNCTIONS + AEAD_FUNCTIONS)
-    if "key_schedule" in names and not set(names).isdisjoint(DECRYPTING):
+    if "key_schedule" in names and any(EXPORTS[name].decrypts for name in names):
         names.append("invert_keys")  # nothing else turns what `key_schedule` writes into keys for decryption
     return tuple(name for name in FUNCTIONS + AEAD_FUNCTIONS if name in names)
 

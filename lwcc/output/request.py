@@ -9,11 +9,15 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from lwcc.compiler.errors import InputError
+from lwcc.compiler.ir.exports import (
+    CTR,
+    EXPORTS,
+)
 from lwcc.compiler.ir.graph.form import Graph
 from lwcc.compiler.ir.mode.form import Mode
 from lwcc.compiler.job import Goal, Job
 from lwcc.compiler.target import Device
-from lwcc.output.options import MODES, Options, check_number, device_of, settle, spellings
+from lwcc.output.options import Options, check_number, device_of, settle, spellings
 
 _PREFIX = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
 _HEADING_WIDTH = 96
@@ -87,7 +91,7 @@ def make_request(subject: Subject, options: Options) -> Request:
 
 def message_bytes(job: Job, mode: str) -> int | None:
     """The fixed length of a mode's message, if it has one."""
-    if job.length is None or mode == "ctr":
+    if job.length is None or EXPORTS[mode] is CTR:
         return job.length
     return -(-job.length // job.block_bytes) * job.block_bytes
 
@@ -95,13 +99,13 @@ def message_bytes(job: Job, mode: str) -> int | None:
 def _symbol(job: Job, name: str) -> str:
     """Every option that changes what the caller must do shows in the name, so that a stale header fails to link."""
     parts = [job.prefix, f"crypto_{name}" if job.mode else name]
-    if name in MODES and job.length is not None:
+    if EXPORTS[name].is_block_mode and job.length is not None:
         parts.append(str(message_bytes(job, name)))
-    if name == "ctr" and job.counter_bits != 8 * job.block_bytes:
+    if EXPORTS[name] is CTR and job.counter_bits != 8 * job.block_bytes:
         parts.append(f"c{job.counter_bits}")
     if job.keys_in_flash:
         parts.append("flash")
-    if job.aligned and name != "invert_keys":  # which takes no buffer
+    if job.aligned and EXPORTS[name].parameters != ("keys",):  # round keys are always aligned
         parts.append("aligned")
     return "_".join(parts)
 

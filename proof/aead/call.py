@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from lwcc.compiler.ir.exports import (
+    EXPORTS,
+)
 from lwcc.compiler.job import Job
 from lwcc.proof.circuit import UNKNOWN
 from lwcc.proof.core import RETURNED, Core
@@ -13,12 +16,6 @@ from lwcc.proof.numbers import Number
 from lwcc.proof.program import Program
 
 LENGTH_BYTES = 8
-
-# As the header names them. The first two are what the function writes.
-_ARGUMENTS = {
-    "aead_encrypt": ("c", "clen", "m", "mlen", "ad", "adlen", "nsec", "npub", "k"),
-    "aead_decrypt": ("m", "mlen", "nsec", "c", "clen", "ad", "adlen", "npub", "k"),
-}
 
 
 def tag_bytes(job: Job) -> int:
@@ -31,7 +28,7 @@ class Arguments:
         """From the lengths of the associated data, the plaintext, and the ciphertext with its tag."""
         self._program, self._function, job = program, function, program.job
         assert job.mode is not None
-        self.output, self.output_length = _ARGUMENTS[function][:2]
+        self.output, self.output_length = EXPORTS[function].parameters[:2]
         self.input = "c" if self.output == "m" else "m"
         fixed = {self.output_length: LENGTH_BYTES, "npub": len(job.mode.nonce) // 8, "k": job.key_bytes}
         self.sizes = {"m": plain, "c": sealed, "ad": ad} | {name: Number(constant=size) for name, size in fixed.items()}
@@ -44,7 +41,7 @@ class Arguments:
 
     def enter(self, core: Core, buffers: Mapping[str, Region]) -> None:
         numbers, words = core.numbers, list[Word]()
-        for name in _ARGUMENTS[self._function]:
+        for name in EXPORTS[self._function].parameters:
             if name in buffers:
                 words.append(numbers.word(buffers[name].start))
             elif name == "nsec":

@@ -15,6 +15,9 @@ from collections.abc import Collection, Hashable
 from itertools import count
 from typing import NamedTuple
 
+from lwcc.compiler.ir.exports import (
+    EXPORTS,
+)
 from lwcc.proof.aead.bounds import BoundedMemory, Bounds, bounded_memory, signed
 from lwcc.proof.aead.call import Arguments, tag_bytes
 from lwcc.proof.aead.states import Place, State
@@ -56,7 +59,7 @@ def prove_conduct(program: Program, function: str, primitives: Collection[int]) 
     tag, top = tag_bytes(program.job), 1 << program.core.convention.address_bits
     ad, text = Number(((_AD, 1),)), Number(((_TEXT, 1),))
     cases = [(Arguments(program, function, ad, text, text.moved(tag)), range(top - tag))]
-    if function == "aead_decrypt":
+    if EXPORTS[function].decrypts:
         cases.append((Arguments(program, function, ad, Number(), text), range(tag)))
     for arguments, lengths in cases:
         bounds = Bounds({_AD: range(top), _TEXT: lengths})

@@ -8,6 +8,9 @@ from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
+from lwcc.compiler.ir.exports import (
+    EXPORTS,
+)
 from lwcc.compiler.ir.mode.evaluate import seal
 from lwcc.compiler.modes.aead.lengths import covering_lengths
 from lwcc.proof.aead.call import LENGTH_BYTES, Arguments, tag_bytes
@@ -39,7 +42,7 @@ def try_mode(program: Program, function: str, primitives: Collection[int]) -> Co
     assert program.job.mode is not None
     dice = random.Random(0)
     cases = [_case(program, function, *pair, dice) for pair in covering_lengths(program.job.mode)]
-    if function == "aead_decrypt":
+    if EXPORTS[function].decrypts:
         empty = [_case(program, function, 0, 0, dice) for _ in range(LANES)]
         cases += [empty[lane] for lane in refused(program, [case.inputs for case in empty], primitives)]
     return _first_fault(program, function, ([case] for case in cases))
@@ -51,7 +54,7 @@ def refute(program: Program, function: str, likely: Sequence[int]) -> Counterexa
     dice, lengths = random.Random(0), [(likely[0], likely[1])] if likely and max(likely) <= _LONGEST else []
     pairs = lengths + covering_lengths(program.job.mode)
     paths = ([_case(program, function, *pair, dice) for _ in range(2)] for pair in pairs)
-    forgeries = _forgeries(program, [*lengths, _FORGED_LENGTHS], dice) if function == "aead_decrypt" else ()
+    forgeries = _forgeries(program, [*lengths, _FORGED_LENGTHS], dice) if EXPORTS[function].decrypts else ()
     return _first_fault(program, function, chain(paths, forgeries))
 
 
@@ -74,7 +77,7 @@ def _case(program: Program, function: str, ad_bytes: int, text_bytes: int, dice:
     assert mode is not None
     key, nonce, ad, plain = map(dice.randbytes, (len(mode.key) // 8, len(mode.nonce) // 8, ad_bytes, text_bytes))
     texts = {"m": plain, "c": seal(mode, key, nonce, ad, plain)}
-    given, made = "mc" if function == "aead_encrypt" else "cm"
+    given, made = "cm" if EXPORTS[function].decrypts else "mc"
     outputs = {made: texts[made], f"{made}len": len(texts[made]).to_bytes(LENGTH_BYTES, "little")}
     return _Case({"k": key, "npub": nonce, "ad": ad, given: texts[given]}, outputs)
 

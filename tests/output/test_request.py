@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from lwcc import InputError, Options
-from lwcc.compiler.job import FUNCTIONS
 from lwcc.dsl.load import load
+from lwcc.output.options import FUNCTIONS
 from lwcc.output.request import make_request
 
 

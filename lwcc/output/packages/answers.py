@@ -5,13 +5,16 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import partial
 
+from lwcc.compiler.ir.exports import (
+    CTR,
+    EXPORTS,
+)
 from lwcc.compiler.ir.graph.evaluate import run
 from lwcc.compiler.ir.mode.evaluate import seal
 from lwcc.compiler.ir.mode.form import Mode
 from lwcc.compiler.job import Job
 from lwcc.compiler.modes.aead.lengths import covering_lengths
 from lwcc.output.modes import cbc_sealed, ctr_sealed
-from lwcc.output.options import MODES
 from lwcc.output.request import message_bytes
 
 _BLOCKS = 3  # of a message: an odd number, for code that takes two at once
@@ -46,16 +49,16 @@ def trials(job: Job, key: bytes, block: bytes) -> list[Trial]:
     """For each function that takes data."""
     encrypt, size = partial(run, job.graph, key), job.block_bytes
     found = [Trial("encrypt", block, encrypt(block)), Trial("decrypt", encrypt(block), block)]
-    for mode in (mode for mode in MODES if mode in job.symbols):
-        length = message_bytes(job, mode) or _BLOCKS * size - (mode == "ctr")
+    for mode in (name for name in job.symbols if EXPORTS[name].is_block_mode):
+        length = message_bytes(job, mode) or _BLOCKS * size - (EXPORTS[mode] is CTR)
         plain = counting(length, start=0x40)
-        if mode == "ctr":
+        if EXPORTS[mode] is CTR:
             counter = counting(size // 2).ljust(size - 1, b"\xff")[: size - 1] + b"\xfe"  # about to carry
             sealed, following = ctr_sealed(encrypt, plain, counter, job.counter_bits)
             found.append(Trial(mode, plain, sealed, counter, following))
         else:
             sealed = cbc_sealed(encrypt, plain, block)
-            before, after = (plain, sealed) if mode == "cbc_encrypt" else (sealed, plain)
+            before, after = (sealed, plain) if EXPORTS[mode].decrypts else (plain, sealed)
             found.append(Trial(mode, before, after, block, block if job.length else sealed[-size:]))
     return [trial for trial in found if trial.function in job.symbols]
 

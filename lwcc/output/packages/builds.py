@@ -11,7 +11,10 @@ from dataclasses import dataclass, field, replace
 
 from lwcc.backends.registry import PORTABLE, find_device
 from lwcc.compiler.errors import Diagnostic, InputError, LimitError
-from lwcc.compiler.job import KEY_FUNCTIONS, Generated, Progress
+from lwcc.compiler.ir.exports import (
+    EXPORTS,
+)
+from lwcc.compiler.job import Generated, Progress
 from lwcc.compiler.target import Device
 from lwcc.output.options import Options, device_of
 from lwcc.output.packages import guards
@@ -51,7 +54,7 @@ def make_builds(subject: Subject, options: Options, devices: Sequence[Device], p
     kinds: dict[Guard, list[Device]] = {}
     for device in devices:  # any bad option is refused before the work
         job = make_request(subject, replace(in_c if device.arch == PORTABLE else options, device=device)).job
-        if set(job.symbols) <= set(KEY_FUNCTIONS):
+        if all(EXPORTS[name].writes_keys for name in job.symbols):
             raise InputError("a package of round keys alone could not be used or tested", hint="add to --emit")
         kinds.setdefault(guards.guard(device, job, secret_tables=False), []).append(device)
     builds = [

@@ -7,10 +7,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from lwcc.backends.registry import target_for
+from lwcc.compiler.ir.exports import (
+    EXPORTS,
+    OF_BLOCK_CIPHERS,
+)
 from lwcc.compiler.ir.machine.listing import comment
 from lwcc.compiler.ir.mode.form import Mode
-from lwcc.compiler.job import DECRYPTING, FUNCTIONS, Job, Progress
+from lwcc.compiler.job import Job, Progress
 from lwcc.compiler.pipeline import round_keys
+from lwcc.output.options import FUNCTIONS
 from lwcc.output.packages import answers, header
 from lwcc.output.packages.builds import Build
 from lwcc.output.packages.guards import Guard, no_cache_macro
@@ -87,7 +92,7 @@ def _block_test(builds: Sequence[Build], key: bytes, block: bytes, progress: Pro
         "key": key,
         "trials": trials,
         "numbers": {name: number for number, name in enumerate((*FUNCTIONS, "stream"), start=1)},
-        "decrypting": DECRYPTING,
+        "decrypting": [each.name for each in OF_BLOCK_CIPHERS if each.decrypts],
         "known": _named(data),
         "tables": _test_tables(builds, [trial.function for trial in trials], key, progress),
     }
@@ -115,8 +120,8 @@ def _stream_symbols(job: Job) -> dict[str, str]:
 
 def _test_tables(builds: Sequence[Build], tried: Sequence[str], key: bytes, progress: Progress) -> dict[str, str]:
     """The initialisers of the round keys that the self-test has no function to make, by the name of their type."""
-    symbols, decrypts = builds[0].request.job.symbols, any(name in DECRYPTING for name in tried)
-    starts_from_keys = "invert_keys" in symbols or any(name not in DECRYPTING for name in tried)
+    symbols, decrypts = builds[0].request.job.symbols, any(EXPORTS[name].decrypts for name in tried)
+    starts_from_keys = "invert_keys" in symbols or any(not EXPORTS[name].decrypts for name in tried)
     needed = {
         "keys": starts_from_keys and "key_schedule" not in symbols,
         "decrypt_keys": decrypts and "invert_keys" not in symbols,
