@@ -1,10 +1,12 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-INSTALLED := $(VENV)/.installed
+# Editors and mypy can follow a strict editable install. It knows only the files that there were, so a new one renews it.
+EDITABLE := $(BIN)/pip install --quiet --config-settings editable_mode=strict --editable
+FILES := $(shell find lwcc analysis backends compiler dsl harness proof specs -type f ! -name '*.pyc' ! -name '*.so' | sort | cksum | tr -d ' ')
+INSTALLED := $(VENV)/.installed-$(FILES)
 DEV_INSTALLED := $(VENV)/.dev-installed
 CRATE := --manifest-path native/Cargo.toml
-SUBPACKAGES := backends compiler dsl harness specs
 DEBIAN_PACKAGES := gcc-avr avr-libc simavr libsimavr-dev libelf-dev clang-19 lld-19 mspdebug \
 	gcc-arm-none-eabi libnewlib-arm-none-eabi gcc-riscv64-unknown-elf chromium chromium-driver \
 	cmake g++ arduino-core-avr arduino-builder avrdude qemu-system-arm sigrok-cli
@@ -48,14 +50,11 @@ mutants: $(DEV_INSTALLED) toolchains
 	$(BIN)/python benchmarks/mutants.py $(ARGS)
 	$(BIN)/python benchmarks/tag_mutants.py
 
-# mypy cannot follow the editable install's mapping of folders, so it reads a tree of links with the installed layout.
 lint: $(DEV_INSTALLED) need-cargo
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	rm -rf build/typed/lwcc
-	mkdir -p build/typed/lwcc
-	for entry in lwcc/* $(SUBPACKAGES); do ln -s "../../../$$entry" build/typed/lwcc/; done
-	cd build/typed && ../../$(BIN)/mypy --config-file ../../pyproject.toml --strict -p lwcc
+	cd $(VENV) && bin/mypy --config-file ../pyproject.toml --strict -p lwcc
+	cd $(VENV) && bin/lint-imports --config ../pyproject.toml
 	cargo fmt $(CRATE) --check
 	PYO3_PYTHON="$(CURDIR)/$(BIN)/python" cargo clippy $(CRATE) --locked --all-targets --all-features -- -D warnings
 	cargo test $(CRATE) --locked
@@ -94,13 +93,14 @@ need-cargo:
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
 
-$(INSTALLED): pyproject.toml setup.py $(wildcard native/Cargo.* native/src/*.rs) | $(BIN)/pip
+$(INSTALLED): pyproject.toml setup.py $(wildcard native/Cargo.* native/src/*.rs native/src/*/*.rs) | $(BIN)/pip
 	$(check-cargo)
-	$(BIN)/pip install --quiet --editable .
+	$(EDITABLE) .
+	rm -f $(VENV)/.installed-*
 	touch $@
 
 $(DEV_INSTALLED): pyproject.toml | $(INSTALLED)
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(EDITABLE) '.[dev]'
 	touch $@
 
 include toolchains/msp430-gcc.mk

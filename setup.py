@@ -1,11 +1,23 @@
 """Install the top-level folders as sub-packages of `lwcc`. The rest of the configuration is in pyproject.toml."""
 
 from setuptools import find_namespace_packages, setup
+from setuptools.command.editable_wheel import editable_wheel
 
 PARTS = ("analysis", "backends", "compiler", "dsl", "harness", "proof", "specs")
 FOLDERS = {"lwcc": "lwcc"} | {f"lwcc.{name}": name for name in PARTS}
 
+
+class EditableWheel(editable_wheel):
+    """A strict editable install would lie in build/, where generated code goes, and be deleted with it."""
+
+    def finalize_options(self) -> None:
+        super().finalize_options()
+        if self.mode == "strict":
+            self.project_dir = ".venv"
+
+
 setup(
+    cmdclass={"editable_wheel": EditableWheel},
     package_dir=FOLDERS,
     packages=[
         *FOLDERS,

@@ -9,7 +9,6 @@ from lwcc.compiler.ir.exports import (
     EXPORTS,
 )
 from lwcc.compiler.job import Job
-from lwcc.proof.aead.lanes import LANES
 from lwcc.proof.failures import Forbidden, Unproved
 from lwcc.proof.program import Program
 from lwcc.proof.round_keys import needs_layouts
@@ -84,7 +83,7 @@ def only_tested(job: Job) -> dict[str, str]:
         "on one random input for each way through the mode"
     }
     if "aead_decrypt" in job.symbols:
-        found["computed_tag"] = f"decryption computes the spec's tag of an empty message, for {LANES} random keys"
+        found["computed_tag"] = "decryption computes the spec's tag of an empty message, for many random keys"
     return found
 
 

@@ -12,14 +12,14 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Protocol
 
-import lwcc
+from lwcc import output
 from lwcc.compiler.cache import ALL_SOURCES, source_digest
 from lwcc.compiler.errors import CheckError, InputError, LwccError
 from lwcc.compiler.job import Progress
 from lwcc.harness.results.records import Figures, Result, Topic
 
 _HARNESS = Path(__file__).resolve().parent.parent
-_PACKAGE = Path(lwcc.__file__).resolve().parent
+_PACKAGE = Path(output.__file__).resolve().parents[1]
 _ROUND_THE_COMPILER = (_HARNESS, _HARNESS.with_name("analysis"), _PACKAGE / "api", _PACKAGE / "output")
 _SOURCE_SUFFIXES = (".py", ".lark", ".j2", ".toml", ".c", ".cpp", ".h", ".S")
 
