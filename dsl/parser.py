@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import cache
+from importlib.util import cache_from_source
 from pathlib import Path
 from typing import cast
 
@@ -69,8 +70,15 @@ class _WholeWords(PostLex):
 
 @cache
 def _parser() -> Lark:
-    grammar = (Path(__file__).parent / "grammar" / "lwc.lark").read_text(encoding="utf-8")
-    return Lark(grammar, parser="lalr", start=["file", "setting"], propagate_positions=True, postlex=_WholeWords())
+    """Its tables take a tenth of a second to make, so they are kept beside this module's bytecode."""
+    return Lark(
+        (Path(__file__).parent / "grammar" / "lwc.lark").read_text(encoding="utf-8"),
+        parser="lalr",
+        start=["file", "setting"],
+        propagate_positions=True,
+        postlex=_WholeWords(),
+        cache=f"{cache_from_source(__file__)}.tables",
+    )
 
 
 def parse_file(source: Source) -> list[Declaration]:

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from operator import itemgetter
 
 from lwcc.compiler import work
 from lwcc.compiler.ir.graph.form import ONE, Graph, Node, Op, Table, Wires
 
 WORK_PER_BULK = 0.15
-_DIGITS = bytes.maketrans(b"\0\1", b"01")
-_BITS = bytes.maketrans(b"01", b"\0\1")
 
 
 def compute(op: Op, values: Sequence[int], width: int, table: Table | None, matrix: Sequence[int]) -> int:
@@ -43,31 +42,25 @@ def compute(op: Op, values: Sequence[int], width: int, table: Table | None, matr
 
 
 class Values:
-    """The value of each bit."""
+    """The value of each bit, as a binary digit: joining and slicing text is Python's quickest way to move bits."""
 
     def __init__(self, bit_count: int) -> None:
-        self._values = bytearray(bit_count)
-        self._values[ONE] = 1
+        self._digits = ["0"] * bit_count
+        self._digits[ONE] = "1"
 
     def read(self, wires: Wires) -> int:
-        if len(wires) == 1:  # a cipher on single bits has many thousands of these
-            return self._values[wires[0]]
-        return int(bytes(map(self._values.__getitem__, reversed(wires))).translate(_DIGITS) or b"0", 2)
+        return int("".join(itemgetter(*wires)(self._digits))[::-1], 2) if wires else 0
 
     def write(self, wires: Wires, value: int) -> None:
-        digits = f"{value:0{len(wires)}b}".encode()[::-1].translate(_BITS)
-        for bit, digit in zip(wires, digits, strict=False):
-            self._values[bit] = digit
+        for bit, digit in zip(wires, reversed(f"{value:0{len(wires)}b}"), strict=False):
+            self._digits[bit] = digit
 
     def evaluate(self, nodes: Iterable[Node]) -> None:
+        digits, read = self._digits, self.read
         for node in nodes:
-            width = len(node.bits)
-            value = compute(node.op, [self.read(wires) for wires in node.operands], width, node.table, node.matrix)
-            first = node.bits[0]
-            if width == 1:
-                self._values[first] = value
-            else:
-                self._values[first : first + width] = f"{value:0{width}b}".encode()[::-1].translate(_BITS)
+            first, width = node.bits[0], len(node.bits)
+            value = compute(node.op, list(map(read, node.operands)), width, node.table, node.matrix)
+            digits[first : first + width] = bin(value | 1 << width)[:2:-1]
 
 
 class Evaluation(Values):

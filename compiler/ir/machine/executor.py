@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from lwcc.compiler.ir.calls import Buffer, Fault
 from lwcc.compiler.ir.limbs.form import Space
@@ -140,33 +141,31 @@ class Program:
 
 def _action(instruction: Instruction, immediates: Sequence[int], unit_bits: int) -> Action:
     opcode, defs, uses = instruction.opcode, instruction.defs, instruction.uses
-    meaning, mask = opcode.meaning, (1 << unit_bits) - 1
     if any(defs[d] != uses[u] for d, u in opcode.ties) or any(
         unit not in allowed.units for unit, allowed in zip(defs + uses, opcode.defs + opcode.uses, strict=True)
     ):
         raise Fault(f"`{opcode.syntax}` cannot take the registers {defs} and {uses}")
+    widths = (tuple(allowed.width for allowed in operands) for operands in (opcode.defs, opcode.uses))
+    return _binder(*widths, len(immediates), unit_bits)(opcode.meaning, *defs, *uses, *immediates)
 
-    def general(cpu: Cpu) -> None:
-        units = cpu.units
-        values = [
-            units[unit] if allowed.width == 1 else units[unit] | units[unit + 1] << unit_bits
-            for unit, allowed in zip(uses, opcode.uses, strict=True)
-        ]
-        results = meaning(cpu, *values, *immediates)
-        if defs:
-            for unit, allowed, value in zip(defs, opcode.defs, results if len(defs) > 1 else (results,), strict=True):
-                units[unit] = value & mask
-                if allowed.width == 2:
-                    units[unit + 1] = value >> unit_bits & mask
 
-    # Nearly all the time goes to these two shapes.
-    def unary(cpu: Cpu) -> None:
-        cpu.units[defs[0]] = meaning(cpu, cpu.units[uses[0]], *immediates) & mask
-
-    def binary(cpu: Cpu) -> None:
-        units = cpu.units
-        units[defs[0]] = meaning(cpu, units[uses[0]], units[uses[1]], *immediates) & mask
-
-    if len(defs) == 1 and all(allowed.width == 1 for allowed in opcode.defs + opcode.uses):
-        return {1: unary, 2: binary}.get(len(uses), general)
-    return general
+@cache
+def _binder(defs: tuple[int, ...], uses: tuple[int, ...], immediates: int, bits: int) -> Callable[..., Action]:
+    """What makes the actions for operands of these widths. It is written out, since loops would take most of a run."""
+    d, u, i = (
+        [f"{kind}{n}" for n in range(count)]
+        for kind, count in zip("dui", (len(defs), len(uses), immediates), strict=True)
+    )
+    values = [
+        f"r[{name}] | r[{name} + 1] << {bits}" if width == 2 else f"r[{name}]"
+        for name, width in zip(u, uses, strict=True)
+    ]
+    lines = [f"{', '.join(f'v{name}' for name in d) or '_'} = meaning({', '.join(['cpu', *values, *i])})"]
+    for name, width in zip(d, defs, strict=True):
+        lines.append(f"r[{name}] = v{name} & {(1 << bits) - 1}")
+        if width == 2:
+            lines.append(f"r[{name} + 1] = v{name} >> {bits} & {(1 << bits) - 1}")
+    names: dict[str, Callable[..., Action]] = {}
+    head = f"def bind({', '.join(['meaning', *d, *u, *i])}):"
+    exec(f"{head}\n def act(cpu): r = cpu.units; {'; '.join(lines)}\n return act", names)
+    return names["bind"]
