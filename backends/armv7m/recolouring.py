@@ -3,225 +3,130 @@
 To give a web another register, the two registers are exchanged over its Kempe chain: the web, those of the other
 register that overlap it, those that overlap them, and so on. That always leaves a valid allocation, so the search need
 only count. It descends from the instructions that could be cheaper, and anneals short code if asked to be thorough.
+This file prices the instructions, and `native/src/recolour.rs` searches.
 """
 
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
-from itertools import combinations
-from math import exp
+from itertools import islice, product
+from math import exp, inf
+from typing import NamedTuple
 
+from lwcc.backends.armv7m import tuning
 from lwcc.backends.armv7m.frame import saving_cost
 from lwcc.backends.armv7m.narrowing import narrow
-from lwcc.backends.armv7m.webs import Web, find_webs
-from lwcc.backends.thumb import opcodes as op
-from lwcc.backends.thumb.opcodes import ANY, Form, Thumb, thumb
+from lwcc.backends.thumb.opcodes import ANY, CALLEE_SAVED, LR, PC, Form, Role, Thumb, thumb
+from lwcc.compiler import _native
 from lwcc.compiler.codegen.blocks import frequencies, map_blocks
 from lwcc.compiler.codegen.style import Rates
+from lwcc.compiler.codegen.webs import Web, find_webs, with_units
 from lwcc.compiler.ir.machine.form import Block, Instruction, Symbol, lines
 
-_FREE = -1
-_LONGEST_CHAIN, _WIDEST_CHAIN = 40, 1500  # in webs, and in points
-_QUICK_TRIES, _THOROUGH_TRIES = 300, 15_000
-_ANNEALING_MOVES_PER_LINE, _LONGEST_ANNEALED = 200, 300
-_EPSILON = 1e-6
 
-_Cost = Callable[[Sequence[int]], float]  # of one instruction, from the registers of its defs and uses
+class _Rule(NamedTuple):
+    """How the cost of an instruction depends on its registers."""
+
+    price: float  # unless it is free
+    tolerated: float = inf  # a cost above this is worked on even when the tries have run out
+    computes: bool = False  # so its result might take an operand's register
+    when_low: bool = False  # it is free on any low registers
+    sources: int = 0  # it is free on low ones if its result replaces one of so many uses
+    when_high: bool = False  # and then on any
+    listed: tuple[int, int] = (0, 0)  # the range of operands that should ascend
+    disorder: tuple[float, float] = (0, 0)  # its cost if they do not, and more for each inversion
+
+
+class _Terms(NamedTuple):
+    barred: list[int]
+    weights: list[int]  # by unit
+    savings: list[float]  # what it costs to write units, by the sum of their weights
+    seeks_low: bool
+    longest_chain: tuple[int, int] = tuning.LONGEST_CHAIN
 
 
 def recolour(
     body: Block, departures: Sequence[int], rates: Rates, thorough: bool, is_subroutine: bool, reserved: Collection[int]
 ) -> Block:
-    search = _Search(body, departures, rates, is_subroutine, reserved)
-    search.descend(_THOROUGH_TRIES if thorough else _QUICK_TRIES if rates.favours_size else 0)
-    if thorough and rates.favours_size and len(search.code) <= _LONGEST_ANNEALED:
-        search.anneal(min(_THOROUGH_TRIES, _ANNEALING_MOVES_PER_LINE * len(search.code)))
-        search.descend(_QUICK_TRIES)
-    renamed = iter(search.renamed())
-    return map_blocks(body, lambda code, _: filter(None, [next(renamed) for _ in code]), branches=True)
+    code = list(lines(body))
+    webs, operands = find_webs(code, departures, is_jump=lambda opcode: not opcode.reads_flags)
+    sites = []
+    for line, named, frequency in zip(code, operands, frequencies(code, body), strict=True):
+        if isinstance(line, Instruction):
+            if line.opcode.clobbers:
+                for web in named if thumb(line).role is Role.BRANCH else named[len(line.defs) :]:
+                    webs[web].is_pinned = True
+            if rule := _rule(line, frequency, rates.code_byte):
+                sites.append((named, rule))
+    barred = [*reserved, LR] if rates.size_first else [*reserved]
+    terms = _Terms(barred, *_savings(rates, is_subroutine), seeks_low=rates.favours_size)
+    tries = tuning.THOROUGH_TRIES if thorough else tuning.QUICK_TRIES if rates.favours_size else 0
+    stages: list[tuple[list[tuple[int, int, float]], int]] = [([], tries)]
+    if thorough and rates.favours_size and len(code) <= tuning.LONGEST_ANNEALED:
+        count = min(tuning.THOROUGH_TRIES, tuning.ANNEALING_MOVES_PER_LINE * len(code))
+        stages.append((_random_moves(webs, count, rates.code_byte), tuning.QUICK_TRIES))
+    units = _native.recolour(webs, sites, terms, stages)
+    renamed = (with_units(line, [units[web] for web in named]) for line, named in zip(code, operands, strict=True))
+    stream = (line for line in renamed if isinstance(line, Instruction))
+
+    def take(old: Sequence[Instruction], _: int) -> list[Instruction]:
+        return [new for new in islice(stream, len(old)) if not (new.opcode.is_copy and new.defs == new.uses)]
+
+    return map_blocks(body, take, branches=True)
+
+
+def _random_moves(webs: Sequence[Web], count: int, byte: float) -> list[tuple[int, int, float]]:
+    """Each is a web, a unit for it, and the cost that the move may add."""
+    dice, movable = random.Random(0), [number for number, web in enumerate(webs) if not web.is_pinned]
+    hot = byte * tuning.ANNEALING_TEMPERATURE
+    temperatures = (hot * exp(-tuning.ANNEALING_COOLING * done / count) for done in range(count if movable else 0))
+    return [(dice.choice(movable), dice.choice(ANY.units), each * dice.expovariate(1)) for each in temperatures]
+
+
+def _savings(rates: Rates, is_subroutine: bool) -> tuple[list[int], list[float]]:
+    if is_subroutine:  # each register that it takes is one less for its callers
+        return [int(unit in ANY.units) for unit in range(PC)], [rates.code_byte * count for count in range(PC)]
+    low, high = CALLEE_SAVED[:4], CALLEE_SAVED[4:]
+    weights = dict.fromkeys(low, 1) | dict.fromkeys(high, 5) | {LR: 25}
+    choices = product(((), (LR,)), range(5), range(5))
+    savings = [saving_cost((*low[:lows], *high[:highs], *link), rates) for link, highs, lows in choices]
+    return [weights.get(unit, 0) for unit in range(PC)], savings
+
+
+def _rule(instruction: Instruction, frequency: int, byte: float) -> _Rule | None:
+    """None where the registers make no difference."""
+    opcode, wide = thumb(instruction), 2 * byte
+    if opcode.is_copy:
+        return _Rule(frequency + wide, tolerated=0, computes=True, sources=1, when_high=True)
+    if opcode.form is not Form.LIST:
+        return _narrowing_rule(opcode, instruction.immediates, wide) if opcode.size == 4 else None
+    defs, uses = len(opcode.defs), len(opcode.uses)
+    first, end = (opcode.writeback + 1, defs + uses) if opcode.stores else (0, defs - opcode.writeback)
+    count = end - first
+    price = 0 if opcode.name.endswith("db") else wide
+    apart = opcode.writeback * (frequency + wide) + (3 * count - 2) * byte
+    disorder = (price, 0) if count == 2 else (apart, byte / 2)
+    return _Rule(price, tolerated=wide, when_low=True, listed=(first, end), disorder=disorder)
+
+
+@lru_cache(maxsize=1024)
+def _narrowing_rule(opcode: Thumb, immediates: tuple[int | Symbol, ...], wide: float) -> _Rule | None:
+    low, low_in_place, high_in_place = _short_forms(opcode, immediates)
+    computes, sources = bool(opcode.defs) and opcode.role is Role.COMPUTE, 2 if opcode.commutes else 1
+    if not (low or low_in_place or high_in_place):
+        return None
+    return _Rule(wide, inf, computes, low or high_in_place, sources, high_in_place)
 
 
 @lru_cache(maxsize=4096)
 def _short_forms(opcode: Thumb, immediates: tuple[int | Symbol, ...]) -> tuple[bool, ...]:
     """Whether it has a 16-bit form on any low registers, in place on a low one, and in place on a high one."""
+    defs, uses = len(opcode.defs), len(opcode.uses)
+    if defs > 1 or uses > 2:
+        return False, False, False
     if opcode.form is Form.LITERAL:
         return True, True, False
-    defs, uses = len(opcode.defs), len(opcode.uses)
     trials = ((0,) * defs, (1, 2)[:uses]), ((1,) * defs, (1, 2)[:uses]), ((8,) * defs, (8, 2)[:uses])
     return tuple(narrow(Instruction(opcode, *registers, immediates)).opcode.size < opcode.size for registers in trials)
-
-
-def _cost_of(instruction: Instruction, times: int, byte: float) -> _Cost | None:
-    """None where the registers make no difference."""
-    opcode, wide = thumb(instruction), 2 * byte
-    if opcode.is_copy:
-        return lambda units: 0 if units[0] == units[1] else times + wide
-    if opcode.form is Form.LIST:
-        return _list_cost(opcode, times, byte)
-    if opcode.size != 4 or len(opcode.defs) > 1 or len(opcode.uses) > 2:
-        return None
-    low, low_in_place, high_in_place = _short_forms(opcode, instruction.immediates)
-    sources = slice(1, 3 if opcode.commutes else 2)
-    if high_in_place:
-        return lambda units: 0 if max(units) < 8 or units[0] in units[sources] else wide
-    if low:
-        return lambda units: 0 if max(units) < 8 else wide
-    if low_in_place:
-        return lambda units: 0 if max(units) < 8 and units[0] in units[sources] else wide
-    return None
-
-
-def _listed(opcode: Thumb) -> slice:
-    return slice(opcode.writeback + 1, None) if opcode.stores else slice(len(opcode.defs) - opcode.writeback)
-
-
-def _list_cost(opcode: Thumb, times: int, byte: float) -> _Cost:
-    listed, can_be_short = _listed(opcode), not opcode.name.endswith("db")
-
-    def cost(units: Sequence[int]) -> float:
-        count, low = len(units[listed]), max(units) < 8
-        inversions = sum(a >= b for a, b in combinations(units[listed], 2))
-        if not inversions:
-            return 0 if low or not can_be_short else 2 * byte
-        if count == 2:
-            return 2 * byte * can_be_short
-        return opcode.writeback * (times + 2 * byte) + (3 * count - 2 + inversions / 2) * byte
-
-    return cost
-
-
-class _Search:
-    def __init__(
-        self, body: Block, departures: Sequence[int], rates: Rates, is_subroutine: bool, reserved: Collection[int]
-    ) -> None:
-        self.is_subroutine, self.reserved = is_subroutine, reserved
-        self.code = list(lines(body))
-        times = frequencies(self.code, body)
-        self.webs = webs = find_webs(self.code, departures)
-        self.rates, self.units = rates, dict(webs.units)
-        self.owners = {unit: [_FREE] * (2 * len(self.code) + 1) for unit in ANY.units}
-        self.populations = dict.fromkeys(ANY.units, 0)
-        for web in webs.units:
-            self._occupy(web, web)
-        self.cost_of: dict[int, _Cost] = {}
-        self.mentions: dict[Web, list[int]] = {web: [] for web in webs.units}
-        for at, line in enumerate(self.code):
-            if isinstance(line, Instruction) and (cost := _cost_of(line, times[at], rates.code_byte)):
-                self.cost_of[at] = cost
-                for web in webs.operands[at]:
-                    self.mentions[web].append(at)
-        self.costs = {at: self._cost(at) for at in self.cost_of}
-
-    def renamed(self) -> Iterator[Instruction | None]:
-        for line, webs in zip(self.code, self.webs.operands, strict=True):
-            if isinstance(line, Instruction):
-                units = tuple(self.units[web] for web in webs)
-                idle = line.opcode.is_copy and units[0] == units[1]
-                yield None if idle else line._replace(defs=units[: len(line.defs)], uses=units[len(line.defs) :])
-
-    def _cost(self, at: int) -> float:
-        return self.cost_of[at]([self.units[web] for web in self.webs.operands[at]])
-
-    def _occupy(self, web: Web, owner: Web) -> None:
-        unit = self.units[web]
-        self.populations[unit] += -1 if owner == _FREE else 1
-        for first, end in self.webs.stretches[web]:
-            self.owners[unit][first:end] = [owner] * (end - first)
-
-    def _chain(self, web: Web, both: int) -> list[Web] | None:
-        """`both` is the sum of the two registers."""
-        chain, seen, points = [web], {web, _FREE}, 0
-        for member in chain:
-            points += sum(end - first for first, end in self.webs.stretches[member])
-            if member in self.webs.pinned or len(chain) > _LONGEST_CHAIN or points > _WIDEST_CHAIN:
-                return None
-            others = self.owners[both - self.units[member]]
-            for first, end in self.webs.stretches[member]:
-                met = set(others[first:end]) - seen
-                seen |= met
-                chain += met
-        return chain
-
-    def _try(self, web: Web, unit: int, tolerance: float) -> float | None:
-        """Move the web if that adds less than the tolerance, and return what it added."""
-        units, old = self.units, self.units[web]
-        if unit in self.reserved or (unit == op.LR and self.rates.size_first):
-            return None
-        both = old + unit
-        chain = self._chain(web, both) if old != unit else None
-        if chain is None:
-            return None
-        leaving = 0
-        for member in chain:
-            leaving += 1 if units[member] == old else -1
-            units[member] = both - units[member]
-        costs = {at: self._cost(at) for at in {at for member in chain for at in self.mentions[member]}}
-        change = sum(cost - self.costs[at] for at, cost in costs.items())
-        if not self.populations[unit] or self.populations[old] == leaving or self.populations[unit] == -leaving:
-            after = self.populations | {old: self.populations[old] - leaving, unit: self.populations[unit] + leaving}
-            change += self._saving(after) - self._saving(self.populations)
-        for member in chain:
-            units[member] = both - units[member]
-        if change >= tolerance:
-            return None
-        self.costs.update(costs)
-        for member in chain:
-            self._occupy(member, _FREE)
-        for member in chain:
-            units[member] = both - units[member]
-            self._occupy(member, member)
-        return change
-
-    def _saving(self, populations: dict[int, int]) -> float:
-        if self.is_subroutine:  # each register that it takes is one less for its callers
-            return self.rates.code_byte * sum(count > 0 for count in populations.values())
-        return saving_cost([unit for unit, count in populations.items() if count], self.rates)
-
-    def _remedies(self, at: int) -> Iterator[tuple[Web, int]]:
-        line, webs, units = self.code[at], self.webs.operands[at], self.units
-        assert isinstance(line, Instruction)
-        if thumb(line).form is Form.LIST:
-            for a, b in combinations(webs[_listed(thumb(line))], 2):
-                if units[a] > units[b]:
-                    yield a, units[b]
-        elif line.defs and thumb(line).role is op.Role.COMPUTE:
-            for source in webs[1:]:
-                yield from ((webs[0], units[source]), (source, units[webs[0]]))
-        if self.rates.favours_size:
-            yield from ((web, unit) for web in webs for unit in op.LOW.units if units[web] >= 8)
-
-    def descend(self, tries: int) -> None:
-        """Lists and moves are always mended; other instructions only until the tries run out."""
-        improved = True
-        while improved:
-            improved = False
-            for at in self.cost_of:
-                if self.costs[at] and (tries > 0 or self._matters(at)):
-                    for web, unit in self._remedies(at):
-                        tries -= 1
-                        improved |= self._try(web, unit, -_EPSILON) is not None
-                        if not self.costs[at]:
-                            break
-
-    def _matters(self, at: int) -> bool:
-        line = self.code[at]
-        assert isinstance(line, Instruction)
-        return line.opcode.is_copy or (thumb(line).form is Form.LIST and self.costs[at] > 2 * self.rates.code_byte)
-
-    def anneal(self, moves: int) -> None:
-        dice, movable = random.Random(0), [web for web in self.units if web not in self.webs.pinned]
-        total, least, best = 0.0, 0.0, dict(self.units)
-        for done in range(moves if movable else 0):
-            temperature = self.rates.code_byte * 1.2 * exp(-2 * done / moves)
-            change = self._try(dice.choice(movable), dice.choice(ANY.units), temperature * dice.expovariate(1))
-            total += change or 0
-            if total < least - _EPSILON:
-                least, best = total, dict(self.units)
-        for web in movable:
-            self._occupy(web, _FREE)
-        self.units = best
-        for web in movable:
-            self._occupy(web, web)
-        self.costs = {at: self._cost(at) for at in self.cost_of}

@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from lwcc.compiler import tuning
 from lwcc.compiler.codegen.liveness import line_liveness, live_flags, on_units
 from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Opcode, Symbol, size
-
-_LONGEST = 200  # instructions
 
 
 class Linkage(NamedTuple):
@@ -93,7 +92,7 @@ def _repeats(code: Sequence[Line], linkage: Linkage) -> Iterator[tuple[int, list
         by_next: dict[int, list[int]] = {}
         for at in places:
             by_next.setdefault(tokens[at + length], []).append(at)
-        if length and (len(by_next) > 1 or length == _LONGEST):
+        if length and (len(by_next) > 1 or length == tuning.LONGEST_OUTLINED):
             yield length, places
-        if length < _LONGEST:
+        if length < tuning.LONGEST_OUTLINED:
             growing += [(length + 1, each) for each in by_next.values() if len(each) > 1]

@@ -12,9 +12,13 @@ mod cost;
 mod in_place;
 mod linear;
 #[cfg(feature = "python")]
+mod matching;
+#[cfg(feature = "python")]
 mod python;
 mod random;
+mod recolour;
 mod resubstitute;
 mod signal;
 #[cfg(test)]
 mod tests;
+mod webs;

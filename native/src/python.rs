@@ -90,6 +90,8 @@ fn check_matrix(rows: &[u128], inputs: usize) -> PyResult<()> {
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(anneal_circuit, module)?)?;
+    module.add_function(wrap_pyfunction!(crate::matching::match_registers, module)?)?;
+    module.add_function(wrap_pyfunction!(crate::recolour::recolour, module)?)?;
     module.add_function(wrap_pyfunction!(share_pairs, module)?)?;
     module.add_function(wrap_pyfunction!(eliminate, module)?)
 }
