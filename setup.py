@@ -1,6 +1,9 @@
 """Install the top-level folders as sub-packages of `lwcc`. The rest of the configuration is in pyproject.toml."""
 
+from pathlib import Path
+
 from setuptools import find_namespace_packages, setup
+from setuptools.command.build_ext import build_ext
 from setuptools.command.editable_wheel import editable_wheel
 
 PARTS = ("analysis", "backends", "compiler", "dsl", "harness", "proof", "specs")
@@ -16,8 +19,16 @@ class EditableWheel(editable_wheel):
             self.project_dir = ".venv"
 
 
+class BuildExt(build_ext):
+    """setuptools-rust does not tell a strict editable install of the module that it built."""
+
+    def get_output_mapping(self) -> dict[str, str]:
+        built = (path for path in Path("compiler").glob("_native.*") if path.suffix in (".so", ".pyd"))
+        return {str(Path(self.build_lib, "lwcc", path)): str(path) for path in built}
+
+
 setup(
-    cmdclass={"editable_wheel": EditableWheel},
+    cmdclass={"build_ext": BuildExt, "editable_wheel": EditableWheel},
     package_dir=FOLDERS,
     packages=[
         *FOLDERS,

@@ -19,7 +19,7 @@ class BundledInstance:
 
 
 def bundled_folder() -> Path:
-    return Path(lwcc.specs.__file__).parent
+    return Path(lwcc.specs.__file__).resolve().parent
 
 
 def bundled() -> list[BundledInstance]:

@@ -1,6 +1,7 @@
 """A compiler for lightweight ciphers. The names in `__all__` are the public API; docs/api.md describes them."""
 
 from importlib import import_module
+from pkgutil import extend_path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -44,6 +45,9 @@ __all__ = [
     "sbox",
     "verify",
 ]
+
+# In the root of a checkout, Python finds this folder before the installed package, which has the other parts.
+__path__ = extend_path(__path__, __name__)
 
 # Each name is imported on first use, so that `import lwcc` and `lwcc --help` cost next to nothing.
 _HOMES = {

@@ -56,8 +56,7 @@ _PARTS = {
     """,
 }
 # Those whose stack pointer has no high byte.
-SHORT_STACK_POINTER = ("attiny13", "attiny13a", "attiny2313", "attiny2313a", "attiny24", "attiny24a", "attiny25")
-SHORT_STACK_POINTER += ("attiny261", "attiny261a")
+SHORT_STACK_POINTER = tuple(f"attiny{n}" for n in ("13", "13a", "2313", "2313a", "24", "24a", "25", "261", "261a"))
 
 _UNSUITED = {
     "lacks `movw`": r"avr(1|2|3|31)|at90s\d+|at90c8534|at43usb\d+|at76c711|atmega103|attiny(11|12|15|22|26|28)",

@@ -44,7 +44,7 @@ _NEEDED_FOR_ASSEMBLY = ("mcu", "flash_bytes", "ram_bytes")
 
 
 def bundled_files() -> list[Path]:
-    return sorted(Path(__file__).parent.glob("*.toml"))
+    return sorted(Path(__file__).resolve().parent.glob("*.toml"))
 
 
 def read_device(path: Path, architectures: Mapping[str, Architecture]) -> Device:
