@@ -7,7 +7,7 @@ from dataclasses import astuple, dataclass
 from math import sqrt
 from pathlib import Path
 
-from lwcc.compiler import _native
+from lwcc.compiler import _native, tuning
 from lwcc.compiler.cache import remember
 from lwcc.compiler.circuits.circuit import Circuit, Gate, GateModel, GateOp, cost, registers_needed
 
@@ -17,7 +17,7 @@ _MOST_INPUTS = 8
 _MOST_GATES = 20_000
 _SPILL_INSTRUCTIONS = 4  # as in anneal.rs
 _OPS = tuple(GateOp)
-_SOURCES = (Path(__file__).parent, Path(_native.__file__))
+_SOURCES = (Path(__file__).parent, Path(_native.__file__), Path(tuning.__file__))
 
 
 @dataclass(frozen=True, slots=True)

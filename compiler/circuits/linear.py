@@ -6,13 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from lwcc.compiler import tuning
 from lwcc.compiler.circuits.circuit import Circuit, Gate, GateModel
 from lwcc.compiler.circuits.engine import Problem, eliminate, share_pairs
 from lwcc.compiler.circuits.truth import set_bits
 
-_WORK = 400_000_000  # per unit of effort
 _MOST_ROWS = 256  # of one block: keeps its circuit within the size that the annealer numbers
-_ROUND_SHARES = (1, 2, 4, 8)
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +35,7 @@ def synthesise_linear(matrix: Sequence[int], inputs: int, model: GateModel, effo
             spare = None if model.registers is None else max(0, model.registers - live)
             registers = None if spare is None else max(width + spare, len(block.rows))
             problem = Problem(GateModel(model.two_operand, slices=model.slices, registers=registers), xor_only=True)
-            budget = int(effort * _WORK) * weights[block.matrix] // max(1, sum(weights.values()))
+            budget = int(effort * tuning.MATRIX_WORK) * weights[block.matrix] // max(1, sum(weights.values()))
             solved[block.matrix] = _solve(block.matrix, width, problem, budget)
         circuit = solved[block.matrix]
         name = [*block.inputs, *range(inputs + len(gates), inputs + len(gates) + len(circuit.gates))]
@@ -80,7 +79,7 @@ def _search(matrix: tuple[int, ...], greedy: Circuit, problem: Problem, budget: 
     best = min(starts, key=problem.rank)
     unit = min(budget // 32, 2000 * size * size)
     idle = 0
-    for seed, share in enumerate(_ROUND_SHARES):
+    for seed, share in enumerate(tuning.MATRIX_COOLINGS):
         if idle == 2 or _is_optimal(best, matrix, problem):
             break
         cooled = [problem.anneal(start, share * unit, seed, len(best.gates))[0] for start in starts]

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import chain, count, cycle, islice
 
+from lwcc.compiler import tuning
 from lwcc.compiler.circuits.circuit import Circuit, simulate
 from lwcc.compiler.circuits.decompose import decompose
 from lwcc.compiler.circuits.engine import Problem
@@ -15,48 +16,36 @@ from lwcc.compiler.circuits.tower import Tower
 from lwcc.compiler.circuits.truth import all_rows, columns, variables
 from lwcc.compiler.ir.graph.form import Table
 
-# Work per unit of effort, by the number of inputs: a visit of a node takes longer where truth tables are longer.
-_WORK = {5: 260_000_000, 6: 240_000_000, 7: 170_000_000, 8: 100_000_000}
-_SMALL_WORK = 280_000_000
-
-# Work per cube of the number of gates: the least that makes a useful cooling, and the most for a unit of effort.
-_LEAST_WORK = 200
-_MOST_WORK = 100_000
-
-_MOST_ROUNDS = 8
-_REHEAT = 0.88
-_MOST_UNBOUNDED_INPUTS = 6
-_PROBES = 3
 _RESULTS = 4
 _THREADS = 2  # each runner has its own seed, so the result does not depend on them
 
 
 def synthesise_sbox(table: Table, problem: Problem, effort: float) -> list[Circuit]:
-    if table.inputs > _MOST_UNBOUNDED_INPUTS and problem.model.registers is None:
+    if table.inputs > tuning.MOST_UNBOUNDED_INPUTS and problem.model.registers is None:
         # Left alone, the search would save gates by keeping over a hundred values, which no machine can.
         problem = replace(problem, model=replace(problem.model, registers=table.inputs + table.outputs + 32))
     starts = _starts(table, problem, effort)
     if not problem.can_anneal(starts[0]):
         return starts[:1]
-    budget = int(effort * _WORK.get(table.inputs, _SMALL_WORK))
+    budget = int(effort * tuning.SBOX_WORK.get(table.inputs, tuning.SMALL_SBOX_WORK))
 
     # Short probes tell how large the result will be, which sets the temperature and the length of a cooling.
     found = []
-    for seed, start in enumerate(starts[:_PROBES]):
+    for seed, start in enumerate(starts[: tuning.PROBES]):
         size = len(start.gates)
         found += problem.anneal(start, min(budget // 32, 1000 * size * size), seed, size)
     best = min(found, key=problem.rank)
     size = max(1, len(best.gates))
-    budget = min(budget * 29 // 32, int(effort * _MOST_WORK * size**3))
+    budget = min(budget * 29 // 32, int(effort * tuning.MOST_COOLING * size**3))
 
     # A cooling soon settles on one structure and rarely leaves it. So many starts race: after each round the worse half
     # drops out, and the others are warmed again and cooled twice as slowly. A large circuit can afford only one runner.
     rounds = 1
-    while rounds < _MOST_ROUNDS and budget // ((rounds + 1) * 2**rounds) >= _LEAST_WORK * size**3:
+    while rounds < tuning.RACE_ROUNDS and budget // ((rounds + 1) * 2**rounds) >= tuning.LEAST_COOLING * size**3:
         rounds += 1
     runners = [best, *islice(cycle(starts), 2 ** (rounds - 1) - 1)]
-    seeds = count(_PROBES)
-    for heat in [1.0] + [_REHEAT] * (rounds - 1):
+    seeds = count(tuning.PROBES)
+    for heat in [1.0] + [tuning.REHEAT] * (rounds - 1):
         work = budget // rounds // len(runners)
         with ThreadPoolExecutor(_THREADS) as pool:
             races = [pool.submit(problem.anneal, runner, work, next(seeds), size, heat) for runner in runners]
@@ -79,7 +68,7 @@ def _starts(table: Table, problem: Problem, effort: float) -> list[Circuit]:
     inner_circuits: dict[Table, Circuit] = {}
     outputs = columns(table.entries, table.outputs)
     orders = 24 if table.inputs <= 6 else 8 if table.inputs <= 8 else 1
-    bounded = table.inputs > _MOST_UNBOUNDED_INPUTS
+    bounded = table.inputs > tuning.MOST_UNBOUNDED_INPUTS
     starts = [decompose(table.inputs, outputs, seed, bounded) for seed in range(orders)]
     if circuit := from_formula(table, inner_circuit):
         starts.append(circuit)

@@ -10,11 +10,8 @@ from lwcc.compiler.ir.graph.evaluate import compute
 from lwcc.compiler.ir.graph.form import ONE, Graph, Node, Op, Table
 
 _Gate = Callable[[int, int], int]
-_WIDEST_PRODUCT, _WIDEST_TABLE, _LARGEST_MATRIX = (
-    32,
-    8,
-    1 << 16,
-)  # beyond these, one input at a time is quicker than gates
+# Beyond these, one input at a time is quicker than gates.
+_WIDEST_PRODUCT, _WIDEST_TABLE, _LARGEST_MATRIX = 32, 8, 1 << 16
 # What one input at a time costs, in gates on one input among many.
 _COST_OF_CALL, _COST_OF_BIT = 32_000, 500
 

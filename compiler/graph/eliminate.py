@@ -14,13 +14,12 @@ from functools import cache, cached_property, reduce
 from itertools import chain, zip_longest
 from operator import xor
 
-from lwcc.compiler import work
+from lwcc.compiler import tuning, work
 from lwcc.compiler.graph.builder import Builder
 from lwcc.compiler.graph.undo import Read, Step, left_inverse, reduced_rows
 from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Node, Op, Wires
 
 AFFINE = (Op.XOR, Op.LINEAR)
-_MOST_TERMS = 8  # a sum of more words than this is left to the synthesis of matrices
 
 Place = tuple[int, int]  # a word's number, and a position in it
 Build = Callable[[Builder, Read], Wires]
@@ -119,7 +118,7 @@ class Elimination:
         uneven, narrowest = len({len(node.bits) for node in self._nodes if node.op is Op.XOR}) > 1, 1
         if uneven:
             narrowest = min(len(self._word_of.get(self._columns[i], ())) or 8 for i in _ones(self._atoms))
-        for node, word in [entry for entry in self.words if len(entry[1]) >= narrowest][:_MOST_TERMS]:
+        for node, word in [entry for entry in self.words if len(entry[1]) >= narrowest][: tuning.MOST_WORDS_IN_A_SUM]:
             sums = [self.sum_for(bit) for bit in word]
             if data := self._word_sums([s.data for s in sums], gaps=uneven or not self._relations):
                 return self._step(node, word, sums, data)
@@ -206,11 +205,13 @@ class Elimination:
                 return word
 
             return build
-        if longest > _MOST_TERMS:
+        if longest > tuning.MOST_WORDS_IN_A_SUM:
             return None
         words = layers()
         room = len(words) * len(rows)
-        if 0 < len(words) <= _MOST_TERMS and (room == terms or (gaps and (room <= 2 * terms or len(words) <= 2))):
+        if 0 < len(words) <= tuning.MOST_WORDS_IN_A_SUM and (
+            room == terms or (gaps and (room <= 2 * terms or len(words) <= 2))
+        ):
             return lambda builder, read: _xor_all(builder, list(map(read, words)))
         return None
 

@@ -9,10 +9,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
+from lwcc.compiler import tuning
 from lwcc.compiler.graph.stage import Rewriter, split_stages
 from lwcc.compiler.ir.graph.form import ONE, Bit, Graph, Node
-
-_CLEARLY_FEWER = 0.75
 
 
 def with_fewer_copies(graph: Graph) -> Graph:
@@ -21,7 +20,7 @@ def with_fewer_copies(graph: Graph) -> Graph:
     if any(len(node.operands) != 2 for node in data_nodes):
         return graph
     turned = _statements_reversed(graph, data_nodes)
-    if _copied_bits(graph, turned) >= _CLEARLY_FEWER * _copied_bits(graph, data_nodes):
+    if _copied_bits(graph, turned) >= tuning.CLEARLY_FEWER_COPIES * _copied_bits(graph, data_nodes):
         return graph
     return Rewriter(replace(graph, nodes=(*key_nodes, *turned))).run(lambda node, operands: None)
 

@@ -11,14 +11,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from graphlib import TopologicalSorter
 from heapq import heappop, heappush
 
-from lwcc.compiler import work
+from lwcc.compiler import tuning, work
 from lwcc.compiler.graph.builder import Builder
 from lwcc.compiler.graph.eliminate import AFFINE, Elimination, gates
 from lwcc.compiler.graph.undo import InvertTable, Rules, Step
 from lwcc.compiler.ir.graph.form import BITWISE, Bit, Node, Wires, bulk_of
-
-_FIRST_WINDOW = 16  # gates to eliminate over, for each given bit
-_LAST_WINDOW = 1 << 15  # gates in all
 
 
 class Plan:
@@ -34,7 +31,7 @@ class Plan:
         self.known = set(fixed)
         self.live = _live_bits(nodes, (*given, *wanted))
         self._fixed, self._missing = fixed, set(wanted) - fixed
-        self._first_window = _FIRST_WINDOW * len(given)
+        self._first_window = tuning.FIRST_ELIMINATION * len(given)
         self._rules = Rules(self.known, self.live, invert_table)
         self._touching: dict[Bit, list[int]] = {}
         for index, node in enumerate(nodes):
@@ -95,7 +92,7 @@ class Plan:
                     continue
                 window, is_cut = self._window(index, limit)
                 covered.update(window)
-                cut_short |= is_cut and limit < _LAST_WINDOW
+                cut_short |= is_cut and limit < tuning.LAST_ELIMINATION
                 nodes = [self.nodes[i] for i in window]
                 eliminations.append(Elimination(nodes, self.known, self._fixed, self._word_of))
                 if eliminations[-1].words:

@@ -12,16 +12,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from lwcc.compiler import work
+from lwcc.compiler import tuning, work
 from lwcc.compiler.graph.builder import Builder
 from lwcc.compiler.graph.stage import Rewriter
 from lwcc.compiler.ir.graph.form import ONE, ZERO, Graph, Node, Op, Table, Wires, constant
 
 WIDEST_CIRCUIT = 8
 _WIDEST_SMALL_CIRCUIT = 4
-_MOST_BITS_IN_CIRCUITS = 6 * 8 * 256  # of different tables that are not small
-_MOST_MULTIPLEXERS = 1500  # in a graph, before tables without structure are scanned
-_LIMBS_IN_A_ROW = 4
 
 
 def has_wide_tables(graph: Graph) -> bool:
@@ -68,23 +65,23 @@ def _uses(graph: Graph) -> Counter[Table]:
 
 def _too_many(graph: Graph) -> set[Table]:
     tables = {table for table in _uses(graph) if _WIDEST_SMALL_CIRCUIT < table.inputs <= WIDEST_CIRCUIT}
-    return tables if sum(table.outputs << table.inputs for table in tables) > _MOST_BITS_IN_CIRCUITS else set()
+    return tables if sum(table.outputs << table.inputs for table in tables) > tuning.MOST_BITS_IN_CIRCUITS else set()
 
 
 def _too_long(graph: Graph, limb_bits: int) -> set[Table]:
     uses = _uses(graph)
     words = {table: _grouped(table, _low_bits(table, limb_bits)) for table in uses if table.inputs > WIDEST_CIRCUIT}
     counts = {table: _multiplexers(each) for table, each in words.items()}
-    if sum(count * uses[table] for table, count in counts.items()) <= _MOST_MULTIPLEXERS:
+    if sum(count * uses[table] for table, count in counts.items()) <= tuning.MOST_MULTIPLEXERS:
         return set()
-    return {table for table, count in counts.items() if count > min(_MOST_MULTIPLEXERS, len(words[table]) // 3)}
+    return {table for table, count in counts.items() if count > min(tuning.MOST_MULTIPLEXERS, len(words[table]) // 3)}
 
 
 def _multiplexers(words: tuple[int, ...]) -> int:
     """How many choose among these; the count stops soon after it is too high."""
     work.spend(work.Stage.GRAPH, 4 * len(words))
     count, level = 0, {words}
-    while level and count <= _MOST_MULTIPLEXERS:
+    while level and count <= tuning.MOST_MULTIPLEXERS:
         parts = [(each[: len(each) // 2], _changes(each)) for each in level if len(set(each)) > 1]
         count += sum(any(changes) for _, changes in parts)
         level = {half for halves in parts for half in halves}
@@ -106,7 +103,7 @@ def _grouped(table: Table, low: int) -> tuple[int, ...]:
 
 
 def _in_rows(table: Table, limb_bits: int) -> Table:
-    low = min(table.inputs - 1, _low_bits(table, _LIMBS_IN_A_ROW * limb_bits))
+    low = min(table.inputs - 1, _low_bits(table, tuning.LIMBS_IN_A_SCANNED_ROW * limb_bits))
     return Table(table.inputs - low, table.outputs << low, _grouped(table, low), table.name, scanned=True)
 
 
