@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from pkgutil import resolve_name
 
 from lwcc.backends.armv6m.architecture import ARMV6M
 from lwcc.backends.armv7m.architecture import ARMV7M
@@ -66,9 +67,11 @@ def _named(name: str) -> Device:
 
 def target_for(device: Device, language: str = "asm", clears_stack: bool = True) -> Target:
     """`clears_stack` is for C. Assembly takes it from the job."""
-    assembly = ARCHITECTURES[device.arch].assembly
-    if language == "c" or assembly is None:
+    architecture = ARCHITECTURES[device.arch]
+    if language == "c" or architecture.assembly is None:
         from lwcc.backends.c.target import CTarget
 
         return CTarget(device, clears_stack)
-    return assembly(device)
+    timing = resolve_name(architecture.timings[device.timing or next(iter(architecture.timings))])(device)
+    target: Target = resolve_name(architecture.assembly)(device, timing, architecture.reserved_units(device))
+    return target

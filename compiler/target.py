@@ -130,6 +130,10 @@ class Target(Protocol):
         One named "tight" is tried only within a limit on code. Like "small", it may lose bytes when it is linked.
         """
 
+    @property
+    def passes(self) -> tuple[str, ...]:
+        """The names of those that `build`, `entry` and `link` may run, in order."""
+
     def price(self, step: Step) -> Price | None:
         """What a step usually adds to a loop, if its arguments are not needed again.
 

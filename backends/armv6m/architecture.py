@@ -2,26 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
-from lwcc.backends.armv7m.architecture import ARMV7M
-from lwcc.compiler.target import Device, Target
-
-
-def _assembly(device: Device) -> Target:
-    from lwcc.backends.armv6m.isa import Armv6m
-    from lwcc.backends.risc.target import RiscTarget
-
-    return RiscTarget(Armv6m(device))
-
+from lwcc.backends.devices.architecture import Architecture, numbered
+from lwcc.backends.thumb.cores import ALIASES, MCU_PREFIXES, contradiction
 
 # Six low registers are the fewest that all code can be allocated in.
-ARMV6M = replace(
-    ARMV7M,
+ARMV6M = Architecture(
     name="armv6m",
     default_device="cortex-m0plus",
-    assembly=_assembly,
-    timings=("cortex-m0plus",),
-    reservable={name: unit for name, unit in ARMV7M.reservable.items() if unit >= 6},
+    assembly="lwcc.backends.armv6m.target:Armv6mTarget",
+    timings={"cortex-m0plus": "lwcc.backends.armv6m.cortex_m0plus:timing"},
+    reservable=numbered(range(6, 12)),
+    aliases=ALIASES,
     most_reserved=6,
+    mcu_prefixes=MCU_PREFIXES,
+    contradiction=contradiction,
 )

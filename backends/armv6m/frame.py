@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 
 from lwcc.backends.armv6m import opcodes as op
-from lwcc.backends.risc.isa import Frame
+from lwcc.backends.risc.frame import Frame
 from lwcc.backends.thumb.opcodes import IP, LR
 from lwcc.compiler.ir.limbs.form import Function
 from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Symbol

@@ -14,7 +14,6 @@ from dataclasses import dataclass, field
 from lwcc.backends.armv6m import opcodes as op
 from lwcc.backends.armv6m.frame import reload, spill
 from lwcc.backends.armv6m.machine import FIRST_PLACE, GET, PUT
-from lwcc.backends.risc.isa import Placed
 from lwcc.backends.thumb.opcodes import IP
 from lwcc.compiler.codegen.blocks import frequencies
 from lwcc.compiler.codegen.callees import written_by
@@ -36,7 +35,7 @@ class _Tenant:
 
 def find_homes(
     body: Block, departures: Collection[int], prices: Mapping[int, float], rates: Rates, spare: Collection[int]
-) -> Placed:
+) -> tuple[list[Line], int]:
     """`prices` lists the high registers that may be used, cheapest first. `spare` are low ones that cost nothing."""
     code = list(lines(body))
     times, live = frequencies(code, body), line_liveness(code, mask_of(departures), on_operands).live_out
@@ -59,7 +58,7 @@ def find_homes(
         if tenant.setup:
             at, load = tenant.setup
             pieces[at][:0] = [load, Instruction(op.MOVE, (homes[tenant],), load.defs)]
-    return Placed([line for piece in pieces for line in piece], 4 * len(left))
+    return ([line for piece in pieces for line in piece], 4 * len(left))
 
 
 def _place(line: Line) -> int:

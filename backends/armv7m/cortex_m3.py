@@ -5,6 +5,7 @@ from __future__ import annotations
 from lwcc.backends.thumb.opcodes import SP, Role, thumb
 from lwcc.compiler.ir.machine.form import Instruction
 from lwcc.compiler.ir.machine.timing import Fetch, Timing
+from lwcc.compiler.target import Device
 
 
 class CortexM3(Timing):
@@ -35,4 +36,5 @@ def _second_fetch(instruction: Instruction, address: int, branched: bool) -> int
     return branched and address % 4 == 2 and instruction.opcode.size > 2
 
 
-CORTEX_M3 = CortexM3(call=2, taken_branch=1, taken_test=2, loaded_branch=3, spill=3)
+def timing(device: Device) -> Timing:
+    return CortexM3(call=2, taken_branch=1, taken_test=2, loaded_branch=3, spill=3)

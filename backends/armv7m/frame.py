@@ -11,9 +11,10 @@ from lwcc.backends.thumb import opcodes as op
 from lwcc.backends.thumb.opcodes import IP, LR
 from lwcc.compiler.codegen.style import Rates
 from lwcc.compiler.ir.limbs.form import Function
-from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Symbol
+from lwcc.compiler.ir.machine.form import Instruction, Label, Line, jump
 
 _RETURN = Instruction(op.RETURN, (), (LR,))
+REFUSAL = (Instruction(op.MVN_IMMEDIATE, (0,), (), (0,)), _RETURN)
 _LONGEST_STEP = 4092
 _SCRATCH = (1, 2, 3)
 
@@ -50,7 +51,7 @@ def frame(function: Function, written: Collection[int], frame_bytes: int, rates:
     if function.length_unit:
         epilogue.append(Instruction(op.MOV_IMMEDIATE, (0,), (), (0,)))
     if listed or pops_pc:
-        prologue.insert(0, accesses.push(listed + (LR,) * pops_pc))
+        prologue.insert(0, accesses.push((*listed, LR) if pops_pc else listed))
         epilogue.append(accesses.pop(listed, pops_pc))
     if not pops_pc:
         epilogue.append(_RETURN)
@@ -58,8 +59,8 @@ def frame(function: Function, written: Collection[int], frame_bytes: int, rates:
     if function.length_unit > 1:
         label = Label(f".L{function.symbol}_bad_length")
         check = _test_multiple(len(function.parameters) - 1, function.length_unit)
-        prologue[:0] = [*check, Instruction(op.branch("ne", True), (), (), (Symbol(label.name),))]
-        refusal = [label, Instruction(op.MVN_IMMEDIATE, (0,), (), (0,)), _RETURN]
+        prologue[:0] = [*check, jump(op.branch("ne", True), label)]
+        refusal = [label, *REFUSAL]
     return Frame(prologue, epilogue, refusal, 4 * (len(saved) + pops_pc) + frame_bytes)
 
 
@@ -75,7 +76,7 @@ def _test_multiple(length: int, unit: int) -> list[Instruction]:
         return [Instruction(op.TEST_BYTE, (), (length,), (unit - 1,), note)]
 
     def by_quotient(name: str, bit: int) -> Instruction:
-        return Instruction(op.binary(name, "lsl" * bool(bit)), (length,), (length, IP), (bit,) * bool(bit))
+        return Instruction(op.binary(name, "lsl" if bit else ""), (length,), (length, IP), (bit,) if bit else ())
 
     *low_bits, top_bit = (bit for bit in range(unit.bit_length()) if unit >> bit & 1)
     opcode, immediate = constants.loader(unit)

@@ -8,25 +8,21 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from itertools import accumulate
-from typing import NamedTuple
 
-from lwcc.backends.armv7m.cortex_m3 import CORTEX_M3
 from lwcc.backends.armv7m.dependence import commute
 from lwcc.backends.armv7m.narrowing import narrow
 from lwcc.backends.thumb import accesses
 from lwcc.backends.thumb import opcodes as op
 from lwcc.backends.thumb.opcodes import Form, Role, Thumb, thumb
+from lwcc.compiler.ir.limbs.form import Function
 from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Symbol
 from lwcc.compiler.ir.machine.listing import lengthen_branches
+from lwcc.compiler.ir.machine.routine import MachineRoutine
+from lwcc.compiler.ir.machine.timing import Timing
 
 _SHORT_LITERAL_REACH, _LITERAL_REACH = 1020, 4095
 _LEAD_REACH = 10
 _FARTHEST_POOL = 1 << 20  # in a longer function, branches may yet grow after the pool is placed
-
-
-class Layout(NamedTuple):
-    code: tuple[Line, ...]
-    alignment: int  # 4 if its cycles or its literals depend on that; its size is then a multiple of 4 too
 
 
 def addresses(code: Sequence[Line]) -> list[int]:
@@ -34,23 +30,30 @@ def addresses(code: Sequence[Line]) -> list[int]:
     return list(accumulate((line.opcode.size if isinstance(line, Instruction) else 0 for line in code), initial=0))
 
 
-def lay_out(symbol: str, code: Sequence[Line], aligned_labels: Collection[str]) -> Layout:
-    """A 32-bit instruction at one of `aligned_labels` is put on a word boundary, where that costs no cycle."""
+def lay_out(
+    function: Function, code: Sequence[Line], timing: Timing, aligned_labels: Collection[str] = ()
+) -> MachineRoutine:
+    """A 32-bit instruction at one of `aligned_labels` is put on a word boundary, where that costs no cycle.
+
+    The routine is aligned to a word only if its cycles or its literals depend on that.
+    """
     wide = _with_zero_tests(_printed(code))
     lines = _narrowed(wide)
     for at in _branch_targets(lines):
-        _lead_with_short(lines, wide, at)
+        _lead_with_short(lines, wide, at, timing)
     while True:
         aligned = _align(lines, wide, aligned_labels)
-        pooled = _with_pool(symbol, aligned)
+        pooled = _with_pool(function.symbol, aligned)
         if not _grow(lines, pooled):
             break
     pooled = lengthen_branches(pooled, _hop)
     if len(pooled) == len(lines) and all(
         _first_instruction(pooled, at).opcode.size == 2 for at in _branch_targets(pooled)
     ):
-        return Layout(tuple(pooled), 2)
-    return Layout((*pooled, *[Instruction(accesses.PADDING)] * (addresses(pooled)[-1] % 4 // 2)), 4)
+        return MachineRoutine(function, tuple(pooled))
+    if addresses(pooled)[-1] % 4:
+        pooled.append(Instruction(accesses.PADDING))
+    return MachineRoutine(function, tuple(pooled), alignment=4)
 
 
 def shortened(code: Sequence[Line]) -> list[Line]:
@@ -108,7 +111,7 @@ def _narrowed(code: Sequence[Line]) -> list[Line]:
     return backwards[::-1]
 
 
-def _lead_with_short(lines: list[Line], wide: list[Line], at: int) -> None:
+def _lead_with_short(lines: list[Line], wide: list[Line], at: int, timing: Timing) -> None:
     """Bring a 16-bit instruction up to a branch target, which is then as quick at any address."""
     passed: list[Instruction] = []
     for end, line in enumerate(lines[at : at + _LEAD_REACH], at + 1):
@@ -116,7 +119,7 @@ def _lead_with_short(lines: list[Line], wide: list[Line], at: int) -> None:
             return
         if line.opcode.size == 2 and all(commute(other, line) for other in passed):
             following = [later for later in lines[end : end + 1] if isinstance(later, Instruction)]
-            if CORTEX_M3.sequence([line, *passed, *following]) <= CORTEX_M3.sequence([*passed, line, *following]):
+            if timing.sequence([line, *passed, *following]) <= timing.sequence([*passed, line, *following]):
                 for code in (lines, wide):
                     code.insert(at, code.pop(end - 1))
                 return
@@ -217,6 +220,7 @@ def _branch_targets(code: Sequence[Line]) -> list[int]:
         if isinstance(line, Label):
             arrives |= line.name in named
         else:
-            targets += [at] * arrives
+            if arrives:
+                targets.append(at)
             arrives = thumb(line).name == "bl"
     return targets

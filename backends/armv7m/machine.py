@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 
-from lwcc.backends.devices.reserved import without
 from lwcc.backends.thumb import accesses
 from lwcc.backends.thumb import opcodes as op
 from lwcc.backends.thumb.opcodes import IP, LOW, LR, Form, Thumb, thumb
 from lwcc.compiler.codegen.callees import Convention
 from lwcc.compiler.codegen.regalloc.interface import Machine, Preference
+from lwcc.compiler.codegen.reserved import without
 from lwcc.compiler.codegen.style import Rates
 from lwcc.compiler.ir.machine.form import Instruction, Opcode, Register
 

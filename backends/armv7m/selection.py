@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from lwcc.backends.armv7m import constants
 from lwcc.backends.armv7m.addressing import ADVANCE
@@ -38,7 +38,7 @@ class Shifted(NamedTuple):
     amount: int
 
 
-def select(function: limbs.Function, callees: Callees[Any]) -> tuple[Selected, dict[Register, Cursor]]:
+def select(function: limbs.Function, callees: Callees) -> tuple[Selected, dict[Register, Cursor]]:
     """The function on virtual registers, and the cursor that each of some registers holds."""
     selector = _Selector(function, callees)
     if len(function.parameters) > len(op.ARGUMENTS):
@@ -65,7 +65,7 @@ def _mentioned(block: limbs.Block) -> list[Cursor]:
 class _Selector(Selector):
     limb_class = cursor_class = op.ANY
 
-    def __init__(self, function: limbs.Function, callees: Callees[Any]) -> None:
+    def __init__(self, function: limbs.Function, callees: Callees) -> None:
         super().__init__(function, callees)
         self.uses = count_uses(function.body)
         self.regions = regions(function)

@@ -5,16 +5,21 @@ Each is in a section of its own, so the linker may add a veneer to a call, and t
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from lwcc.backends.armv7m.layout import shortened
+from lwcc.backends.armv7m.layout import lay_out, shortened
 from lwcc.backends.thumb import opcodes as op
 from lwcc.backends.thumb.accesses import FRAME_REGION, moved_registers
 from lwcc.backends.thumb.opcodes import IP, LR, Form, Role, Thumb, thumb
 from lwcc.compiler.codegen.blocks import frequencies
 from lwcc.compiler.codegen.callees import Convention
 from lwcc.compiler.codegen.outlining import Linkage
+from lwcc.compiler.codegen.sharing import REPEATED, Sharing
+from lwcc.compiler.ir.limbs.form import Function
 from lwcc.compiler.ir.machine.form import Block, Instruction, Line, Opcode, lines
+from lwcc.compiler.ir.machine.routine import MachineRoutine
+from lwcc.compiler.ir.machine.timing import Timing
 
 
 def _is_movable(opcode: Opcode) -> bool:
@@ -46,6 +51,13 @@ def is_encodable(instruction: Instruction) -> bool:
 
 
 def counted(body: Block) -> tuple[list[Line], list[int]]:
-    """The lines at their likely sizes, and how often each blocks."""
+    """The lines at their likely sizes, and how often each runs."""
     code = shortened(list(lines(body)))
     return code, frequencies(code, body)
+
+
+def sharing(timing: Timing) -> Sharing:
+    def subroutine(function: Function, code: Sequence[Line]) -> MachineRoutine:
+        return replace(lay_out(function, [*code[:-1], Instruction(BACK, (), (LR,))], timing), register_map=(REPEATED,))
+
+    return Sharing(LINKAGE, subroutine, is_encodable)

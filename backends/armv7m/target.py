@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 
-from lwcc.backends.armv7m.architecture import ARMV7M
-from lwcc.backends.armv7m.entry import build_entry
+from lwcc.backends.armv7m.layout import lay_out
+from lwcc.backends.armv7m.pipeline import Armv7mPipeline
 from lwcc.backends.armv7m.prices import price
-from lwcc.backends.armv7m.routine import ThumbRoutine, build, link
-from lwcc.backends.armv7m.sharing import CONVENTION, SPARE_LIMBS
-from lwcc.backends.armv7m.unit import ThumbUnit
-from lwcc.backends.armv7m.wiping import Armv7mWiper
-from lwcc.backends.devices.reserved import narrowed
+from lwcc.backends.armv7m.sharing import CONVENTION, SPARE_LIMBS, sharing
+from lwcc.backends.armv7m.thunks import Armv7mThunks
+from lwcc.backends.thumb.abi import AAPCS, unified_syntax
 from lwcc.compiler.circuits.circuit import GateModel
-from lwcc.compiler.codegen.callees import Callees
+from lwcc.compiler.codegen.driver import AssemblyTarget
+from lwcc.compiler.codegen.module import MemoryMap, Module
+from lwcc.compiler.codegen.reserved import narrowed
 from lwcc.compiler.codegen.style import STYLES
-from lwcc.compiler.codegen.wiping import behind_entries
 from lwcc.compiler.ir.limbs.form import Function, Kind, Step
-from lwcc.compiler.ir.mode.entry import Entry
-from lwcc.compiler.target import Device, Price, Routine, Traits
+from lwcc.compiler.ir.machine.form import (
+    Line,
+)
+from lwcc.compiler.ir.machine.routine import MachineRoutine
+from lwcc.compiler.ir.machine.timing import Timing
+from lwcc.compiler.target import Device, Price, Traits
 
 _OPTIONAL_KINDS = (Kind.ANDN, Kind.ORN, Kind.MUL, Kind.ROTR_BY, Kind.SWAP_BYTES, Kind.EXTRACT, Kind.INSERT, Kind.INVOKE)
 _TRAITS = Traits(
@@ -32,26 +34,28 @@ _TRAITS = Traits(
 )
 
 
-class Armv7mTarget:
-    language = "asm"
-    wiper = Armv7mWiper()
-    variants = tuple(STYLES)
+class Armv7mModule(Module):
+    syntax, memory = unified_syntax("ARMv7-M"), MemoryMap(table_alignment=4)
 
-    def __init__(self, device: Device) -> None:
-        self.device, self._reserved = device, ARMV7M.reserved_units(device)
-        self.traits, convention = narrowed(_TRAITS, CONVENTION, self._reserved, SPARE_LIMBS)
-        self._callees: Callees[ThumbRoutine] = Callees(convention, partial(build, self._reserved))
+
+class Armv7mTarget(AssemblyTarget):
+    variants, abi = tuple(STYLES), AAPCS
+    pipeline, thunks, module = Armv7mPipeline, Armv7mThunks, Armv7mModule
+
+    def __init__(self, device: Device, timing: Timing, reserved: frozenset[int]) -> None:
+        super().__init__(device, timing, reserved)
+        self.traits, self.convention = narrowed(_TRAITS, CONVENTION, reserved, SPARE_LIMBS)
 
     def price(self, step: Step) -> Price | None:
         return price(step)
 
-    def build(self, function: Function, variant: str) -> ThumbRoutine:
-        return self._callees.build(function, variant)
+    def lay_out(self, function: Function, code: Sequence[Line]) -> MachineRoutine:
+        return lay_out(function, code, self.timing)
 
-    def entry(self, entry: Entry) -> ThumbRoutine:
-        return build_entry(entry)
-
-    def link(self, routines: Sequence[Routine]) -> ThumbUnit:
-        own = [routine for routine in routines if isinstance(routine, ThumbRoutine)]
-        assert len(own) == len(routines)
-        return ThumbUnit(behind_entries(link([*own, *self._callees.invoked_by(own)])), self._reserved)
+    def share(self, routines: Sequence[MachineRoutine]) -> list[MachineRoutine]:
+        """Refining renames each routine's registers by itself, which may spoil more repeats than it is worth."""
+        refined = [routine.refined() if routine.refined else routine for routine in routines]
+        alike = [routine if routine.draft else better for routine, better in zip(routines, refined, strict=True)]
+        differs = any(first.code is not second.code for first, second in zip(refined, alike, strict=True))
+        ways = map(sharing(self.timing).share, (refined, alike) if differs else (refined,))
+        return min(ways, key=lambda parts: sum(part.size for part in parts))

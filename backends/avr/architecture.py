@@ -2,23 +2,13 @@
 
 from __future__ import annotations
 
-from lwcc.backends.avr.cores import core_of, why_unsuited
+from lwcc.backends.avr.cores import core_of
 from lwcc.backends.devices.architecture import Architecture, numbered
-from lwcc.compiler.errors import InputError
-from lwcc.compiler.target import Device, Target
+from lwcc.compiler.target import Device
 
 # Every part with more flash than this has the feature. `eijmp` goes with return addresses of three bytes.
 _REACH_WITHOUT = {"jmp": 8 * 1024, "eijmp": 128 * 1024}
 _MOST_FLASH = 8 << 20  # `jmp` holds the address of a word in 22 bits
-
-
-def _assembly(device: Device) -> Target:
-    from lwcc.backends.avr.target import AvrTarget
-
-    if why := why_unsuited(str(device.mcu)):
-        message = f"{device.name}: {device.mcu} cannot run the assembly for avr, since it {why}"
-        raise InputError(message, hint="use --lang c")
-    return AvrTarget(device)
 
 
 def _denied_by_mcu(device: Device) -> str | None:
@@ -47,9 +37,9 @@ def _contradiction(device: Device) -> str | None:
 AVR = Architecture(
     name="avr",
     default_device="atmega128",
-    assembly=_assembly,
+    assembly="lwcc.backends.avr.target:AvrTarget",
     has_data_cache=False,
-    timings=("avre",),
+    timings={"avre": "lwcc.backends.avr.avre:timing"},
     features=("mul", "jmp", "elpm", "eijmp"),
     reservable=numbered(range(2, 18)),
     most_reserved=8,

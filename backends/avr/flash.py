@@ -15,11 +15,12 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple, TypeGuard
 
+from lwcc.backends.avr.part import Part
 from lwcc.backends.avr.registers import ONLY, X
-from lwcc.backends.avr.routine import AvrRoutine
 from lwcc.compiler.ir.limbs.form import Data, Space
 from lwcc.compiler.ir.machine.form import Instruction, Line, Opcode, Symbol
 from lwcc.compiler.ir.machine.padding import Padding, Piece, extent
+from lwcc.compiler.ir.machine.routine import MachineRoutine
 
 SET_RAMPZ = Opcode("ldi {d[0]}, hh8({i[0]})\nout __RAMPZ__, {d[0]}", lambda cpu, _: 0, 4, 2, (ONLY[X],))
 _LPM = re.compile(r"^lpm ", re.MULTILINE)
@@ -64,7 +65,7 @@ def table_padding(in_flash: Sequence[Piece], in_ram: Sequence[Piece]) -> Padding
     return Padding(gaps + inside + _COPY_LOOP, -_LOWEST_RAM % ram + inside)
 
 
-def link_check(routines: Iterable[AvrRoutine]) -> list[str]:
+def link_check(routines: Iterable[MachineRoutine]) -> list[str]:
     """No relocation checks a 16-bit address, but that of `rjmp` checks for a window of 8 KB. It takes no flash."""
     readers = [routine.function.symbol for routine in routines if any(map(_reads_flash, routine.code))]
     if not readers:
@@ -84,8 +85,8 @@ def link_check(routines: Iterable[AvrRoutine]) -> list[str]:
 
 
 def with_far_tables(
-    routines: Mapping[str, AvrRoutine], alignments: Mapping[Data, int]
-) -> tuple[dict[str, AvrRoutine], list[Section]]:
+    routines: Mapping[str, MachineRoutine], alignments: Mapping[Data, int]
+) -> tuple[dict[str, MachineRoutine], list[Section]]:
     far, groups = {}, [{data} for data in alignments if data.space is Space.FLASH]
     stepped: set[Data] = set()
     for symbol, routine in routines.items():
@@ -113,7 +114,7 @@ def _extent(tables: Mapping[Data, int]) -> int:
     return extent((len(data.content), aligned_to) for data, aligned_to in tables.items())
 
 
-def _reached(symbol: str, routines: Mapping[str, AvrRoutine]) -> Iterator[Instruction]:
+def _reached(symbol: str, routines: Mapping[str, MachineRoutine]) -> Iterator[Instruction]:
     """The instructions of a routine, and of all that it calls or jumps to."""
     names = [symbol]
     for name in names:
@@ -131,3 +132,11 @@ def _reads_flash(line: Line) -> TypeGuard[Instruction]:
 @cache
 def _far(opcode: Opcode) -> Opcode:
     return replace(opcode, syntax=_LPM.sub("elpm ", opcode.syntax))
+
+
+def has_far_tables(routines: Iterable[MachineRoutine], part: Part) -> bool:
+    """The address of round keys has 16 bits, and one subroutine may read both them and tables."""
+    functions = (routine.function for routine in routines if not routine.function.is_subroutine)
+    return part.uses_elpm and not any(
+        each.space is Space.FLASH for function in functions for each in function.parameters
+    )

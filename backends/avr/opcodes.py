@@ -280,7 +280,7 @@ def _branch(mnemonic: str, taken: Callable[[Cpu], object], flag: str) -> Opcode:
     def meaning(cpu: Cpu, goal: int) -> None:
         if taken(cpu):
             cpu.target = goal
-            cpu.cycles += 1
+            cpu.cycles += cpu.timing.taken_branch
 
     return Opcode(mnemonic + " {i[0]}", meaning, 2, 1, reads_flags=flag, reach=range(-126, 130))
 
@@ -292,7 +292,7 @@ def _jump(cpu: Cpu, goal: int) -> None:
 def _jump_unless_equal(cpu: Cpu, pair: int, byte: int, goal: int) -> None:
     if pair & 0xFF != byte:
         cpu.target = goal
-        cpu.cycles += 1
+        cpu.cycles += cpu.timing.taken_branch
 
 
 def _call(cpu: AvrCpu, goal: int) -> None:

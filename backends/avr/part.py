@@ -17,10 +17,6 @@ class Part(NamedTuple):
     reserved: frozenset[int]
     has_short_sp: bool = False
 
-    @property
-    def call_cycles(self) -> int:
-        return 1 + self.has_jmp + self.return_bytes
-
     def may_loop_over(self, first: int, last: int) -> bool:
         return self.reserved.isdisjoint(range(first, last + 1))
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from lwcc.backends.avr import opcodes as op
 from lwcc.backends.avr.cursors import byte_lengths, mentions, pacer
@@ -46,7 +45,7 @@ class Selection:
     indifferent_calls: frozenset[Opcode]  # of the subroutines that do not need zero in r1
 
 
-def select(function: limbs.Function, style: Style, callees: Callees[Any]) -> Selection:
+def select(function: limbs.Function, style: Style, callees: Callees) -> Selection:
     """Zero may stay in r1 if the function reads it and never multiplies. Otherwise r1 is one more register."""
     selector = AvrSelector(function, style, style.keeps_zero, callees)
     selected = selector.select()
@@ -71,7 +70,7 @@ class AvrSelector(Selector):
     limb_class = ANY
     cursor_class = PAIR
 
-    def __init__(self, function: limbs.Function, style: Style, keeps_zero: bool, callees: Callees[Any]) -> None:
+    def __init__(self, function: limbs.Function, style: Style, keeps_zero: bool, callees: Callees) -> None:
         super().__init__(function, callees)
         self.style, self.keeps_zero = style, keeps_zero
         self.reads_zero = self.multiplies = self.shifts_by_multiplying = self._adds = False

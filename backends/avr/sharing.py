@@ -2,43 +2,59 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 
 from lwcc.backends.avr import opcodes as op
 from lwcc.backends.avr.frame import SUBROUTINES, Bracket, saves, saving_loops, status
+from lwcc.backends.avr.layout import laid_out
 from lwcc.backends.avr.part import Part
 from lwcc.backends.avr.registers import ZERO, X, Z
-from lwcc.backends.avr.routine import SAVING, AvrRoutine, Parts, laid_out, noted
 from lwcc.compiler.codegen.outlining import outline
 from lwcc.compiler.codegen.sharing import ANY_CYCLES, REPEATED, local_function
 from lwcc.compiler.ir.limbs.form import Function
-from lwcc.compiler.ir.machine.form import Instruction, Line, Symbol
+from lwcc.compiler.ir.machine.form import Instruction, Line, Symbol, noted
+from lwcc.compiler.ir.machine.routine import MachineRoutine
 
+SAVING = "save the caller's registers"
 _MOST_TO_MIX = 3  # of more routines, either all take their uniform parts or none does
 
 
-def share(routines: Sequence[AvrRoutine], part: Part) -> list[AvrRoutine]:
+@dataclass(frozen=True)
+class Parts:
+    """A small routine's draft: what linking may arrange anew, to share code with others."""
+
+    check: Sequence[Line]
+    saved: Sequence[int]
+    dirties_zero: bool
+    body: Sequence[tuple[Line, int]]  # with its frame; and how often each line runs
+    byte_cycles: float  # what a byte is worth to it
+    register_map: tuple[str, ...]
+    # Makes other parts, in which loops over registers all use the same pointers, and so can be shared.
+    uniform: Callable[[], Parts | None] | None = None
+
+
+def share(routines: Sequence[MachineRoutine], part: Part) -> list[MachineRoutine]:
     """The routines, and after them those that they share. All must lie within rcall's reach."""
     forms = []
     for routine in routines:
-        if routine.parts:
-            uniform = routine.uniform_parts() if routine.uniform_parts else None
-            forms.append([(routine, routine.parts), (routine, uniform or routine.parts)])
+        if isinstance(parts := routine.draft, Parts):
+            uniform = parts.uniform() if parts.uniform else None
+            forms.append([(routine, parts), (routine, uniform or parts)])
     arrangements = [list(routines)]
     if forms:
         varying = [form for form in forms if form[0][1] is not form[1][1]]
         mixes = product(*(form if form[0][1] is not form[1][1] else form[:1] for form in forms))
         choices = mixes if len(varying) <= _MOST_TO_MIX else zip(*forms, strict=True)
         for small in choices:
-            arrangements += _arrangements(small, [routine for routine in routines if not routine.parts], part)
+            arrangements += _arrangements(small, [routine for routine in routines if not routine.draft], part)
     return min(arrangements, key=lambda arrangement: sum(routine.size for routine in arrangement))
 
 
 def _arrangements(
-    small: Sequence[tuple[AvrRoutine, Parts]], others: list[AvrRoutine], part: Part
-) -> Iterator[list[AvrRoutine]]:
+    small: Sequence[tuple[MachineRoutine, Parts]], others: list[MachineRoutine], part: Part
+) -> Iterator[list[MachineRoutine]]:
     """With repeated sequences taken out; and then with one save and one restore for all too."""
     prefix = small[0][0].function.symbol
     bodies = [[(line, times / parts.byte_cycles) for line, times in parts.body] for _, parts in small]
@@ -74,7 +90,7 @@ def _saved_range(group: Sequence[Parts]) -> tuple[int, int]:
     return first, max(parts.saved[-1] for parts in group)
 
 
-def _common_saves(group: Sequence[Parts], prefix: str, sets_status: bool) -> tuple[Bracket, list[AvrRoutine]]:
+def _common_saves(group: Sequence[Parts], prefix: str, sets_status: bool) -> tuple[Bracket, list[MachineRoutine]]:
     first, last = _saved_range(group)
     save, restore = map(Instruction, saving_loops(first, last))
     entering = [Instruction(op.POP, (X + 1,)), Instruction(op.POP, (X,)), save]
@@ -91,5 +107,5 @@ def _common_saves(group: Sequence[Parts], prefix: str, sets_status: bool) -> tup
     return Bracket([call], [jump], last - first + 1), helpers
 
 
-def _helper(symbol: str, code: Sequence[Line], description: str) -> AvrRoutine:
-    return AvrRoutine(local_function(symbol), tuple(code), 0, 0, (description,))
+def _helper(symbol: str, code: Sequence[Line], description: str) -> MachineRoutine:
+    return MachineRoutine(local_function(symbol), tuple(code), 0, 0, (description,))

@@ -16,6 +16,7 @@ from lwcc.compiler.target import Device, Price, Routine
 class CTarget:
     language = "c"
     wiper = None
+    passes: tuple[str, ...] = ()
     variants: tuple[str, ...] = ("plain",)
 
     def __init__(self, device: Device, clears_stack: bool = True) -> None:

@@ -1,4 +1,4 @@
-"""What a back end states about its devices. Making one imports none of the back end's passes."""
+"""What a back end states about its devices. It is data: code is named as "module:attribute", and imported on use."""
 
 from __future__ import annotations
 
@@ -6,16 +6,18 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from lwcc.compiler.errors import InputError
-from lwcc.compiler.target import Device, Target
+from lwcc.compiler.target import Device
 
 
 @dataclass(frozen=True, kw_only=True)
 class Architecture:
     name: str
     default_device: str
-    assembly: Callable[[Device], Target] | None  # None where there is only C
+    assembly: str | None  # its `AssemblyTarget`; None where there is only C
     has_data_cache: bool | None = None  # False where none of its parts has one
-    timings: tuple[str, ...] = ()  # the cores whose cycles it counts
+    # The cores whose cycles it counts, each with a function from a device to its `Timing`. The first steers the search
+    # for a device that names none.
+    timings: Mapping[str, str] = field(default_factory=dict)
     features: tuple[str, ...] = ()  # optional instructions
     reservable: Mapping[str, int] = field(default_factory=dict)  # the number of each register, by name
     aliases: Mapping[str, str] = field(default_factory=dict)  # other names of those

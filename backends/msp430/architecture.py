@@ -5,16 +5,10 @@ from __future__ import annotations
 import re
 
 from lwcc.backends.devices.architecture import Architecture, numbered
-from lwcc.compiler.target import Device, Target
+from lwcc.compiler.target import Device
 
 # The parts with the MSP430X core, which runs the same code in other numbers of cycles.
 _EXTENDED = r"msp430x(v2|generic)?|(cc430f|rf430f\d|msp430(bt|cg4|sl|fr|fg?[56]|f2[46]1[6-9]|fg?461|f471\d\d))\w*"
-
-
-def _assembly(device: Device) -> Target:
-    from lwcc.backends.msp430.target import Msp430Target
-
-    return Msp430Target(device)
 
 
 def _contradiction(device: Device) -> str | None:
@@ -28,8 +22,8 @@ def _contradiction(device: Device) -> str | None:
 MSP430 = Architecture(
     name="msp430",
     default_device="msp430f1611",
-    assembly=_assembly,
-    timings=("msp430",),
+    assembly="lwcc.backends.msp430.target:Msp430Target",
+    timings={"msp430": "lwcc.backends.msp430.classic_core:timing"},
     reservable=numbered(range(4, 11)),
     most_reserved=3,
     mcu_prefixes=("msp430", "cc430", "rf430"),

@@ -22,7 +22,6 @@ CALLER_SAVED = (*ARGUMENTS, 11)
 CALLEE_SAVED = (10, 9, 8, 7, 6, 5, 4)
 GENERAL = RegisterClass("general", CALLER_SAVED + CALLEE_SAVED)
 GENERATED = (0, 1, 2, 4, 8, WORD_MASK)  # the constants that cost no more than a register
-CALL_CYCLES = 5
 _JUMP_REACH = range(-1022, 1026)
 
 
@@ -281,7 +280,7 @@ def _enter(cpu: Cpu, address: int) -> None:
 
 
 def _call(cpu: Cpu, *operands: int) -> None:
-    cpu.cycles += CALL_CYCLES
+    cpu.cycles += cpu.timing.call
     _enter(cpu, operands[-1])
 
 
@@ -303,7 +302,7 @@ JLO = _jump("jlo", lambda cpu: not cpu.carry, "c")
 JHS = _jump("jhs", lambda cpu: cpu.carry, "c")
 OPPOSITE = {JNE: JEQ, JEQ: JNE, JLO: JHS, JHS: JLO}
 BRANCH = Opcode("br #{i[0]}", JMP.meaning, size=4, cycles=3)
-CALL_SUBROUTINE = Opcode("call #{i[0]}", _enter, size=4, cycles=CALL_CYCLES)
+CALL_SUBROUTINE = Opcode("call #{i[0]}", _enter, size=4, cycles=5)
 # By the number of arguments. Its cycles belong to the function called, so only its meaning counts them.
 CALLS = tuple(
     Opcode(

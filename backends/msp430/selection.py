@@ -17,7 +17,6 @@ from lwcc.backends.msp430.rolling import count
 from lwcc.backends.msp430.semantics import MNEMONICS
 from lwcc.compiler.codegen.callees import Callees
 from lwcc.compiler.codegen.selection import Selector
-from lwcc.compiler.codegen.sharing import Sharer
 from lwcc.compiler.ir.limbs import form as limbs
 from lwcc.compiler.ir.limbs.form import AtLeast, Cursor, Imm, Kind, Operand, Space, Step
 from lwcc.compiler.ir.machine.form import Instruction, Label, Register, Selected, Symbol
@@ -29,7 +28,7 @@ class Msp430Selector(Selector):
     limb_class = cursor_class = isa.GENERAL
 
     def __init__(
-        self, function: limbs.Function, small: bool, callees: Callees[Sharer] | None = None, swaps_first: bool = False
+        self, function: limbs.Function, small: bool, callees: Callees | None = None, swaps_first: bool = False
     ) -> None:
         super().__init__(function, callees)
         self.small, self.swaps_first = small, swaps_first

@@ -9,9 +9,10 @@ from lwcc.backends.msp430 import instructions as isa
 from lwcc.backends.msp430.instructions import Form, Mode, Place
 from lwcc.compiler.codegen.callees import Convention
 from lwcc.compiler.codegen.outlining import Linkage
-from lwcc.compiler.codegen.sharing import REPEATED, Sharer, Sharing
+from lwcc.compiler.codegen.sharing import REPEATED, Sharing
 from lwcc.compiler.ir.limbs.form import Function
 from lwcc.compiler.ir.machine.form import Instruction, Line, Opcode
+from lwcc.compiler.ir.machine.routine import MachineRoutine
 
 RETURN_BYTES = 2
 _STATUS_REGISTER = 2
@@ -21,8 +22,8 @@ def _is_movable(opcode: Opcode) -> bool:
     return isinstance(opcode, Form) or opcode in (isa.CLEAR_CARRY, isa.SPREAD_BORROW, isa.UNDEFINED)
 
 
-def _subroutine(function: Function, code: Sequence[Line]) -> Sharer:
-    return Sharer(function, tuple(map(_past_return_address, code)), 0, 0, (REPEATED,))
+def _subroutine(function: Function, code: Sequence[Line]) -> MachineRoutine:
+    return MachineRoutine(function, tuple(map(_past_return_address, code)), 0, 0, (REPEATED,))
 
 
 def _past_return_address(line: Line) -> Line:

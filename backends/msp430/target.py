@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 
-from lwcc.backends.devices.reserved import narrowed, without
 from lwcc.backends.msp430 import instructions as isa
-from lwcc.backends.msp430 import prices, routine
-from lwcc.backends.msp430.architecture import MSP430
-from lwcc.backends.msp430.entry import build_entry
-from lwcc.backends.msp430.sharing import CONVENTION, SHARING, SPARE_LIMBS
-from lwcc.backends.msp430.unit import Msp430Unit
-from lwcc.backends.msp430.wiping import Msp430Wiper
+from lwcc.backends.msp430.pipeline import Msp430Pipeline
+from lwcc.backends.msp430.prices import price
+from lwcc.backends.msp430.sharing import CONVENTION, RETURN_BYTES, SHARING, SPARE_LIMBS
+from lwcc.backends.msp430.thunks import Msp430Thunks
 from lwcc.compiler.circuits.circuit import GateModel
-from lwcc.compiler.codegen.callees import Callees
-from lwcc.compiler.codegen.sharing import Sharer
-from lwcc.compiler.codegen.wiping import behind_entries
-from lwcc.compiler.ir.limbs.form import Function, Kind, Step
-from lwcc.compiler.ir.mode.entry import Entry
-from lwcc.compiler.target import Device, Price, Routine, Traits
+from lwcc.compiler.codegen.abi import Abi
+from lwcc.compiler.codegen.driver import AssemblyTarget
+from lwcc.compiler.codegen.module import MemoryMap, Module, Syntax
+from lwcc.compiler.codegen.reserved import narrowed
+from lwcc.compiler.ir.limbs.form import Kind, Step
+from lwcc.compiler.ir.machine.padding import Padding
+from lwcc.compiler.ir.machine.routine import MachineRoutine
+from lwcc.compiler.ir.machine.timing import Timing
+from lwcc.compiler.target import Device, Price, Traits
 
 _REGISTERS = len(isa.GENERAL.units)
 _TRAITS = Traits(
@@ -29,31 +28,48 @@ _TRAITS = Traits(
     # Two registers are left for the round keys' address and the count of rounds.
     gates=GateModel(two_operand=True, and_not=True, registers=_REGISTERS - 2),
 )
+_EABI = Abi(
+    names=tuple(f"r{unit}" for unit in range(16)),
+    unit_bytes=2,
+    pointer_bytes=2,
+    arguments=isa.ARGUMENTS,
+    scratch=isa.CALLER_SAVED,
+    preserved=isa.CALLEE_SAVED,
+    return_bytes=RETURN_BYTES,
+    backfills=True,
+)
 
 
-class Msp430Target:
-    language = "asm"
-    wiper = Msp430Wiper()
-    variants: tuple[str, ...] = ("fast", "small", "lean")
+class Msp430Module(Module):
+    syntax = Syntax(
+        "For the MSP430, by the EABI; {} declares the functions. Assemble with clang or gcc.",
+        progbits="@progbits",
+        align=lambda _: ".p2align 1",
+        type="{},@{}",
+    )
+    memory = MemoryMap(tables=0x200, buffers=0x200, stack_top=0xFFF0, spacing=0)
+    least_alignment = 2
 
-    def __init__(self, device: Device) -> None:
-        self.device, self._reserved = device, MSP430.reserved_units(device)
-        self.traits, convention = narrowed(_TRAITS, CONVENTION, self._reserved, SPARE_LIMBS)
-        self._callees: Callees[Sharer] = Callees(
-            convention, partial(routine.build, without(self._reserved, isa.GENERAL.units))
-        )
+    @staticmethod
+    def spell(abi: Abi, unit: int, spec: str) -> str:
+        return isa.spell(unit, spec)
+
+    @property
+    def padding(self) -> Padding:
+        """Only data ends at an odd address."""
+        return Padding(1 if self.tables else 0)
+
+
+class Msp430Target(AssemblyTarget):
+    variants, abi = ("fast", "small", "lean"), _EABI
+    pipeline, thunks, module = Msp430Pipeline, Msp430Thunks, Msp430Module
+
+    def __init__(self, device: Device, timing: Timing, reserved: frozenset[int]) -> None:
+        super().__init__(device, timing, reserved)
+        self.traits, self.convention = narrowed(_TRAITS, CONVENTION, reserved, SPARE_LIMBS)
 
     def price(self, step: Step) -> Price | None:
-        return prices.price(step)
+        return price(step)
 
-    def build(self, function: Function, variant: str) -> Sharer:
-        return self._callees.build(function, variant)
-
-    def entry(self, entry: Entry) -> Sharer:
-        return build_entry(entry)
-
-    def link(self, routines: Sequence[Routine]) -> Msp430Unit:
-        assembled = [each for each in routines if isinstance(each, Sharer)]
-        assert len(assembled) == len(routines), "only this target's routines can be linked"
-        shared = SHARING.share([*assembled, *self._callees.invoked_by(assembled)])
-        return Msp430Unit(behind_entries(shared), self._reserved)
+    def share(self, routines: Sequence[MachineRoutine]) -> list[MachineRoutine]:
+        return SHARING.share(routines)

@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from lwcc.backends.risc.accesses import Access
-from lwcc.backends.risc.isa import Isa
 from lwcc.backends.risc.joining import KEYS
-from lwcc.backends.risc.selection import RiscSelector
 from lwcc.backends.risc.spills import Forecast, forecast
+from lwcc.backends.risc.target import RiscTarget
 from lwcc.compiler.codegen.blocks import BasicBlock, instructions, rewrite_blocks, without_dead_code
 from lwcc.compiler.codegen.hoisting import constant_loaders, hoist_loads, invariant_loads
 from lwcc.compiler.codegen.scheduling import Node, Policy, dependence_graph, list_schedule
 from lwcc.compiler.codegen.style import Rates, Style
-from lwcc.compiler.ir.machine.form import Block, Instruction, Loop, Selected, expected_cycles, lines, size
+from lwcc.compiler.ir.limbs.form import Cursor
+from lwcc.compiler.ir.machine.form import Block, Instruction, Loop, Register, Selected, expected_cycles, lines, size
 
 _SAVING_CYCLES, _SAVING_BYTES = 4, 4  # for a preserved register
 _FRAME_CYCLES = _FRAME_BYTES = 8  # about the least that a function adds to its body
@@ -35,31 +35,30 @@ class Scheduled(NamedTuple):
     cost: float
 
 
-def schedule(isa: Isa, selector: RiscSelector, style: Style) -> Scheduled:
-    selected = selector.selected()
+def schedule(target: RiscTarget, selected: Selected, cursors: Mapping[Cursor, Register], style: Style) -> Scheduled:
     body, departures = rewrite_blocks(selected.body, selected.departures, without_dead_code), selected.departures
     rates = Rates.of(style, _FRAME_CYCLES + expected_cycles(body, 0), _FRAME_BYTES + size(lines(body)))
-    scheduler = _Scheduler(isa, body, rates)
+    scheduler = _Scheduler(target, body, rates)
     body = rewrite_blocks(body, departures, scheduler.ordered)
     if not rates.size_first:
-        keys = [register for cursor, register in selector.cursors.items() if cursor.name == KEYS]
+        keys = [register for cursor, register in cursors.items() if cursor.name == KEYS]
         body = hoist_loads(body, lambda loop: scheduler.hoisted(loop, keys))
-    aligned, scheduler.cost = [register for cursor, register in selector.cursors.items() if cursor.alignment >= 4], 0
-    body = rewrite_blocks(body, departures, lambda block: scheduler.best(block, isa.addressed(block, aligned)))
+    aligned, scheduler.cost = [register for cursor, register in cursors.items() if cursor.alignment >= 4], 0
+    body = rewrite_blocks(body, departures, lambda block: scheduler.best(block, target.addressed(block, aligned)))
     return Scheduled(replace(selected, body=body), rates, scheduler.cost)
 
 
 class _Scheduler:
-    def __init__(self, isa: Isa, body: Block, rates: Rates) -> None:
-        self.isa, self.rates, self.cost = isa, rates, 0.0
+    def __init__(self, target: RiscTarget, body: Block, rates: Rates) -> None:
+        self.target, self.rates, self.cost = target, rates, 0.0
         self.constants = {register: loader.opcode.cycles for register, loader in constant_loaders(body).items()}
 
     def forecast(self, block: BasicBlock, registers: int | None = None) -> Forecast:
-        return forecast(block, self.constants, registers or self.isa.working_registers, self.isa.timing.spill)
+        return forecast(block, self.constants, registers or self.target.working_registers, self.target.timing.spill)
 
     def ordered(self, block: BasicBlock) -> Sequence[Instruction]:
         plain = self.forecast(block)
-        if plain.peak <= len(self.isa.abi.scratch) - 4 and not self.isa.traits.gates.two_operand:
+        if plain.peak <= len(self.target.abi.scratch) - 4 and not self.target.traits.gates.two_operand:
             return block.code
         graph = dependence_graph(block.code, self.constants, joins_carries=True)
         return self.best(block, [block.code, *(list_schedule(block, graph, policy).code for policy in _POLICIES)])
@@ -67,7 +66,7 @@ class _Scheduler:
     def best(self, block: BasicBlock, ways: Iterable[Sequence[Instruction]]) -> Sequence[Instruction]:
         def cost(code: Sequence[Instruction]) -> float:
             cycles, code_bytes, peak = self.forecast(block.with_code(code))
-            saved = max(0, peak - len(self.isa.abi.scratch)) * (_SAVING_CYCLES / 2 + 4 * self.rates.stack_byte)
+            saved = max(0, peak - len(self.target.abi.scratch)) * (_SAVING_CYCLES / 2 + 4 * self.rates.stack_byte)
             return block.frequency * cycles + self.rates.code_byte * code_bytes + saved
 
         least, _, code = min((cost(code), number, code) for number, code in enumerate(ways))
@@ -81,11 +80,11 @@ class _Scheduler:
 
     def _room(self, loop: Loop) -> int:
         """How many more registers the loop could keep words in, if that repays saving them."""
-        gain = (2 - (self.isa.holding_registers > self.isa.working_registers)) * (loop.trips - 1)
+        gain = (2 - (self.target.holding_registers > self.target.working_registers)) * (loop.trips - 1)
         if gain <= _SAVING_CYCLES + _SAVING_BYTES * self.rates.code_byte + 4 * self.rates.stack_byte:
             return 0
         code = instructions([loop])
         carried = {each for carry in loop.carried for each in (carry.next, carry.variable)}
         outer = {use for line in code for use in line.uses} - {each for line in code for each in line.defs} - carried
         block = BasicBlock(tuple(code), frozenset(outer | {carry.next for carry in loop.carried}), 1)
-        return self.isa.holding_registers - self.forecast(block, len(code)).peak
+        return self.target.holding_registers - self.forecast(block, len(code)).peak

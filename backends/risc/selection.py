@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Any
 
 from lwcc.backends.risc.accesses import MASK, Access
 from lwcc.compiler.codegen.callees import Callees
@@ -21,7 +20,7 @@ class RiscSelector(Selector):
     arguments: Sequence[int]
     copy: Opcode
 
-    def __init__(self, function: limbs.Function, callees: Callees[Any], style: Style) -> None:
+    def __init__(self, function: limbs.Function, callees: Callees, style: Style) -> None:
         super().__init__(function, callees)
         self.style, self.regions = style, regions(function)
         self._lags: dict[Cursor, int] = {}

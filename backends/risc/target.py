@@ -1,51 +1,97 @@
-"""Either machine as the compiler sees it."""
+"""What a 32-bit RISC declares beyond any other target, for the passes in this folder."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from abc import abstractmethod
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property, partial
+from typing import ClassVar
 
-from lwcc.backends.risc.isa import Isa, RiscRoutine
-from lwcc.backends.risc.routine import Builder
+from lwcc.backends.risc.fields import Fields
+from lwcc.backends.risc.frame import Frame
+from lwcc.backends.risc.selection import RiscSelector
 from lwcc.backends.risc.splitting import parts
-from lwcc.backends.risc.unit import RiscUnit
+from lwcc.compiler.codegen.blocks import (
+    BasicBlock,
+)
 from lwcc.compiler.codegen.callees import Callees
-from lwcc.compiler.codegen.style import STYLES
-from lwcc.compiler.codegen.wiping import behind_entries
-from lwcc.compiler.ir.limbs.form import Function, Kind, Step
-from lwcc.compiler.ir.mode.entry import ABOUT, Entry
+from lwcc.compiler.codegen.driver import AssemblyTarget
+from lwcc.compiler.codegen.outlining import Linkage
+from lwcc.compiler.codegen.sharing import REPEATED, Sharing
+from lwcc.compiler.codegen.style import STYLES, Style
+from lwcc.compiler.ir.limbs.form import Function, Imm, Kind, Step
+from lwcc.compiler.ir.machine.form import (
+    Instruction,
+    Line,
+)
+from lwcc.compiler.ir.machine.routine import MachineRoutine
 from lwcc.compiler.limbs.emitter import Emitter
-from lwcc.compiler.target import Price, Routine
+from lwcc.compiler.target import Price
+
+_BYTE_AS_TIE_BREAK = 0.02  # cycles
 
 
-class RiscTarget:
-    language = "asm"
+class RiscTarget(AssemblyTarget):
     variants = tuple(STYLES)
+    linkage: ClassVar[Linkage]  # for repeated instructions, in the variant that leaves its `call`'s clobbers free
+    # How many cycles to reckon for a mask in a register, beside the operation. Each is tried.
+    mask_prices: ClassVar[tuple[float, ...]]
+    joins_loads: ClassVar[bool] = False  # worth trying where registers are plenty
+    working_registers: int  # that any instruction can use
+    holding_registers: int  # those, and any others that are quicker than memory
 
-    def __init__(self, isa: Isa) -> None:
-        self.isa, self.device, self.traits, self.wiper = isa, isa.device, isa.traits, isa.wiper
-        self._builder = Builder(isa)
-        self._callees = Callees(isa.convention, self._builder.build)
+    @abstractmethod
+    def plain_price(self, step: Step) -> Price | None:
+        """For a step on one limb, or a sum or product of several, whose accesses are aligned."""
+
+    @abstractmethod
+    def needs_register(self, mask: int) -> bool:
+        """Whether an AND with this constant does."""
+
+    @abstractmethod
+    def selector(self, function: Function, callees: Callees, style: Style) -> RiscSelector: ...
+
+    def addressed(self, block: BasicBlock, aligned: Collection[int]) -> Iterator[Sequence[Instruction]]:
+        """Ways to give every access an offset that the machine has. `aligned` are registers that point at words."""
+        yield block.code
+
+    @abstractmethod
+    def frame(self, function: Function, saved: Collection[int], frame_bytes: int) -> Frame:
+        """`saved` are preserved registers, and perhaps the link."""
+
+    @abstractmethod
+    def is_encodable(self, instruction: Instruction) -> bool:
+        """After its registers were renamed within their classes, and in no more bytes."""
 
     def price(self, step: Step) -> Price | None:
         if step.kind is Kind.INVOKE:
-            return self.isa.convention.price(step)
+            return self.convention.price(step)
         if step.stride:
             return None
         split = parts(step, Emitter(32))
-        prices = [self.isa.price(part) for part in split if len(split) == 1 or part.kind is not Kind.COPY]
+        prices = [self.plain_price(part) for part in split if len(split) == 1 or part.kind is not Kind.COPY]
         known = [price for price in prices if price]
         return Price(sum(p.cycles for p in known), sum(p.size for p in known)) if known == prices else None
 
-    def build(self, function: Function, variant: str) -> RiscRoutine:
-        return self._callees.build(function, variant)
+    def share(self, routines: Sequence[MachineRoutine]) -> list[MachineRoutine]:
+        return self.sharing.share(routines)
 
-    def entry(self, entry: Entry) -> RiscRoutine:
-        code, stack = self.isa.entry(entry)
-        return replace(self.isa.lay_out(entry.function, code), stack=stack, register_map=ABOUT)
+    @cached_property
+    def sharing(self) -> Sharing:
+        def subroutine(function: Function, code: Sequence[Line]) -> MachineRoutine:
+            return replace(self.lay_out(function, code), register_map=(REPEATED,))
 
-    def link(self, routines: Sequence[Routine]) -> RiscUnit:
-        given = [routine for routine in routines if isinstance(routine, RiscRoutine)]
-        assert len(given) == len(routines)
-        shared = self._builder.sharing.share([*given, *self._callees.invoked_by(given)])
-        return RiscUnit(self.isa, behind_entries(shared))
+        return Sharing(self.linkage, subroutine, self.is_encodable)
+
+    @cached_property
+    def fields(self) -> list[Fields]:
+        return [Fields(partial(self._weight, mask_price=price)) for price in self.mask_prices]
+
+    def _weight(self, step: Step, mask_price: float) -> float:
+        mask = step.args[-1]
+        if isinstance(mask, Imm) and self.needs_register(mask.value):
+            return 1 + mask_price + _BYTE_AS_TIE_BREAK * (4 + (mask.value > 0xFF))
+        price = self.plain_price(step)
+        assert price is not None
+        return price.cycles + _BYTE_AS_TIE_BREAK * price.size

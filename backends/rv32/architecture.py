@@ -6,17 +6,10 @@ import re
 
 from lwcc.backends.devices.architecture import Architecture
 from lwcc.backends.rv32.registers import CALLEE_SAVED, NAMES
-from lwcc.compiler.target import Device, Target
+from lwcc.compiler.target import Device
 
 _FEATURES = ("m", "c", "zbb")
 _RESERVABLE = (3, 4, *CALLEE_SAVED, *range(28, 32))  # no code touches gp and tp anyway
-
-
-def _assembly(device: Device) -> Target:
-    from lwcc.backends.risc.target import RiscTarget
-    from lwcc.backends.rv32.isa import Rv32
-
-    return RiscTarget(Rv32(device))
 
 
 def _contradiction(device: Device) -> str | None:
@@ -35,8 +28,8 @@ def _contradiction(device: Device) -> str | None:
 RV32 = Architecture(
     name="rv32",
     default_device="rv32imc",
-    assembly=_assembly,
-    timings=("ibex",),
+    assembly="lwcc.backends.rv32.target:Rv32Target",
+    timings={"ibex": "lwcc.backends.rv32.ibex:timing"},
     features=_FEATURES,
     reservable={NAMES[unit]: unit for unit in _RESERVABLE},
     aliases={f"x{unit}": NAMES[unit] for unit in _RESERVABLE} | {"fp": "s0"},

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from lwcc.backends.risc.isa import Frame
+from lwcc.backends.risc.frame import Frame
 from lwcc.backends.rv32 import opcodes as op
 from lwcc.backends.rv32.registers import ARGUMENTS, T0, T1
 from lwcc.compiler.ir.limbs.form import Function

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from typing import Any
 
 from lwcc.backends.risc.accesses import CONSTANT_DATA, MASK, Access
 from lwcc.backends.risc.selection import RiscSelector
@@ -30,7 +29,7 @@ class Rv32Selector(RiscSelector):
     copy = op.MOVE
 
     def __init__(
-        self, function: Function, callees: Callees[Any], style: Style, has_zbb: bool, reserved: Collection[int]
+        self, function: Function, callees: Callees, style: Style, has_zbb: bool, reserved: Collection[int]
     ) -> None:
         super().__init__(function, callees, style)
         self._has_zbb = has_zbb

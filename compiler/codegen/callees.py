@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from lwcc.compiler.ir.limbs.form import Block, Function, Loop, Step, Subroutine, subroutines
 from lwcc.compiler.ir.machine.executor import Cpu
 from lwcc.compiler.ir.machine.form import Instruction, Opcode, RegisterClass
-from lwcc.compiler.ir.machine.listing import Assembled
+from lwcc.compiler.ir.machine.routine import MachineRoutine
 from lwcc.compiler.target import Price
-
-R = TypeVar("R", bound=Assembled)
 
 _MOVES_PER_LIMB = 0.4  # at a call, about
 
@@ -78,31 +76,29 @@ class Convention:
         return replace(self.call, meaning=meaning, defs=defs, uses=uses, clobbers=clobbers)
 
 
-class Callee(NamedTuple, Generic[R]):
-    routine: R
+class Callee(NamedTuple):
+    routine: MachineRoutine
     opcode: Opcode
 
 
-class Callees(Generic[R]):
+class Callees:
     """Builds a target's functions, and remembers those that are subroutines."""
 
-    def __init__(self, convention: Convention, build: Callable[[Function, str, Callees[R]], R]) -> None:
+    def __init__(self, convention: Convention, build: Callable[[Function, str], MachineRoutine]) -> None:
         self.convention, self._build = convention, build
-        self._built: dict[int, Callee[R]] = {}  # by the identity of the function, which the routine keeps alive
+        self._built: dict[int, Callee] = {}  # by the identity of the function, which the routine keeps alive
 
-    def build(self, function: Function, variant: str) -> R:
-        return (
-            self._callee(function, variant).routine if function.is_subroutine else self._build(function, variant, self)
-        )
+    def build(self, function: Function, variant: str) -> MachineRoutine:
+        return self._callee(function, variant).routine if function.is_subroutine else self._build(function, variant)
 
-    def of(self, subroutine: Subroutine) -> Callee[R]:
+    def of(self, subroutine: Subroutine) -> Callee:
         return self._callee(subroutine.function, subroutine.variant)
 
-    def invoked_by(self, routines: Iterable[R]) -> list[R]:
+    def invoked_by(self, routines: Iterable[MachineRoutine]) -> list[MachineRoutine]:
         found = subroutines(item for routine in routines for item in routine.function.body)
         return [self.of(each).routine for each in found]
 
-    def charged(self, routine: R) -> R:
+    def charged(self, routine: MachineRoutine) -> MachineRoutine:
         """With the cycles and the stack of its subroutines."""
         body = routine.function.body
         return replace(routine, cycles=routine.cycles + self.cycles(body), stack=routine.stack + self.stack(body))
@@ -120,9 +116,9 @@ class Callees(Generic[R]):
     def stack(self, block: Block) -> int:
         return max((self.of(each).routine.stack for each in subroutines(block)), default=0)
 
-    def _callee(self, function: Function, variant: str) -> Callee[R]:
+    def _callee(self, function: Function, variant: str) -> Callee:
         if id(function) not in self._built:
-            routine = replace(self._build(function, variant, self), function=function)
+            routine = replace(self._build(function, variant), function=function)
             self._built[id(function)] = Callee(routine, self.convention.opcode(function, written_by(routine.code)))
         return self._built[id(function)]
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 from lwcc.compiler.codegen.callees import Callees
 from lwcc.compiler.ir.limbs import form as limbs
@@ -33,7 +32,7 @@ class Selector(ABC):
     limb_class: RegisterClass
     cursor_class: RegisterClass
 
-    def __init__(self, function: limbs.Function, callees: Callees[Any] | None = None) -> None:
+    def __init__(self, function: limbs.Function, callees: Callees | None = None) -> None:
         self.function, self.callees = function, callees
         self.arrivals: dict[Register, int] = {}
         self.departures: dict[Register, int] = {}

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, Generic, NamedTuple, TypeVar
+from dataclasses import replace
+from typing import NamedTuple
 
 from lwcc.compiler.codegen.matching import Piece, match
 from lwcc.compiler.codegen.outlining import Linkage, outline
 from lwcc.compiler.ir.limbs.form import Function
-from lwcc.compiler.ir.machine.form import Instruction, Line, size
-from lwcc.compiler.ir.machine.listing import Assembled
-
-R = TypeVar("R", bound="Sharer")
+from lwcc.compiler.ir.machine.form import Instruction, Line
+from lwcc.compiler.ir.machine.routine import MachineRoutine
 
 ANY_CYCLES = 1e9  # what a byte is worth here
 REPEATED = "Code that occurs more than once."
@@ -23,30 +21,18 @@ def local_function(symbol: str) -> Function:
     return Function(symbol, symbol, (), (), exported=False)
 
 
-class Draft(NamedTuple, Generic[R]):
+class Draft(NamedTuple):
     body: Piece
     times: Sequence[int]  # how often each line runs
-    finish: Callable[[Sequence[Line]], R]  # puts the frame round what is left of the body
+    finish: Callable[[Sequence[Line]], MachineRoutine]  # puts the frame round what is left of the body
 
 
-@dataclass(frozen=True)
-class Sharer(Assembled):
-    """A routine that linking may take apart, if it has a draft."""
-
-    draft: Draft[Any] | None = field(default=None, kw_only=True)  # of its own class
-    saving: int = field(default=0, kw_only=True)  # the bytes that it is expected to lose then
-
-    @property
-    def size(self) -> int:
-        return size(self.code) - self.saving
-
-
-class Sharing(NamedTuple, Generic[R]):
+class Sharing(NamedTuple):
     linkage: Linkage
-    subroutine: Callable[[Function, Sequence[Line]], R]  # finishes one, from its lines through its return
+    subroutine: Callable[[Function, Sequence[Line]], MachineRoutine]  # finishes one, from its lines through its return
     is_encodable: Callable[[Instruction], bool] = lambda instruction: True  # with other registers of the right classes
 
-    def offer(self, routine: R, draft: Draft[R], stack: int) -> R:
+    def offer(self, routine: MachineRoutine, draft: Draft, stack: int) -> MachineRoutine:
         """The routine with the figures that it would have if linked alone, so that the search sees gain and price.
 
         `stack` is the most that it can need, whatever it is linked with.
@@ -57,7 +43,7 @@ class Sharing(NamedTuple, Generic[R]):
             routine = replace(routine, saving=saving, cycles=routine.cycles + added_cycles)
         return replace(routine, draft=draft, stack=stack)
 
-    def share(self, routines: Sequence[R]) -> list[R]:
+    def share(self, routines: Sequence[MachineRoutine]) -> list[MachineRoutine]:
         """The routines, and after them their subroutines. Sizes are now those of the code."""
         plain = [replace(routine, saving=0) for routine in routines]
         drafts = [routine.draft for routine in routines if routine.draft]
@@ -65,7 +51,7 @@ class Sharing(NamedTuple, Generic[R]):
             return plain
         prefix = next(routine.function.symbol for routine in routines if routine.draft)
 
-        def arranged(bodies: Sequence[Sequence[Line]]) -> list[R]:
+        def arranged(bodies: Sequence[Sequence[Line]]) -> list[MachineRoutine]:
             parts, _ = self._outlined(drafts, bodies, prefix)
             return [replace(parts.pop(0), stack=each.stack) if each.draft else each for each in plain] + parts
 
@@ -74,8 +60,8 @@ class Sharing(NamedTuple, Generic[R]):
         return min(plain, arranged(as_allocated), arranged(renamed), key=_total)
 
     def _outlined(
-        self, drafts: Sequence[Draft[R]], bodies: Sequence[Sequence[Line]], prefix: str
-    ) -> tuple[list[R], float]:
+        self, drafts: Sequence[Draft], bodies: Sequence[Sequence[Line]], prefix: str
+    ) -> tuple[list[MachineRoutine], float]:
         counted = [list(zip(body, draft.times, strict=True)) for draft, body in zip(drafts, bodies, strict=True)]
         outlined = outline(counted, self.linkage, ANY_CYCLES, f"{prefix}_shared")
         parts = []
@@ -87,5 +73,5 @@ class Sharing(NamedTuple, Generic[R]):
         return parts, outlined.added_cycles
 
 
-def _total(routines: Sequence[Sharer]) -> int:
+def _total(routines: Sequence[MachineRoutine]) -> int:
     return sum(routine.size for routine in routines)

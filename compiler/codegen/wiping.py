@@ -9,19 +9,16 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from operator import is_
+from typing import Any, NamedTuple
 
 from lwcc.compiler.codegen.sharing import local_function
 from lwcc.compiler.ir.limbs.form import Function, Kind, steps, subroutines
 from lwcc.compiler.ir.machine.form import Instruction, Line, Symbol, Wipe
-from lwcc.compiler.ir.machine.listing import Assembled
+from lwcc.compiler.ir.machine.routine import MachineRoutine
 from lwcc.compiler.job import Goal, Job
 from lwcc.compiler.target import UNALIGNED, Routine, Target, Unit, Wiper
 
-R = TypeVar("R", bound=Assembled)
-
-WIPE_STACK, WIPE_REGISTERS = "overwrite the stack that it used", "clear scratch registers and flags"
-ABOUT_ENTRY = ("Runs the code of the same name with _body, then wipes what that leaves behind.",)
 # The bytes that an entry may spend on straight code, which wipes two to four times as fast as the loop.
 _STRAIGHT_BYTES = {Goal.SPEED: 256, Goal.BALANCED: 32}
 _DEEPEST_STRAIGHT = 1000  # bytes of stack; every machine's offsets and steps reach so far
@@ -30,10 +27,6 @@ _DEEPEST_STRAIGHT = 1000  # bytes of stack; every machine's offsets and steps re
 def wiping(job: Job, target: Target) -> Target:
     """The target to search with. C has no wiper, and clears its own variables."""
     return _WipingTarget(job, target, target.wiper) if job.clears_stack and target.wiper else target
-
-
-def has_result(function: Function) -> bool:
-    return bool(function.length_unit or function.returns_argument)
 
 
 def wiping_routines(job: Job, wiper: Wiper, entries: Sequence[tuple[Callable[[Wipe], Routine], int]]) -> list[Routine]:
@@ -48,7 +41,7 @@ def wiping_routines(job: Job, wiper: Wiper, entries: Sequence[tuple[Callable[[Wi
     mixed = [
         long if long.size <= short.size + allowance else short for long, short in zip(straight, looping, strict=True)
     ]
-    ways = [[*way, *[loop] * any(a is b for a, b in zip(way, looping, strict=True))] for way in (straight, mixed)]
+    ways = [[*way, loop] if any(map(is_, way, looping)) else way for way in (straight, mixed)]
     return min(ways, key=lambda way: sum(each.size for each in way))
 
 
@@ -56,7 +49,7 @@ def body_symbol(function: Function) -> Symbol:
     return Symbol(f"{function.symbol}_body")
 
 
-def behind_entries(routines: Sequence[R]) -> list[R]:
+def behind_entries(routines: Sequence[MachineRoutine]) -> list[MachineRoutine]:
     """The last step of linking: a routine whose symbol an entry has taken becomes local, under its body's."""
     bodies = {Symbol(each.function.symbol): body_symbol(each.function) for each in routines if each.calls_body}
 
@@ -65,7 +58,7 @@ def behind_entries(routines: Sequence[R]) -> list[R]:
             return line._replace(immediates=(bodies[line.immediates[0]],))
         return line
 
-    def behind(routine: R) -> R:
+    def behind(routine: MachineRoutine) -> MachineRoutine:
         function = routine.function
         if Symbol(function.symbol) in bodies and not routine.calls_body:
             function = replace(function, symbol=body_symbol(function).name, exported=False)
@@ -113,9 +106,9 @@ class _WipingTarget:
 
     def _leaves_secrets(self, body: Routine, variant: str) -> bool:
         """A function that is called saves its caller's registers, and whatever secrets are in them."""
-        manner, invoked = UNALIGNED * variant.startswith(UNALIGNED), subroutines(body.function.body)
+        manner, invoked = UNALIGNED if variant.startswith(UNALIGNED) else "", subroutines(body.function.body)
         parts = [body, *(self.plain.build(each.function, manner + each.variant) for each in invoked)]
-        return bool(_callees(body.function)) or any(isinstance(part, Assembled) and part.spills for part in parts)
+        return bool(_callees(body.function)) or any(isinstance(part, MachineRoutine) and part.spills for part in parts)
 
     def _entry(self, function: Function, wipe: Wipe) -> Routine:
         return self.wiper.entry(replace(function, body=()), wipe)

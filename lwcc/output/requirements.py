@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from lwcc.backends.avr.cores import SHORT_STACK_POINTER
-from lwcc.compiler.codegen.wiping import WIPE_STACK
 from lwcc.output.request import Request
 
 # Without -mcpu, GCC and Clang speak of these old cores, on which no Cortex-M code runs.
@@ -103,7 +102,8 @@ def _avr(request: Request, source: str) -> Iterator[Requirement]:
         yield Requirement("__SIZEOF_INT__ == 2", "the usual sizes of types: leave -mint8 out")
     if "eijmp" in features and is_mode:
         yield Requirement("defined(__AVR_3_BYTE_PC__)", f"an AVR with return addresses of three bytes: {remedy}")
-    if "eijmp" not in features and (is_mode or _has(source, "ijmp") or WIPE_STACK in source):
+    # Shared saves pop a return address, and wiping, which alone reads the stack pointer into Z, counts its bytes.
+    if "eijmp" not in features and (is_mode or _has(source, "ijmp|in +r30, __SP_L__")):
         yield Requirement("!defined(__AVR_3_BYTE_PC__)", f"an AVR with return addresses of two bytes: {remedy}")
 
 

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 Register = int
@@ -141,10 +142,10 @@ class Wipe(NamedTuple):
         return self._replace(depth=self.depth + by)
 
 
-def lines(block: Iterable[Item]) -> Iterator[Line]:
+def lines(block: Iterable[Item | Label]) -> Iterator[Line]:
     """The block as it lies in memory."""
     for item in block:
-        if isinstance(item, Instruction):
+        if isinstance(item, (Instruction, Label)):
             yield item
         elif isinstance(item, Loop):
             yield from (*item.enter, item.top, *lines(item.body), *item.repeat, item.end)
@@ -152,19 +153,30 @@ def lines(block: Iterable[Item]) -> Iterator[Line]:
             yield from (*item.test, *lines(item.then), *item.leave, item.middle, *lines(item.otherwise), item.end)
 
 
+def noted(code: Iterable[Instruction], note: str) -> list[Instruction]:
+    return [instruction._replace(note=note) for instruction in code]
+
+
+def jump(opcode: Opcode, goal: Label | str, note: str = "") -> Instruction:
+    """A branch or a call that has no other operand."""
+    return Instruction(opcode, (), (), (Symbol(goal.name if isinstance(goal, Label) else goal),), note)
+
+
 def size(code: Iterable[Line]) -> int:
     return sum(line.opcode.size for line in code if isinstance(line, Instruction))
 
 
-def expected_cycles(block: Iterable[Item], taken_branch: int) -> int:
-    """The opcodes' usual cycles along the expected path, with `taken_branch` more for each trip round a loop."""
+def expected_cycles(
+    block: Iterable[Item], taken_branch: int, cycles: Callable[[Instruction], int] = attrgetter("opcode.cycles")
+) -> int:
+    """Along the expected path, with `taken_branch` more for each trip round a loop."""
     total = 0
     for item in block:
         if isinstance(item, Instruction):
-            total += item.opcode.cycles
+            total += cycles(item)
         elif isinstance(item, Loop):
-            trip = expected_cycles(item.body + item.repeat, taken_branch) + taken_branch
-            total += expected_cycles(item.enter, taken_branch) + max(0, item.trips * trip - taken_branch)
+            trip = expected_cycles(item.body + item.repeat, taken_branch, cycles) + taken_branch
+            total += expected_cycles(item.enter, taken_branch, cycles) + max(0, item.trips * trip - taken_branch)
         else:
-            total += expected_cycles(item.test + item.then + item.leave, taken_branch)
+            total += expected_cycles(item.test + item.then + item.leave, taken_branch, cycles)
     return total

@@ -2,31 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
-from lwcc.compiler.ir.limbs.form import Data, Function
-from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Symbol, size
+from lwcc.compiler.ir.limbs.form import Data
+from lwcc.compiler.ir.machine.form import Instruction, Item, Label, Line, Loop, Symbol
 
 Speller = Callable[[int, str], str]  # a register's name, from its unit and the format spec in an opcode's syntax
-
-
-@dataclass(frozen=True)
-class Assembled:
-    """A finished routine, from its first instruction through its return."""
-
-    function: Function
-    code: tuple[Line, ...]
-    cycles: float
-    stack: int
-    register_map: tuple[str, ...] = ()  # comment lines
-    # Whether it puts more on the stack than return addresses and the registers that the ABI has it save.
-    spills: bool = field(default=False, kw_only=True)
-    calls_body: bool = field(default=False, kw_only=True)  # it is the wiping entry of a routine with the same symbol
-
-    @property
-    def size(self) -> int:
-        return size(self.code)
 
 
 def lengthen_branches(code: Iterable[Line], longer: Callable[[Instruction, Label], Sequence[Line]]) -> list[Line]:
@@ -104,3 +86,29 @@ def data_text(data: Data) -> list[str]:
     elements = [f"0x{content[at : at + width][::-1].hex()}" for at in range(0, len(content), width)]
     per_line = 16 if width == 1 else 8
     return [f"    {directive} {', '.join(elements[at : at + per_line])}" for at in range(0, len(elements), per_line)]
+
+
+def dump(code: Iterable[Item | Label], spell: Speller, indent: str = "") -> Iterator[str]:
+    """Code at any stage, with its structure and with the operands that the syntax leaves out."""
+
+    def named(registers: Iterable[int]) -> str:
+        return " ".join(spell(register, "") for register in registers)
+
+    for item in code:
+        if isinstance(item, Label):
+            yield f"{indent}{item.name}:"
+        elif isinstance(item, Instruction):
+            # Until layout gives it a label, the load of a literal shows its value.
+            whole = item._replace(immediates=item.immediates + item.immediates[-1:])
+            text = "; ".join(" ".join(line.split()) for line in instruction_text(whole, spell))
+            yield f"{indent}    {text:40} ; {named(item.defs)} <- {named(item.uses)}  {item.note}".rstrip()
+        elif isinstance(item, Loop):
+            yield f"{indent}loop of {item.trips} trips"
+            for phi in item.carried:
+                yield f"{indent}  {named(phi[:1])} = phi({named(phi[1:3])}), finally {named(phi[3:])}"
+            yield from dump((*item.enter, item.top, *item.body, *item.repeat, item.end), spell, indent + "  ")
+        else:
+            yield f"{indent}if"
+            yield from dump(
+                (*item.test, *item.then, *item.leave, item.middle, *item.otherwise, item.end), spell, indent + "  "
+            )

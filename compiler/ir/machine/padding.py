@@ -33,3 +33,9 @@ def most_flash(routines: Sequence[Piece], tables: Sequence[Piece], word: int) ->
     """With routines in .text and tables in .rodata, whose own start is as aligned as its strictest table."""
     gap = max([_INSTRUCTION_ALIGNMENT, *(alignment for _, alignment in tables)]) - _INSTRUCTION_ALIGNMENT
     return most_growth(routines, word, _INSTRUCTION_ALIGNMENT) + gap + most_growth(tables, word)
+
+
+def word_padding(routines: Sequence[Piece], in_flash: Sequence[Piece], in_ram: Sequence[Piece]) -> Padding:
+    """For a linker script that aligns its output sections to four bytes."""
+    plain = sum(size for size, _ in routines) + extent(in_flash) + extent(in_ram)
+    return Padding(most_flash(routines, [*in_flash, *in_ram], word=4) - plain)

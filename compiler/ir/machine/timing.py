@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 
-from lwcc.compiler.ir.machine.form import Instruction
+from lwcc.compiler.ir.machine.form import Instruction, Item, expected_cycles
 
 # The cycles that an instruction waits for its fetch, given its address and whether a branch led to it.
 Fetch = Callable[[Instruction, int, bool], int]
@@ -40,3 +41,7 @@ class Timing:
             total += after(previous, instruction)
             previous = instruction
         return total
+
+    def expected(self, block: Iterable[Item]) -> int:
+        """The cycles of the expected path, with each instruction taken by itself."""
+        return expected_cycles(block, self.taken_branch, partial(self.after, None))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from lwcc.compiler.ir.exports import EXPORTS, OF_AEAD, Export
 from lwcc.compiler.ir.limbs.form import Cursor, Function, Space, Step, steps
 from lwcc.compiler.ir.machine.form import Wipe
 
@@ -14,15 +15,15 @@ TEXT_LEFT, AD_LEFT = Cursor("bytes", Space.NONE), Cursor("ad_bytes", Space.NONE)
 FRAME = Cursor("frame")
 LENGTH_BYTES = 8
 
-# Comments for the assembly.
-ABOUT = ("Keeps the arguments, makes the frame that holds the cipher's state, and calls each phase of the mode.",)
-REFUSE, TELL_LENGTH = "refuse less than a tag", "give the length of the output"
-MAKE_FRAME, GIVE_VERDICT = "make the frame", "return the verdict, which the last phase left in the frame"
 
-PARAMETERS = {
-    "aead_encrypt": (OUTPUT, OUTPUT_LENGTH, INPUT, TEXT_LEFT, AD, AD_LEFT, UNUSED, NONCE, KEY),
-    "aead_decrypt": (OUTPUT, OUTPUT_LENGTH, UNUSED, INPUT, TEXT_LEFT, AD, AD_LEFT, NONCE, KEY),
-}
+def _roles(export: Export) -> tuple[Cursor, ...]:
+    made, given = ("m", "c") if export.decrypts else ("c", "m")
+    roles = {made: OUTPUT, f"{made}len": OUTPUT_LENGTH, given: INPUT, f"{given}len": TEXT_LEFT}
+    roles |= {"ad": AD, "adlen": AD_LEFT, "nsec": UNUSED, "npub": NONCE, "k": KEY}
+    return tuple(roles[name] for name in export.parameters)
+
+
+PARAMETERS = {export.name: _roles(export) for export in OF_AEAD}
 
 
 def is_entry(function: Function) -> bool:
@@ -51,7 +52,7 @@ class Entry:
 
     @property
     def decrypts(self) -> bool:
-        return self.function.name == "aead_decrypt"
+        return EXPORTS[self.function.name].decrypts
 
     @property
     def calls(self) -> list[Step]:

@@ -6,13 +6,14 @@ import pytest
 from platforms import installed
 
 from lwcc.backends.armv7m.target import Armv7mTarget
+from lwcc.backends.registry import target_for
 from lwcc.compiler.ir.calls import Buffer
 from lwcc.compiler.target import Device, Unit
 
 
 @pytest.fixture
 def target() -> Armv7mTarget:
-    return Armv7mTarget(Device("cortex-m3", "armv7m", flash_bytes=512 * 1024, ram_bytes=96 * 1024))
+    return target_for(Device("cortex-m3", "armv7m", flash_bytes=512 * 1024, ram_bytes=96 * 1024))
 
 
 @pytest.fixture

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import random
 import subprocess
+from dataclasses import replace
 
 import pytest
 from elftools.elf.elffile import ELFFile
 
 from lwcc.backends.armv7m import constants
-from lwcc.backends.armv7m.layout import lay_out
 from lwcc.backends.armv7m.machine import RegisterFile
 from lwcc.backends.armv7m.narrowing import narrow
-from lwcc.backends.armv7m.routine import ThumbRoutine
-from lwcc.backends.armv7m.unit import ThumbUnit
+from lwcc.backends.registry import find_device, target_for
 from lwcc.backends.thumb import accesses
 from lwcc.backends.thumb import opcodes as op
 from lwcc.backends.thumb.accesses import Mode
@@ -31,8 +30,8 @@ SUMS = ("add", "adc", "sub", "sbc", "rsb")
 
 
 def unit_of(code):
-    laid, alignment = lay_out("f", code, ())
-    return ThumbUnit([ThumbRoutine(Function("f", "f", (Cursor("data"),), ()), laid, 0, 8192, (), alignment)])
+    target = target_for(find_device("armv7m"))
+    return target.link([replace(target.lay_out(Function("f", "f", (Cursor("data"),), ()), code), stack=8192)])
 
 
 def modified_immediate(dice):

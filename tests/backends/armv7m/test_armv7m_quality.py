@@ -8,7 +8,6 @@ from itertools import count
 import pytest
 from random_limbs import Case, check_unit
 
-from lwcc.backends.armv7m.unit import ThumbUnit
 from lwcc.backends.thumb.opcodes import rotate_right
 from lwcc.compiler.ir.limbs.form import AtLeast, Cursor, Data, Function, If, Imm, Kind, Loop, LoopPhi, Space, Step
 from lwcc.compiler.ir.machine.form import Instruction
@@ -109,7 +108,7 @@ def test_expected_cycles_are_the_real_ones(target, times, trips):
     for variant in target.variants:
         routine = w.build(target, variant)
         arguments = Case((routine.function,), 8).arguments(random.Random(0), 0)
-        run = ThumbUnit([routine]).call("f", arguments)
+        run = target.module(target.device, target.abi, target.timing, (), [routine]).call("f", arguments)
         if routine.saving:  # its figures allow for subroutines that only linking makes
             assert run.cycles < routine.cycles and run.stack <= routine.stack
         else:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from lwcc.backends.avr.target import AvrTarget
-from lwcc.backends.registry import find_device
+from lwcc.backends.registry import find_device, target_for
 from lwcc.compiler.ir.calls import Buffer
 from lwcc.compiler.ir.limbs.form import Space
 from lwcc.compiler.target import Unit
@@ -17,7 +17,7 @@ from lwcc.harness.tools import AVR_GCC, LIBSIMAVR
 
 @pytest.fixture
 def target() -> AvrTarget:
-    return AvrTarget(find_device("avr"))
+    return target_for(find_device("avr"))
 
 
 @pytest.fixture

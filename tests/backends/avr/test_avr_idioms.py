@@ -8,8 +8,7 @@ from dataclasses import replace
 import pytest
 
 from lwcc.backends.avr import opcodes as op
-from lwcc.backends.avr.target import AvrTarget
-from lwcc.backends.registry import find_device
+from lwcc.backends.registry import find_device, target_for
 from lwcc.compiler.ir.calls import Buffer, Fault
 from lwcc.compiler.ir.limbs import evaluate
 from lwcc.compiler.ir.limbs.form import AtLeast, Cursor, Data, Function, Imm, Kind, Loop, LoopPhi, Space, Step
@@ -165,7 +164,7 @@ def test_a_bad_length_is_refused_before_anything_is_saved(target, unit_bytes):
 
 
 def test_a_wide_program_counter_costs_a_byte_and_two_cycles():
-    large = AvrTarget(find_device("avr", "atmega2560"))
+    large = target_for(find_device("avr", "atmega2560"))
     routine = large.build(Function("test", "test", (), ()), "fast")
     assert large.link([routine]).call("test", [])[:2] == (routine.cycles, routine.stack) == (CALL_AND_RETURN + 2, 3)
 
@@ -174,5 +173,5 @@ def test_a_wide_program_counter_costs_a_byte_and_two_cycles():
 def test_the_executor_holds_code_to_the_abi(target, register):
     routine = target.build(Function("test", "test", (), ()), "fast")
     broken = replace(routine, code=(Instruction(op.INC, (register,), (register,)), *routine.code))
-    with pytest.raises(Fault, match=f"changed r{register}"):
+    with pytest.raises(Fault, match=f"does not restore r{register}"):
         target.link([broken]).call("test", [])

@@ -10,13 +10,12 @@ from lwcc.backends.avr import opcodes as op
 from lwcc.backends.avr.frame import saves
 from lwcc.backends.avr.part import part_of
 from lwcc.backends.avr.registers import CALLEE_SAVED, Y, Z
-from lwcc.backends.avr.routine import AvrRoutine
 from lwcc.backends.avr.slots import STEP_KEEPING_FLAGS
-from lwcc.backends.avr.unit import AvrUnit
 from lwcc.backends.registry import find_device
 from lwcc.compiler.ir.calls import Buffer
 from lwcc.compiler.ir.limbs.form import Cursor, Data, Function
 from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Opcode, Symbol
+from lwcc.compiler.ir.machine.routine import MachineRoutine
 
 FREE = range(Y)  # Y holds the buffer and Z other addresses, which differ between the two machines
 TABLE = Data("table", random.Random(0).randbytes(256), 1, indexed=True)
@@ -94,7 +93,7 @@ def random_code(dice: random.Random) -> list[Line]:
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_the_executor_agrees_with_simavr(seed, compare_with_simavr):
+def test_the_executor_agrees_with_simavr(seed, target, compare_with_simavr):
     dice = random.Random(seed)
     part = part_of(find_device("avr"))
     saved = saves(CALLEE_SAVED, dirties_zero=True, byte_cycles=1000 * (seed % 2), part=part)
@@ -108,5 +107,5 @@ def test_the_executor_agrees_with_simavr(seed, compare_with_simavr):
         Instruction(op.RET),
     ]
     function = Function("test", "test", (Cursor("data"),), ())
-    routine = AvrRoutine(function, tuple(code), cycles=0, stack=saved.stack + 4, alignments={TABLE: 256})
-    compare_with_simavr(AvrUnit([routine], part), "test", [Buffer(bytearray(dice.randbytes(64)))])
+    routine = MachineRoutine(function, tuple(code), cycles=0, stack=saved.stack + 4, table_alignments={TABLE: 256})
+    compare_with_simavr(target.link([routine]), "test", [Buffer(bytearray(dice.randbytes(64)))])

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from lwcc.backends.msp430.target import Msp430Target
-from lwcc.backends.registry import find_device
+from lwcc.backends.registry import find_device, target_for
 from lwcc.compiler.ir.calls import Buffer
 from lwcc.compiler.target import Unit
 from lwcc.harness.platforms.registry import msp430_with_clang, msp430_with_gcc
@@ -14,7 +14,7 @@ from lwcc.harness.platforms.registry import msp430_with_clang, msp430_with_gcc
 
 @pytest.fixture
 def target() -> Msp430Target:
-    return Msp430Target(find_device("msp430"))
+    return target_for(find_device("msp430"))
 
 
 @pytest.fixture(params=[msp430_with_clang, msp430_with_gcc], ids=["clang", "gcc"])

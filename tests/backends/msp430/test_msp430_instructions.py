@@ -10,20 +10,22 @@ from lwcc.backends.msp430 import instructions as isa
 from lwcc.backends.msp430.instructions import NOWHERE, Bits, Mode, Operation, Place, constant, decode, held
 from lwcc.backends.msp430.peephole import improve
 from lwcc.backends.msp430.semantics import MNEMONICS
-from lwcc.backends.msp430.unit import Msp430Unit
+from lwcc.backends.registry import find_device, target_for
 from lwcc.compiler.ir.calls import Buffer, Fault
 from lwcc.compiler.ir.limbs.form import Cursor, Function
 from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Symbol
-from lwcc.compiler.ir.machine.listing import Assembled
+from lwcc.compiler.ir.machine.routine import MachineRoutine
 
 BUFFER, STREAM, VALUES = 12, 13, (14, 15, 11, 10, 9)
 FRAME_BYTES = 8
 WITHOUT_SOURCE = ("rla", "rlc", "rra", "rrc", "swpb")
 
 
-def unit_of(code: list[Line]) -> Msp430Unit:
+def unit_of(code: list[Line]):
     function = Function("sample", "sample", (Cursor("buffer"), Cursor("stream")), ())
-    return Msp430Unit([Assembled(function, (*code, Instruction(isa.RETURN)), cycles=0, stack=32)])
+    return target_for(find_device("msp430")).link(
+        [MachineRoutine(function, (*code, Instruction(isa.RETURN)), cycles=0, stack=32)]
+    )
 
 
 def random_operation(dice: random.Random) -> Operation:

@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 import lwcc
-from lwcc.backends.armv6m.isa import Armv6m
 from lwcc.backends.armv6m.opcodes import FAR_BRANCH
+from lwcc.backends.armv6m.target import Armv6mTarget
 from lwcc.backends.armv7m.sharing import LINKAGE
 from lwcc.backends.thumb import opcodes as op
 from lwcc.compiler.codegen.outlining import outline
@@ -46,7 +46,9 @@ def test_code_is_not_shared_where_they_are_live(before, after):
     assert calls(before, after) == 2
 
 
-@pytest.mark.parametrize(("call", "is_kept"), [(LINKAGE.call, False), (Armv6m.linkage.call, False), (FAR_BRANCH, True)])
+@pytest.mark.parametrize(
+    ("call", "is_kept"), [(LINKAGE.call, False), (Armv6mTarget.linkage.call, False), (FAR_BRANCH, True)]
+)
 def test_the_check_before_writing_assumes_a_veneer(call, is_kept):
     cpu, back = Cpu(32, 16, range(0x1000, 0x1010)), Instruction(op.RETURN, (), (op.LR,))
     held = cpu.units[op.IP]

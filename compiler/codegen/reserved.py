@@ -4,11 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from typing import Any
 
 from lwcc.compiler.codegen.callees import Convention
-from lwcc.compiler.ir.calls import Fault
-from lwcc.compiler.ir.machine.executor import Cpu
 from lwcc.compiler.target import Traits
 
 
@@ -27,16 +24,3 @@ def narrowed(
     limbs = without(reserved, (*convention.limbs, *spare))[: traits.limbs_in_a_call]
     assert len(limbs) == traits.limbs_in_a_call, "the architecture allows too many reserved registers"
     return traits, replace(convention, limbs=limbs)
-
-
-def watch(cpu: Cpu, reserved: Collection[int]) -> None:
-    """From now on a write to one of these is a Fault, even of the value that it holds."""
-
-    class Watched(list[int]):
-        def __setitem__(self, unit: Any, value: Any) -> None:
-            if unit in reserved:
-                raise Fault(f"a write to the reserved register r{unit}")
-            super().__setitem__(unit, value)
-
-    if reserved:
-        cpu.units = Watched(cpu.units)

@@ -1,0 +1,192 @@
+"""The passes from one function's limb operations to its finished code."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from lwcc.backends.msp430 import instructions as isa
+from lwcc.backends.msp430.addressing import stream
+from lwcc.backends.msp430.folding import fold
+from lwcc.backends.msp430.frame import epilogue, length_check, prologue
+from lwcc.backends.msp430.hoisting import hoist_constants
+from lwcc.backends.msp430.machine import Msp430Machine
+from lwcc.backends.msp430.peephole import improve, without_needless_tests
+from lwcc.backends.msp430.rolling import roll
+from lwcc.backends.msp430.selection import Msp430Selector
+from lwcc.backends.msp430.sharing import RETURN_BYTES, SHARING
+from lwcc.backends.msp430.spares import Spares
+from lwcc.compiler.codegen.blocks import (
+    frequencies,
+    most_pushes,
+)
+from lwcc.compiler.codegen.callees import Convention, written_by
+from lwcc.compiler.codegen.driver import Pipeline
+from lwcc.compiler.codegen.liveness import mask_of
+from lwcc.compiler.codegen.matching import Piece
+from lwcc.compiler.codegen.regalloc.allocate import departing_units
+from lwcc.compiler.codegen.regalloc.interface import Allocation, Home
+from lwcc.compiler.codegen.reserved import without
+from lwcc.compiler.codegen.sharing import Draft
+from lwcc.compiler.ir.limbs.form import Function, Step, steps
+from lwcc.compiler.ir.machine.form import (
+    Block,
+    Instruction,
+    Label,
+    Line,
+    Loop,
+    Selected,
+    Symbol,
+    jump,
+    lines,
+    size,
+)
+from lwcc.compiler.ir.machine.listing import lengthen_branches
+from lwcc.compiler.ir.machine.routine import MachineRoutine
+
+_COMMENT_WIDTH = 110
+_LENGTH_CHECK_CYCLES = 3
+_MOST_EXCHANGES_RETRIED = 3
+# When speed is the goal, a twentieth of the cycles is worth as much as all of the code.
+_SIZE_EXPONENT, _CYCLES_PER_BYTE_WHEN_SMALL = 0.05, 1e6
+
+
+class Msp430Pipeline(Pipeline):
+    """The variant "small" puts bytes before cycles, and "lean" saves no register merely to hold a constant."""
+
+    swaps_first = False
+
+    def build(self) -> MachineRoutine:
+        """If a loop with few byte rotations ends by moving registers, they are tried the other way round as well."""
+        self.small = self.variant == "small"
+        other = self.fork()
+        routines: list[MachineRoutine] = [self.run(self.function)]
+        is_few = 0 < self.selector.exchanges_in_loops <= _MOST_EXCHANGES_RETRIED
+        if is_few and _ends_a_loop_with_a_move(self.allocated.body):
+            other.swaps_first = True
+            routines.append(other.run(self.function))
+        best = min(routines, key=lambda each: (each.size, each.cycles) if self.small else (each.cycles, each.size))
+        return self.callees.charged(best)
+
+    def select(self, function: Function) -> Selected:
+        self.selector = Msp430Selector(function, self.small, self.callees, self.swaps_first)
+        return self.selector.select()
+
+    def fold_operands(self, selected: Selected) -> Selected:
+        folded = fold(selected, self.selector.cursors, self.selector.register)
+        return replace(folded, classes=tuple(self.selector.classes))
+
+    def stream(self, selected: Selected) -> Selected:
+        return replace(stream(selected, self.selector.addresses()), classes=tuple(self.selector.classes))
+
+    def allocate(self, selected: Selected) -> Block:
+        usable = without(self.target.reserved, isa.GENERAL.units)
+        self.allocated = self.allocation(selected, Msp430Machine(usable, self.convention))
+        self.departures, self.live_out = tuple(selected.departures.values()), departing_units(selected)
+        self.spares = Spares(self.allocated.written, usable, may_grow=self.variant != "lean")
+        if self.convention:  # its callers save what it writes
+            self.spares.free_to_write = mask_of(self.allocated.written)
+        return self.allocated.body
+
+    def polish(self, body: Block) -> Block:
+        return improve(body)
+
+    def roll_repeats(self, body: Block) -> Block:
+        return roll(body, self.live_out, self.spares, self.selector.label) if self.small else body
+
+    def hoist_constants(self, body: Block) -> Block:
+        if self.small:
+            return hoist_constants(body, self.live_out, self.spares, _CYCLES_PER_BYTE_WHEN_SMALL)
+        cycles_per_byte = _SIZE_EXPONENT * self.timing.expected(body) / max(1, size(lines(body)))
+        return hoist_constants(body, self.live_out, self.spares, cycles_per_byte)
+
+    def drop_tests(self, body: Block) -> Block:
+        return without_needless_tests(body)
+
+    def frame(self, body: Block) -> list[Line]:
+        function, frame_bytes, self.body = self.function, self.allocated.frame_bytes, body
+        self.saved = [] if self.convention else [u for u in isa.CALLEE_SAVED if self.spares.free_to_write >> u & 1]
+        self.opening, self.closing = prologue(self.saved, frame_bytes), epilogue(function, self.saved, frame_bytes)
+        self.check = length_check(function, self.selector.label)
+        return self._framed(lines(body))
+
+    def lay_out(self, framed: list[Line]) -> MachineRoutine:
+        code, body = tuple(lengthen_branches(framed, _longer)), self.body
+        cycles = self.timing.expected([*self.opening, *body, *self.closing]) + _long_branch_cycles(body, code)
+        if not self.convention:
+            cycles += self.timing.call
+        if self.function.length_unit:
+            cycles += _LENGTH_CHECK_CYCLES
+        spilt = self.allocated.frame_bytes + 2 * most_pushes(body, isa.PUSH, isa.POP)
+        stack = RETURN_BYTES + 2 * len(self.saved) + spilt
+        about = tuple(_register_map(self.selector, self.allocated, self.convention))
+        return MachineRoutine(self.function, code, cycles, stack, about, spills=spilt > 0)
+
+    def offer(self, routine: MachineRoutine) -> MachineRoutine:
+        """Let linking share a small routine's repeats."""
+        if not self.small:
+            return routine
+
+        def finish(inside: Sequence[Line]) -> MachineRoutine:
+            return replace(routine, code=tuple(lengthen_branches(self._framed(inside), _longer)))
+
+        writable = written_by(routine.code) if self.convention else (*isa.CALLER_SAVED, *self.saved)
+        piece = Piece(list(lines(self.body)), writable, self.departures)
+        draft = Draft(piece, frequencies(piece.code, self.body), finish)
+        return SHARING.offer(routine, draft, routine.stack + RETURN_BYTES)
+
+    passes = (
+        *(select, fold_operands, stream, allocate),
+        *(polish, roll_repeats, hoist_constants, drop_tests, frame, lay_out, offer),
+    )
+
+    def _framed(self, inside: Iterable[Line]) -> list[Line]:
+        return [*self.check, *self.opening, *inside, *self.closing]
+
+
+def _ends_a_loop_with_a_move(block: Block) -> bool:
+    return any(
+        any(isinstance(last, Instruction) and last.opcode.is_copy for last in loop.body[-1:])
+        or _ends_a_loop_with_a_move(loop.body)
+        for loop in block
+        if isinstance(loop, Loop)
+    )
+
+
+def _longer(branch: Instruction, skip: Label) -> list[Line]:
+    far = branch._replace(opcode=isa.BRANCH)
+    return [far] if branch.opcode is isa.JMP else [jump(isa.OPPOSITE[branch.opcode], skip), far, skip]
+
+
+def _long_branch_cycles(body: Block, code: Sequence[Line]) -> int:
+    far = {line.immediates[0] for line in code if isinstance(line, Instruction) and line.opcode is isa.BRANCH}
+
+    def taken(block: Block) -> int:
+        loops = (item for item in block if isinstance(item, Loop))
+        return sum(loop.trips * taken(loop.body) + (loop.trips - 1) * (Symbol(loop.top.name) in far) for loop in loops)
+
+    return isa.BRANCH.cycles * taken(body) if far else 0
+
+
+def _register_map(selector: Msp430Selector, allocation: Allocation, convention: Convention | None) -> Iterator[str]:
+    def spelled(home: Home) -> str:
+        return f"{home.place}(sp)" if home.in_frame else isa.spell(home.place, "")
+
+    parameters = selector.function.parameters
+    if convention:
+        yield convention.describe(selector.function)
+        return
+    yield "Arguments: " + ", ".join(f"r{unit} {c.name}" for unit, c in zip(isa.ARGUMENTS, parameters, strict=False))
+    if not any(isinstance(item, Loop) for item in allocation.body):
+        return
+    looping = {step.cursor for step in steps(item for item in selector.function.body if not isinstance(item, Step))}
+    names = {register: cursor.name for cursor, register in selector.cursors.items()}
+    names |= dict.fromkeys(selector.counters, "count")
+    idle = {register for cursor, register in selector.cursors.items() if cursor not in looping}
+    roles: dict[str, dict[str, None]] = {}
+    for register, home in allocation.homes.items():
+        if register not in idle:
+            roles.setdefault(names.get(register, "state"), {})[spelled(home)] = None
+    places = ", ".join(f"{' '.join(homes)} {role}" for role, homes in roles.items())
+    yield from textwrap.wrap(f"At the tops of loops: {places}", _COMMENT_WIDTH, subsequent_indent="  ")

@@ -1,0 +1,129 @@
+"""The routines that have no limb code behind them: the entry of a mode, and what wipes after a function.
+
+This file decides where each argument is kept and fetched from. A back end gives the few sequences of instructions.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple
+
+from lwcc.compiler.codegen.abi import Abi, Arrivals
+from lwcc.compiler.codegen.wiping import body_symbol
+from lwcc.compiler.ir.limbs.form import Cursor, Function
+from lwcc.compiler.ir.machine.form import Instruction, Line, Opcode, Wipe, jump, noted
+from lwcc.compiler.ir.machine.routine import MachineRoutine
+from lwcc.compiler.ir.mode.entry import FRAME, TEXT_LEFT, Entry
+
+REFUSE, TELL_LENGTH = "refuse less than a tag", "give the length of the output"
+WIPE_STACK, WIPE_REGISTERS = "overwrite the stack that it used", "clear scratch registers and flags"
+_MAKE_FRAME, _GIVE_VERDICT = "make the frame", "return the verdict, which the last phase left in the frame"
+_ABOUT_MODE = "Keeps the arguments, makes the frame that holds the cipher's state, and calls each phase of the mode."
+_ABOUT_WIPING = "Runs the code of the same name with _body, then wipes what that leaves behind."
+
+
+class TextLength(NamedTuple):
+    """The first two steps of an `Entry`."""
+
+    before_frame: Sequence[Line]
+    after_frame: Sequence[Line] = ()
+    after_return: Sequence[Line] = ()
+    unit: int | None = None  # where it leaves the length, if not where that arrived
+
+
+class EntryFrame(NamedTuple):
+    """Offsets are as `fetch` takes them."""
+
+    opening: Sequence[Instruction]
+    closing: Sequence[Instruction]  # puts the verdict in the result, and leaves the stack as `wipe` or `back` needs it
+    slots: Mapping[int, int]  # the offset at which each unit is kept
+    arguments: int  # that of the arguments on the caller's stack
+    stack: int
+    released: int  # by `closing`
+
+
+@dataclass(frozen=True)
+class Thunks(ABC):
+    abi: Abi
+    reserved: Collection[int]
+    lay_out: Callable[[Function, Sequence[Line]], MachineRoutine]
+
+    call: ClassVar[Opcode]
+    back: ClassVar[Instruction]  # the return, after a frame's `closing`
+    about_loop: ClassVar[str]
+    link_bytes: ClassVar[int] = 0  # the stack that `call_body` takes to keep the link register
+
+    @abstractmethod
+    def text_length(self, entry: Entry, arrivals: Arrivals) -> TextLength: ...
+
+    @abstractmethod
+    def frame(self, entry: Entry, kept: Sequence[int]) -> EntryFrame:
+        """With room for these registers too, each as wide as a pointer."""
+
+    @abstractmethod
+    def frame_address(self, unit: int, entry: Entry) -> Sequence[Instruction]: ...
+
+    @abstractmethod
+    def fetch(self, unit: int, offset: int) -> Sequence[Instruction]:
+        """Load a pointer's worth from the stack."""
+
+    def copy(self, unit: int, source: int, less: int) -> Sequence[Instruction]:
+        raise NotImplementedError("on this machine no argument arrives in a preserved register")
+
+    def call_body(self, symbol: str) -> Sequence[Instruction]:
+        """Call it, and leave the stack as `wipe` needs it."""
+        return [jump(self.call, symbol)]
+
+    @abstractmethod
+    def wipe(self, wipe: Wipe, keeps_result: bool) -> Sequence[Instruction]:
+        """Wipe below the stack pointer, and return."""
+
+    @abstractmethod
+    def wipe_loop(self, symbol: str, registers: bool) -> Sequence[Line]:
+        """What `wipe` may jump to."""
+
+    def lay_out_wiper(self, function: Function, code: Sequence[Line]) -> MachineRoutine:
+        return self.lay_out(function, code)
+
+    def receive(self, entry: Entry) -> MachineRoutine:
+        """An argument that a call needs stays where it arrived, unless that is a scratch register."""
+        arrivals = self.abi.arrivals(entry.function)
+        length = self.text_length(entry, arrivals)
+        units = {cursor: arrival.unit for cursor, arrival in arrivals.items() if arrival.unit is not None}
+        if length.unit is not None:
+            units[TEXT_LEFT] = length.unit
+        needed = {cursor for call in entry.calls for cursor in call.passed}
+        kept = {cursor: unit for cursor, unit in units.items() if cursor in needed and unit not in self.abi.preserved}
+        frame = self.frame(entry, list(kept.values()))
+
+        def argument(unit: int, cursor: Cursor) -> Sequence[Instruction]:
+            if cursor == FRAME:
+                return self.frame_address(unit, entry)
+            if cursor in kept:
+                return self.fetch(unit, frame.slots[kept[cursor]])
+            if cursor in units:  # a preserved register, which could not be shortened in place
+                return self.copy(unit, units[cursor], entry.tag_bytes if entry.decrypts and cursor == TEXT_LEFT else 0)
+            return self.fetch(unit, frame.arguments + arrivals[cursor].offset)
+
+        code = [*length.before_frame, *noted(frame.opening, _MAKE_FRAME), *length.after_frame]
+        for call in entry.calls:
+            passing = [line for lines in map(argument, self.abi.arguments, call.passed) for line in lines]
+            code += noted([*passing, jump(self.call, call.symbol)], call.note)
+        code += noted(frame.closing, _GIVE_VERDICT)
+        code += self.wipe(entry.wipe.deeper(frame.released), keeps_result=True) if entry.wipe else [self.back]
+        routine = self.lay_out(entry.function, [*code, *length.after_return])
+        return replace(routine, stack=frame.stack, register_map=(_ABOUT_MODE,))
+
+    def entry(self, function: Function, wipe: Wipe) -> MachineRoutine:
+        has_result = bool(function.length_unit or function.returns_argument)
+        routine = self.lay_out_wiper(
+            function, [*self.call_body(body_symbol(function).name), *self.wipe(wipe, has_result)]
+        )
+        stack = self.abi.return_bytes + self.link_bytes + wipe.depth
+        return replace(routine, stack=stack, register_map=(_ABOUT_WIPING,), calls_body=True)
+
+    def loop(self, function: Function, registers: bool) -> MachineRoutine:
+        routine = self.lay_out_wiper(function, self.wipe_loop(function.symbol, registers))
+        return replace(routine, register_map=(self.about_loop,))
