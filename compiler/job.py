@@ -6,13 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
 
+from lwcc.compiler.ir.exports import EXPORTS, Export
 from lwcc.compiler.ir.graph.form import Graph
 from lwcc.compiler.ir.mode.form import Mode
 
-FUNCTIONS = ("key_schedule", "encrypt", "invert_keys", "decrypt", "cbc_encrypt", "cbc_decrypt", "ctr")
-AEAD_FUNCTIONS = ("aead_encrypt", "aead_decrypt")
-KEY_FUNCTIONS = ("key_schedule", "invert_keys", "tweak_schedule")
-DECRYPTING = ("invert_keys", "decrypt", "cbc_decrypt")
 TYPICAL_MESSAGE_BYTES, TYPICAL_AD_BYTES = 128, 16
 
 Progress = Callable[[str], None]
@@ -29,8 +26,8 @@ class Goal(Enum):
 class Job:
     graph: Graph
     decryption: Graph | None  # the spec's own; otherwise it is derived when needed
-    prefix: str
-    symbols: dict[str, str]  # the functions to emit, in the order of FUNCTIONS, and their plain names
+    prefix: str  # of every symbol
+    symbols: dict[str, str]  # the functions to emit, in the order of `EXPORTS`, and their plain names
     counter_bits: int
     goal: Goal = Goal.BALANCED
     max_code: int | None = None
@@ -45,7 +42,7 @@ class Job:
     clears_stack: bool = False  # whether each function overwrites the secrets that it put on its stack
     wipe: bool = False  # and the scratch registers and the flags too
     heading: tuple[str, ...] = ()  # the comment that opens the file
-    mode: Mode | None = None  # then the functions are AEAD_FUNCTIONS, and `graph` is only its chief primitive
+    mode: Mode | None = None  # then `graph` is only its chief primitive
     tweak_bits: int = 0  # at the top of the graph's key
     # For a mode's primitive: how often a typical message runs each function. They are then not exported.
     times: dict[str, int] | None = None
@@ -59,22 +56,13 @@ class Job:
         return len(self.mode.key if self.mode else self.graph.key[self.tweak_bits :]) // 8
 
     @property
-    def wants_small_code(self) -> bool:
-        return self.goal is not Goal.SPEED or self.max_code is not None
-
-    @property
-    def is_short_of_code(self) -> bool:
-        """Whether bytes may be worth many cycles."""
-        return self.goal is Goal.SIZE or self.max_code is not None
-
-    @property
-    def has_code_budget(self) -> bool:
-        """Whether bytes are free up to a limit, so that each function should save no more of them than it must."""
-        return self.max_code is not None and self.goal in (Goal.SPEED, Goal.BALANCED)
+    def exports(self) -> list[Export]:
+        return [EXPORTS[name] for name in self.symbols]
 
     @property
     def decrypts(self) -> bool:
-        return any(name in self.symbols for name in DECRYPTING)
+        """Whether it needs the inverse of its graph."""
+        return not self.mode and any(export.decrypts for export in self.exports)
 
 
 @dataclass(frozen=True)
@@ -113,12 +101,12 @@ class Generated:
     functions: dict[str, Figures]  # no "invert_keys" where a cast does its job
     code_bytes: int  # an estimate for C
     static_ram: int
-    keys_bytes: int
-    keys_alignment: int
-    layout_digest: str  # eight hex digits that differ between round-key layouts
     secret_tables: bool
-    candidates: tuple[Candidate, ...]  # the winner, then the runners-up
-    steps: tuple[StepCost, ...]
+    keys_bytes: int = 0
+    keys_alignment: int = 1
+    layout_digest: str = ""  # eight hex digits that differ between round-key layouts
+    candidates: tuple[Candidate, ...] = ()  # the winner, then the runners-up
+    steps: tuple[StepCost, ...] = ()
     padding_bytes: int = 0  # the most that a link may add to the code, and to round keys in flash
     ram_padding_bytes: int = 0
     build_digest: str = ""  # which ends every exported symbol

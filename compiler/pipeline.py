@@ -1,157 +1,171 @@
-"""The compiler, from a job to checked code."""
+"""The compiler, from a job to checked code: every pass in order, and the steps that run them.
+
+The search runs the passes from `fold-masks` to `link` for many candidates, and not every pass for each.
+"""
 
 from __future__ import annotations
 
 import gc
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import asdict, fields, replace
-from typing import Any
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from lwcc.compiler import work
-from lwcc.compiler.cache import remember
+from lwcc.compiler import forms, passes, work
 from lwcc.compiler.checks.aead import check_mode
 from lwcc.compiler.checks.block import check, check_ram
 from lwcc.compiler.checks.work import spend_on_check, spend_on_mode_check
 from lwcc.compiler.codegen.wiping import wiping
+from lwcc.compiler.errors import InputError
 from lwcc.compiler.graph.invert import invert
-from lwcc.compiler.ir.graph.form import note_for
-from lwcc.compiler.ir.graph.serial import graph_from_json, graph_to_json
+from lwcc.compiler.ir.exports import ENCRYPT, EXPORTS
 from lwcc.compiler.ir.limbs.form import Kind, Site, steps, tables
-from lwcc.compiler.ir.mode.serial import mode_to_json
+from lwcc.compiler.ir.machine.padding import Padding
+from lwcc.compiler.ir.mode.form import Mode
 from lwcc.compiler.job import Candidate, Figures, Generated, Job, Progress, StepCost
 from lwcc.compiler.limbs.prices import Prices
-from lwcc.compiler.search.advice import advising_tables
+from lwcc.compiler.modes.aead.liveness import pruned
 from lwcc.compiler.search.aead import search_mode
+from lwcc.compiler.search.candidates import FileCandidate
+from lwcc.compiler.search.files import linked_padding
+from lwcc.compiler.search.graphs import finishing_work
 from lwcc.compiler.search.key_table import KeyTable, layout_digest
-from lwcc.compiler.search.limits import search_within_limits
-from lwcc.compiler.search.options import direction
-from lwcc.compiler.search.padding import linked_padding
-from lwcc.compiler.search.search import Outcome
-from lwcc.compiler.search.survey import finishing_work
-from lwcc.compiler.symbols import with_digest
-from lwcc.compiler.target import Target
+from lwcc.compiler.search.limits import advising_tables, search_within_limits
+from lwcc.compiler.target import Routine, Target, Unit
 
 # The passes make millions of small tuples and few cycles, so at its usual rate the collector finds little, slowly.
 _OBJECTS_PER_COLLECTION = 200_000
-_GRAPHS = ("graph", "decryption", "mode")
+
+# What can be timed, but leaves no form to print: the search's own decisions, a build outside the target's passes,
+# and the run of every function against the interpreter.
+STEPS = ("search", "build", "check")
 
 
-def generate(job: Job, target: Target, progress: Progress) -> Generated:
-    return _generated(_compiled(job, target, progress))
-
-
-def round_keys(job: Job, target: Target, key: bytes, decrypt: bool, progress: Progress) -> tuple[bytes, Generated]:
-    """The table for one key, in the layout of the code that `generate` gives for the same job."""
-    tables, generated = key_layouts(job, target, progress)
-    return tables[decrypt].content(key, generated.keys_bytes), generated
-
-
-def key_layouts(job: Job, target: Target, progress: Progress) -> tuple[tuple[KeyTable, KeyTable], Generated]:
-    """The layouts of the round keys for encryption and for decryption."""
-    stored = _compiled(job, target, progress)
-    tables = [
-        KeyTable(graph_from_json(schedule), {offset: tuple(limb) for offset, limb in entries})
-        for schedule, entries in stored["key_tables"]
-    ]
-    return (tables[0], tables[-1]), _generated(stored)
-
-
-def _compile(job: Job, target: Target, progress: Progress) -> dict[str, Any]:
-    if job.mode:
-        return {"generated": asdict(with_digest(_compile_mode(job, target, progress), _request(job, target)))}
-    if job.decrypts and job.decryption is None:
-        invert(job.graph)  # so that an error is about the graph as the spec wrote it
-    result = advising_tables(
-        lambda each: search_within_limits(each, wiping(each, target), progress), job, target.device
-    )
-    best, unit = result.outcomes[0], result.unit
-    progress("checking against the interpreter")
-    spend_on_check(job, target, best)
-    functions = check(job, best.plan, unit)
-    check_ram(job, best.plan.keys_bytes, unit, functions)
-    key_tables = dict.fromkeys((best.plan.encryption_keys, best.plan.decryption_keys))
-    padding = linked_padding(job, target, best.plan, unit)
-    generated = Generated(
-        source=unit.source([*job.heading, "", f"Strategy: {best.description}."], f"{job.prefix}.h"),
-        functions=functions,
-        code_bytes=unit.code_bytes,
-        padding_bytes=padding.flash,
-        static_ram=unit.static_ram,
-        ram_padding_bytes=padding.ram,
-        keys_bytes=best.plan.keys_bytes,
-        keys_alignment=best.plan.alignment,
-        layout_digest=layout_digest(key_tables, best.plan.keys_bytes, best.plan.alignment),
-        secret_tables=any(table.indexed for table in tables(routine.function for routine in best.routines)),
-        candidates=tuple(map(_candidate, result.outcomes)),
-        steps=tuple(_step_costs(best, target)),
-    )
-    layouts = [(graph_to_json(table.schedule), list(table.entries.items())) for table in key_tables]
-    return {"generated": asdict(with_digest(generated, _request(job, target))), "key_tables": layouts}
-
-
-def _compile_mode(job: Job, target: Target, progress: Progress) -> Generated:
-    built = advising_tables(lambda each: search_mode(each, target, progress), job, target.device)
-    progress("checking against the interpreter")
-    spend_on_mode_check(job, target, built)
-    functions, unit = check_mode(job, built.unit), built.unit
-    check_ram(job, 0, unit, functions)
-    return Generated(
-        source=unit.source([*job.heading, "", f"Strategy: {built.description}."], f"{job.prefix}.h"),
-        functions=functions,
-        code_bytes=unit.code_bytes,
-        padding_bytes=unit.padding.flash,
-        static_ram=unit.static_ram,
-        ram_padding_bytes=unit.padding.ram,
-        keys_bytes=0,
-        keys_alignment=1,
-        layout_digest="",
-        secret_tables=any(table.indexed for table in tables(routine.function for routine in built.routines)),
-        candidates=tuple(_candidate(outcome, f"{each.name}: ") for each, outcome in built.outcomes.items()),
-        steps=tuple(
-            replace(cost, function=each.name)
-            for each, outcome in built.outcomes.items()
-            for cost in _step_costs(outcome, target)
-            if cost.function == "encrypt"
-        ),
+def pass_names(target: Target) -> tuple[str, ...]:
+    return (
+        # On the mode of an authenticated cipher (modes/aead).
+        "prune-mode",  # drops what neither the text nor the tag needs
+        "interleave-bits",  # deals out the bits of a primitive's wide words, so that they rotate cheaply
+        # On the graph (search/graphs.py).
+        "fold-masks",  # an AND or OR with a constant becomes wiring
+        "split-tables",  # without tables, a wide S-box becomes its construction
+        "canonicalise",  # spellings of one operation become one
+        "order-statements",  # for fewer copies where an operation overwrites an operand
+        "flip-boxes",  # S-boxes take the complements that shorten their circuits
+        "tabulate",  # a function of one byte becomes a table
+        "merge-key-additions",  # constants and complements move into the key schedule
+        "invert",  # derives decryption
+        "rewind",  # runs the key schedule backwards, to decrypt without round keys
+        # From the graph to straight limb code (search/stored.py, search/streamed.py).
+        "encode",  # lays bits out in limbs, with circuits or tables for S-boxes and matrices
+        "reload-keys",  # a key that would be spilled is read again
+        "recall-keys",  # a schedule that repeats itself copies from its own output
+        "place-keys",  # each round key gets its address
+        "park-keys",  # a schedule's state lies in its own table, and not on the stack
+        # Loops and subroutines (search/plan.py, search/shared.py, search/functions.py).
+        "hoist-moves",  # makes the first and last rounds more like the others
+        "find-loops",
+        "share-code",  # cuts what recurs out into subroutines
+        "reroll",  # writes the loops, and expands what the target has no step for
+        # Whole functions (modes).
+        "compose",  # writes the block function, CBC, CTR or a phase of a mode round the kernels
+        "choose-addressing",
+        "merge-round-counts",  # one body serves a permutation with several round counts
+        # Machine code.
+        *target.passes,
+        "link",
     )
 
 
-def _compiled(job: Job, target: Target, progress: Progress) -> dict[str, Any]:
+def compile_job(job: Job, target: Target, progress: Progress) -> tuple[Generated, list[KeyTable]]:
+    """The code, and the layouts of its round keys: one for both directions, or one for each."""
+    observer = passes.observer()
+    if observer and observer.dump is not None and observer.dump not in (names := pass_names(target)):
+        raise InputError(f"--dump: there is no pass `{observer.dump}`", hint=f"choose from {', '.join(names)}")
     thresholds = gc.get_threshold()
     gc.set_threshold(_OBJECTS_PER_COLLECTION, *thresholds[1:])
     try:
         with work.limited(job.effort):
             work.foresee(work.Stage.GRAPH, finishing_work(job.graph, job))
-            return remember("code", _identity(job, target), lambda: _compile(job, target, progress))
+            if job.mode:
+                return _compile_mode(job, job.mode, target, progress), []
+            return _compile_block_cipher(job, target, progress)
     finally:
         gc.set_threshold(*thresholds)
 
 
-def _generated(stored: dict[str, Any]) -> Generated:
-    plain = stored["generated"]
-    nested = {
-        "functions": {name: Figures(**figures) for name, figures in plain["functions"].items()},
-        "candidates": tuple(Candidate(**candidate) for candidate in plain["candidates"]),
-        "steps": tuple(StepCost(**step) for step in plain["steps"]),
-    }
-    return Generated(**plain | nested)
+def _compile_block_cipher(job: Job, target: Target, progress: Progress) -> tuple[Generated, list[KeyTable]]:
+    if job.decrypts and job.decryption is None:
+        passes.run("invert", forms.GRAPH, invert, job.graph)  # so that an error is about the graph as it was written
+    best, unit, runners_up = advising_tables(
+        lambda each: passes.run("search", None, search_within_limits, each, wiping(each, target), progress), job, target
+    )
+    plan = best.plan
+    progress("checking against the interpreter")
+    spend_on_check(job, target, best)
+    functions = passes.run("check", None, check, job, plan, unit)
+    check_ram(job, plan.keys_bytes, unit, functions)
+    layouts = list(dict.fromkeys((plan.encryption_keys, plan.decryption_keys)))
+    return replace(
+        _generated(job, unit, best.routines, functions, best.description, linked_padding(job, target, plan, unit)),
+        keys_bytes=plan.keys_bytes,
+        keys_alignment=plan.alignment,
+        layout_digest=layout_digest(layouts, plan.keys_bytes, plan.alignment),
+        candidates=tuple(map(_candidate, (best, *runners_up))),
+        steps=tuple(_step_costs(best, target)),
+    ), layouts
 
 
-def _candidate(outcome: Outcome, opening: str = "") -> Candidate:
-    shapes = "; ".join(f"{name}: {option.shape}" for name, option in outcome.choices.items())
-    return Candidate(f"{opening}{outcome.description} ({shapes})", *map(round, outcome.totals))
+def _compile_mode(job: Job, mode: Mode, target: Target, progress: Progress) -> Generated:
+    needed = passes.run("prune-mode", forms.MODE, lambda: replace(mode, body=pruned(mode.body, {*mode.tag})[0]))
+    built = advising_tables(
+        lambda each: passes.run("search", None, search_mode, each, target, progress), replace(job, mode=needed), target
+    )
+    progress("checking against the interpreter")
+    spend_on_mode_check(job, target, built)
+    functions, unit = passes.run("check", None, check_mode, job, built.unit), passes.derived(built.unit, needed)
+    check_ram(job, 0, unit, functions)
+    return replace(
+        _generated(job, unit, built.routines, functions, built.description, unit.padding),
+        candidates=tuple(_candidate(best, f"{each.name}: ") for each, best in built.winners.items()),
+        steps=tuple(
+            replace(cost, function=each.name)
+            for each, best in built.winners.items()
+            for cost in _step_costs(best, target)
+            if cost.function == ENCRYPT.kernel
+        ),
+    )
 
 
-def _step_costs(outcome: Outcome, target: Target) -> Iterator[StepCost]:
+def _generated(
+    job: Job, unit: Unit, routines: Sequence[Routine], functions: dict[str, Figures], strategy: str, padding: Padding
+) -> Generated:
+    if observer := passes.observer():
+        observer.keep_dumps_of([*((each.function.name, each) for each in routines), ("the file", unit)])
+    return Generated(
+        source=unit.source([*job.heading, "", f"Strategy: {strategy}."], f"{job.prefix}.h"),
+        functions=functions,
+        code_bytes=unit.code_bytes,
+        padding_bytes=padding.flash,
+        static_ram=unit.static_ram,
+        ram_padding_bytes=padding.ram,
+        secret_tables=any(table.indexed for table in tables(routine.function for routine in routines)),
+    )
+
+
+def _candidate(candidate: FileCandidate, opening: str = "") -> Candidate:
+    functions = "; ".join(f"{name}: {each.choices}" for name, each in candidate.functions.items())
+    return Candidate(f"{opening}{candidate.description} ({functions})", *map(round, candidate.totals))
+
+
+def _step_costs(best: FileCandidate, target: Target) -> Iterator[StepCost]:
     """By the target's prices, which leave out moves, spills and loop control."""
     prices = Prices(target.traits, target.price, 0)
-    kernels = {
-        direction(name): option.shape.kernel for name, option in outcome.choices.items() if not option.shape.calls
+    chosen = {
+        EXPORTS[name].kernel: each.choices.kernel for name, each in best.functions.items() if not each.choices.calls
     }
-    for name, number in kernels.items():
+    for name, number in chosen.items():
         cycles, times, last = dict[Site, float](), Counter[str](), ""
-        for step in steps(outcome.plan.kernels[name][number].kernel.body):
+        for step in steps(best.plan.kernels[name][number].kernel.body):
             if step.site.scope and step.kind is not Kind.POINT:
                 cycles[step.site] = cycles.get(step.site, 0) + prices.unaddressed(step).cycles
                 times[step.site.name] += step.site.name != last
@@ -159,16 +173,3 @@ def _step_costs(outcome: Outcome, target: Target) -> Iterator[StepCost]:
         for site, total in cycles.items():
             if total:
                 yield StepCost(name, site.note, times[site.name], round(total, 1))
-
-
-def _identity(job: Job, target: Target) -> list[object]:
-    notes = [note_for(node) for graph in (job.graph, job.decryption) if graph for node in graph.nodes]
-    return [*_request(job, target), notes, job.mode and mode_to_json(job.mode)]
-
-
-def _request(job: Job, target: Target) -> list[object]:
-    """All that decides the instructions. Where a step stands in the spec decides only their comments."""
-    options = [repr(getattr(job, field.name)) for field in fields(job) if field.name not in _GRAPHS]
-    graphs = [graph_to_json(graph) for graph in (job.graph, job.decryption) if graph]
-    mode = job.mode and mode_to_json(job.mode, notes=False)
-    return [options, graphs, mode, asdict(target.device), target.language]

@@ -5,6 +5,77 @@ None decides whether code is right. A change to one is judged by `make performan
 
 # --- The search
 
+# What is minimised.
+SPEED_EXPONENT = 0.02  # on the size. At 0, speed would unroll everything for the last cycle
+# The rate inside a round, by goal. With one rate, either speed gets short slow steps or size gets long quick ones.
+CYCLES_PER_BYTE = {"speed": 0.05, "balanced": 0.3, "ram": 0.3, "size": 3.0}
+CIRCUIT_EFFORT = 0.3  # for a job's effort of 1. Less gives longer circuits; more adds to every cold compile
+
+# Surveying encodings on a few rounds.
+STAGES_SAMPLED = 4  # after the first. Fewer would miss what a drifting layout costs until it comes round
+STAGES_ASSUMED, LEAST_NODES_IN_STAGE = 32, 12  # where no S-box marks them. A shorter sample may hold no whole round
+WIDEST_SEARCHED_BOX = 6  # in bits. A wider circuit is slow to find, and loses to a table where tables are allowed
+MOST_BOXES_FLIPPED = 2  # each takes a second search for its circuit, which a cipher with many would pay many times
+PASSES_WORTH_INTERLEAVING = 0.8  # per block. Above it, wider round keys would be paid for hardly fewer runs
+CLEARLY_BETTER = 1.04  # than a plainer encoding. Without it, near ties would fill the shortlist
+INTERLEAVING_DOUBT = 0.85  # a sample misses what so wide a state spills, and would drop the single block that wins
+RAM_DOUBT = 12  # bytes. Without it, noise in an estimate of RAM would put a slow encoding first
+OTHER_CODE = 200  # bytes beside the rounds. Without it, small differences between tiny rounds would look large
+TRIALS_IN_A_PLAN = 2  # by their work. Unless that is kept back, a huge cipher could be surveyed and never finished
+MOST_ENCODINGS = 4  # that are lowered whole. Fewer trust the samples more; each costs a plan's time
+ENCODINGS_WITHIN = {"speed": 1.3, "balanced": 1.5, "ram": 2.0, "size": 1.7}  # of the best; the rest would be wasted
+USUAL_GROWTH, MOST_GROWTH = 2, 4  # from a sample to a file. Without them no small encoding is planned near a limit
+
+# Planning.
+STEPS_PLANNED = 30_000  # after which no more encodings are lowered. It bounds the time for long ciphers
+STAGES_IN_SMALL_CODE = 1.5  # in one loop. Above it one layout is tried, without which a loop may hold several rounds
+MOST_UNDERESTIMATED, BYTES_ROUND_A_KERNEL = 1.3, 120  # lower, and the plain plans are skipped where they are needed
+USUAL_STACK = 48  # without it, streamed keys are not tried where stored ones fit but leave no room for a stack
+PEELED_WORTH_MENDING = 0.7  # periods outside any loop. At 0, loops would be sought twice in every kernel
+KEYS_WORTH_SHARING = 0.9  # are distinct. At 1, a single repeated limb would triple the plans
+WORKING_REGISTERS = 3  # beside the state and the kept keys. With none, keeping keys would only spill them
+ROUNDS_IN_A_GOOD_SCHEDULE = 2.5  # once rolled. Lower lowers good schedules again; higher leaves bad ones unrolled
+UNROLLED_BYTES = 16_000  # past which a schedule is tried as a cipher. One that holds a cipher would stay straight
+BYTES_PER_PICKED_BIT = 2  # of its table. Without it, picking bit by bit would be tried where it cannot be smaller
+MOST_PLANS_SHARED = 3  # fewer may miss the plan that shrinks most; each costs a search for subroutines
+MOST_SHRINKING = 2.5  # by subroutines. Without it they are sought in plans too large to win
+CLOSE_TO_LIMIT = 0.6  # of the limit on code. Without it they are sought in plans that fit anyway
+THRIFT = 0.4  # first cuts lower cycles * size ** this. Without them a budget has only all subroutines or none
+
+# Building.
+STEPS_BUILT, STEPS_BUILT_PER_FUNCTION = 5000, 800  # unbounded, it would build each unrolling for the last percent
+FUNCTIONS_COUNTED = 4  # for speed. Unrolling gains slowly, so more functions would only take longer
+OVERTIME = 2  # times the steps, while nothing built keeps to a budget. Without it the far slower descent begins sooner
+HOPES_IN_BUDGET = 1.25, 0.9  # times the limit: what fits only with subroutines, and then what is surely small
+MOST_LINKED, MOST_LINKED_IN_BUDGET = 4, 8  # only a link gives the exact size; each costs a search for repeated code
+MOST_OVERESTIMATED = 2  # times the limit on code. Without it, functions that cannot fit are ranked at every step
+SMALL_ENOUGH_TO_TRY = 2  # times its family's smallest. Within a budget, that one would otherwise be built in vain
+MOST_STEPS_TO_VARY = 1500  # without it, a long function would use up the steps on its variants
+MOST_STEPS_TO_DOUBLE = 400  # without it, a long loop would be built twice as long, to save a few moves
+MOST_UNROLLED_WHEN_THRIFTY = 2  # further unrolling in a small variant only multiplies the candidates
+SPARE_REGISTERS = 5  # for cursors, a counter, a key and a temporary. With fewer, two blocks at once would spill
+TYPICAL_CODE = 500  # bytes in the rest of a file. Without it, a short function would give many cycles for a byte
+UNSEEN_GAIN = 1.05  # of the fastest variant, which rolled code hides. Without it, a smaller one is unrolled instead
+WORTH_A_POINT = 0.9995  # on a front of size against cycles, which would otherwise grow long
+BYTES_WORTH_A_WORKER = 64  # by a function's estimate. A smaller one is built sooner than it is asked for
+MOST_CORES = 8  # there are seldom more builds in sight, and each worker takes memory
+
+# Forecasts. A candidate is built only if it looks best, so a forecast without hope would hide a winner for good.
+HOPE_FOR_SIBLING, HOPE_FOR_STRANGER = 0.985, 0.97  # at 1, no near rival of what is built would be tried
+HOPE_FOR_STACK = 0.75  # of a stranger's. At 1, the first plan's stack would rule the others out
+HOPE_FOR_LINKING = 0.95  # of a small routine's size. At 1, code that fits only once it is shared is never linked
+SHORT_CODE, HOPE_FOR_SHORT_CODE = 600, 0.7  # without them, short code keeps a loop that costs more than it saves
+LONGEST_FOR_RAM = 16_000  # bytes that are written straight to save a counter; more would be built for a byte of stack
+MOST_INHERITED = 1.15  # of a stranger's slowdown. Without it, one plan's spills condemn the rest
+# Cycles and size beside the fastest variant's. Without them, a budget could not tell variants apart unbuilt.
+AS_THRIFTIER, AS_SMALL = (1.04, 0.92), (1.08, 0.82)
+
+# Modes.
+CYCLES_WORTH_INTERLEAVING = 0.95  # of a primitive's. At 1, the mode's conversions would eat a tiny gain
+MOST_MERGES = 256  # combinations of twins' functions that are tried, which grow as a power of the twins
+MODE_BYTES = 1000  # beside the primitives. Without it, a balanced primitive would be rolled as if it stood alone
+WORDS_WORTH_A_LOOP = 2  # with fewer in a block, a loop over words adds code to the one over bytes, and hardly runs
+
 
 # --- Encoding, and finding loops
 

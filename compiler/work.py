@@ -8,13 +8,16 @@ each trial that it could do without.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from enum import Enum
+from typing import NamedTuple, TypeVar
 
 from lwcc.compiler.errors import InputError
+
+T = TypeVar("T")
 
 UNITS = 24_000_000  # up to LOW_EFFORT, and in proportion above it
 LOW_EFFORT = 0.1
@@ -26,6 +29,8 @@ _SMALLER = "use fewer rounds or narrower words"
 
 class Stage(Enum):
     """What the work goes into, and what makes less of it."""
+
+    __hash__ = object.__hash__  # Enum's own runs in Python, at every `spend`
 
     GRAPH = "the cipher's many operations", _SMALLER
     INVERSION = "deriving an inverse", "write a `decrypt`, or leave decryption out of --emit"
@@ -51,24 +56,35 @@ class _Meter:
     scale: float
     spent: int = 0
     reserved: int = 0
+    foreseen: float = 0  # the highest total that anybody has asked about
     by_stage: Counter[Stage] = field(default_factory=Counter)
 
-    @property
-    def limit(self) -> int:
-        return round(UNITS * self.scale)
+    def __post_init__(self) -> None:
+        self.limit = round(UNITS * self.scale)
 
 
 _meter = ContextVar[_Meter | None]("meter", default=None)
 
 
 @contextmanager
-def limited(effort: float = LOW_EFFORT) -> Iterator[None]:
-    """Count the work inside, unless it is part of a job whose work is counted already."""
-    token = _meter.set(_meter.get() or _Meter(max(1, effort / LOW_EFFORT)))
+def _counted_by(meter: _Meter | None) -> Iterator[None]:
+    token = _meter.set(meter)
     try:
         yield
     finally:
         _meter.reset(token)
+
+
+@contextmanager
+def limited(effort: float = LOW_EFFORT) -> Iterator[None]:
+    """Count the work inside, unless it is part of a job whose work is counted already."""
+    with _counted_by(_meter.get() or _Meter(max(1, effort / LOW_EFFORT))):
+        yield
+
+
+def uncounted() -> AbstractContextManager[None]:
+    """For doing again what has been counted."""
+    return _counted_by(None)
 
 
 def spend(stage: Stage, units: float) -> None:
@@ -81,8 +97,10 @@ def spend(stage: Stage, units: float) -> None:
 
 def foresee(stage: Stage, units: float) -> None:
     """Refuse at once if this much is still to come, and cannot be afforded."""
-    if (meter := _meter.get()) and meter.spent + units > meter.limit:
-        raise _exceeded(meter, stage, units)
+    if meter := _meter.get():
+        meter.foreseen = max(meter.foreseen, meter.spent + units)
+        if meter.spent + units > meter.limit:
+            raise _exceeded(meter, stage, units)
 
 
 def spent() -> int:
@@ -97,8 +115,34 @@ def reserve(units: float) -> None:
 
 def is_short(units: float = 0) -> bool:
     """Whether to do without a trial. What is reserved grows with the limit, so a huge cipher has none at any effort."""
-    meter = _meter.get()
-    return meter is not None and meter.spent + units + meter.reserved * meter.scale > _SHARE_FOR_TRIALS * meter.limit
+    if (meter := _meter.get()) is None:
+        return False
+    meter.foreseen = max(meter.foreseen, meter.spent + units)
+    return meter.spent + units + meter.reserved * meter.scale > _SHARE_FOR_TRIALS * meter.limit
+
+
+class Receipt(NamedTuple):
+    """The work of something that was done on the side."""
+
+    by_stage: Counter[Stage]
+    reach: float  # how much had to be left, for it to run without being short
+
+
+def itemised(compute: Callable[[], T]) -> tuple[T, Receipt]:
+    """Runs it as the job would now, but counts its work only on the receipt."""
+    job = _meter.get() or _Meter(float(1 << 32))
+    own = _Meter(job.scale, job.spent, job.reserved)
+    with _counted_by(own):
+        return compute(), Receipt(own.by_stage, max(own.foreseen, own.spent) - job.spent + 1)
+
+
+def accept(receipt: Receipt) -> bool:
+    """Counts the work, unless the job has so little left that it might have run otherwise now."""
+    if is_short(receipt.reach):
+        return False
+    for stage, units in receipt.by_stage.items():
+        spend(stage, units)
+    return True
 
 
 def _exceeded(meter: _Meter, stage: Stage, units: float) -> TooMuchWork:

@@ -83,7 +83,9 @@ class Call:
         elif name == "key":
             origin, size, writable = KEY, job.key_bytes, False
         elif name == "data":
-            size = len(self._contents.get(name, ())) // 8 if job.length is None else message_bytes(job, function)
+            size = (
+                len(self._contents.get(name, ())) // 8 if job.length is None else message_bytes(job, EXPORTS[function])
+            )
         elif name != "block":
             origin, writable = CHAIN, name == "counter" or job.length is None
         content = self._contents.get(name)

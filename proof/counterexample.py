@@ -81,7 +81,7 @@ def _lengths(job: Job, function: str, likely: Sequence[int]) -> Iterator[int]:
         yield from (length for length in likely if 0 <= length <= _LONGEST)
         yield from (2 * size, 5 * size, 3 * size + 1, 0, 4 * size - 1)
     for turn in count():
-        yield job.block_bytes * (1 + turn % 3) if takes_length(job, function) else message_bytes(job, function)
+        yield job.block_bytes * (1 + turn % 3) if takes_length(job, function) else message_bytes(job, EXPORTS[function])
 
 
 def _placement(program: Program, length: int, dice: random.Random) -> dict[str, int]:

@@ -15,7 +15,8 @@ from lwcc.compiler.ir.machine.padding import Padding
 from lwcc.compiler.limbs.emitter import Emitter
 from lwcc.compiler.limbs.macros import MACROS
 from lwcc.compiler.limbs.prices import Prices
-from lwcc.compiler.search.objective import Objective
+from lwcc.compiler.policy import policy_for
+from lwcc.compiler.search.files import file_searches
 from lwcc.compiler.search.search import Search
 from lwcc.output.request import make_request
 
@@ -77,6 +78,7 @@ class LimbTarget:
     language = "asm"
 
     def __init__(self, real):
+        self.language = "c"  # whose builds count no work for registers
         self.device, self.traits, self.variants, self.price = real.device, real.traits, real.variants, real.price
 
     def build(self, function, variant):
@@ -92,25 +94,24 @@ def check_any_strategy(cipher, options, seed, real=False):
     dice, request = random.Random(seed), make_request(cipher, options)
     job, device = request.job, request.device
     target = wiping(job, target_for(device)) if real else LimbTarget(target_for(device))
-    objective = Objective(job.goal, device.flash_bytes, device.ram_bytes)
-    search = Search(job, target, objective, lambda _: None)
+    search = Search(job, target, policy_for(job, device), lambda _: None)
     search.library.circuit_effort = LOW_EFFORT
-    strategy = dice.choice(search.survey._strategies)
-    strategy = dice.choice([strategy, *search.survey._refinements(strategy)])
-    plan = dice.choice(search.plans([strategy]))
+    choices = dice.choice(search.survey._possible)
+    choices = dice.choice([choices, *search.survey._refinements(choices)])
+    plan = dice.choice(search.plans([choices]))
     routines = []
-    for menu in dice.choice(list(search._arrange(plan))).menus.values():
-        option = dice.choice(menu.options)
-        option.shape = _varied(option.shape, menu, dice)
-        menu.build(option)
-        routines.append(option.routine)
+    for function in dice.choice(list(file_searches(search.graphs, search.policy, target, plan))).functions.values():
+        candidate = dice.choice(function.candidates)
+        candidate.choices = _varied(candidate.choices, function, dice)
+        function.build(candidate)
+        routines.append(candidate.build.routine)
     return check(job, plan, target.link(routines))
 
 
-def _varied(shape, menu, dice):
+def _varied(choices, function, dice):
     return replace(
-        shape,
-        variant=dice.choice(menu.target.variants),
-        chain_in_registers=menu.name == "cbc_decrypt" and dice.random() < 0.5,
+        choices,
+        variant=dice.choice(function.target.variants),
+        chain_in_registers=function.export.name == "cbc_decrypt" and dice.random() < 0.5,
         unrolled_products=dice.random() < 0.3,
     )

@@ -4,7 +4,7 @@ import random
 import re
 
 import lwcc
-from lwcc.compiler.job import DECRYPTING
+from lwcc.compiler.ir.exports import EXPORTS
 
 MODES = ("cbc_encrypt", "cbc_decrypt", "ctr")
 
@@ -21,7 +21,7 @@ class Linked:
         self.cipher, self.options, self.platform, self.dice = cipher, options, platform, random.Random(seed)
         self.key, self.compiled = self.dice.randbytes(cipher.key_bytes), lwcc.compile(cipher, options)
         functions, self.in_flash = self.compiled.functions, options.keys_in == "flash"
-        directions = {False, any(name in DECRYPTING for name in functions)}
+        directions = {False, any(EXPORTS[name].decrypts for name in functions)}
         self.tables = {way: lwcc.key_table(cipher, options, self.key, decrypt=way) for way in directions}
         files, roots = dict(self.compiled.files), [each.symbol for each in functions.values()]
         if filler:
@@ -94,7 +94,7 @@ class Linked:
         return sealed, state
 
     def _keys(self, name):
-        way = name in DECRYPTING
+        way = EXPORTS[name].decrypts
         return self.image.address(self.tables[way].symbol) if self.in_flash else (self.round_keys[way], 0, False)
 
     def _call(self, name, buffers, *lengths):

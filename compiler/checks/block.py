@@ -53,14 +53,14 @@ def check_ram(job: Job, keys_bytes: int, unit: Unit, functions: Mapping[str, Fig
 def _figures(job: Job, name: str, trials: Sequence[_Trial]) -> Figures:
     """The last trial has its buffers misaligned, where the options allow that."""
     size, variable = job.block_bytes, job.length is None and EXPORTS[name].is_block_mode
-    length = 3 * size if variable else message_bytes(job, name)
+    length = 3 * size if variable else message_bytes(job, EXPORTS[name])
     runs = [trial.call(name, length) for trial in (trials[:2] if job.aligned else trials)]
     if runs[0].cycles != runs[1].cycles:
         raise Fault("its cycles depend on the key or the data")
     typical = runs[0]
     if variable:
         runs += [trials[2].call(name, odd) for odd in (0, 1, 2 * size - 1)]
-        typical = trials[0].call(name, message_bytes(job, name)) if typical.cycles else typical
+        typical = trials[0].call(name, message_bytes(job, EXPORTS[name])) if typical.cycles else typical
     if job.wipe:
         runs += [trials[0].call(name, 1)] if variable else []  # so that a refusal has another to be compared with
         check_wiped(job, [*runs, typical])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from lwcc.compiler import work
 from lwcc.compiler.ir.exports import (
     AEAD_DECRYPT,
-    EXPORTS,
+    ENCRYPT,
 )
 from lwcc.compiler.ir.graph.evaluate import WORK_PER_BULK
 from lwcc.compiler.ir.graph.form import bulk_of
@@ -13,8 +13,8 @@ from lwcc.compiler.ir.mode.form import Apply, Compute, Message, executed
 from lwcc.compiler.job import TYPICAL_AD_BYTES, TYPICAL_MESSAGE_BYTES, Job
 from lwcc.compiler.modes.aead.lengths import covering_lengths
 from lwcc.compiler.modes.block import block_count
-from lwcc.compiler.search.aead import Built
-from lwcc.compiler.search.search import Outcome
+from lwcc.compiler.search.aead import LinkedMode
+from lwcc.compiler.search.candidates import FileCandidate
 from lwcc.compiler.target import Target
 
 _TRIALS = 3
@@ -23,14 +23,14 @@ _BLOCKS_OF_ODD_LENGTHS = 11  # in the trials of a function that takes a length
 _SHORT_RUNS = 4  # of a mode, beside those that cover it and those with a wrong tag
 
 
-def spend_on_check(job: Job, target: Target, outcome: Outcome) -> None:
-    blocks = max((block_count(job, name) for name in job.symbols if not EXPORTS[name].writes_keys), default=1)
-    takes_length = job.length is None and any(EXPORTS[name].is_block_mode for name in job.symbols)
+def spend_on_check(job: Job, target: Target, winner: FileCandidate) -> None:
+    blocks = max((block_count(job, each) for each in job.exports if not each.writes_keys), default=1)
+    takes_length = job.length is None and any(each.is_block_mode for each in job.exports)
     runs = max(_TRIALS, 1 + _BLOCKS_OF_ODD_LENGTHS / blocks * takes_length)
-    _spend(target, runs * outcome.totals.cycles, runs * blocks * job.graph.bulk)
+    _spend(target, runs * winner.totals.cycles, runs * blocks * job.graph.bulk)
 
 
-def spend_on_mode_check(job: Job, target: Target, built: Built) -> None:
+def spend_on_mode_check(job: Job, target: Target, built: LinkedMode) -> None:
     assert job.mode is not None
     body, forgeries = job.mode.body, len(job.mode.tag) // 8 if AEAD_DECRYPT.name in job.symbols else 0
     lengths = [*covering_lengths(job.mode), (TYPICAL_AD_BYTES, TYPICAL_MESSAGE_BYTES)]
@@ -41,8 +41,8 @@ def spend_on_mode_check(job: Job, target: Target, built: Built) -> None:
         for item in executed(body, {Message.AD: ad, Message.TEXT: text}):
             if isinstance(item, Compute):
                 cycles += bulk_of(item.nodes)
-            elif isinstance(item, Apply) and (outcome := built.outcomes.get(item.primitive)):
-                cycles += outcome.choices["encrypt"].cycles
+            elif isinstance(item, Apply) and (winner := built.winners.get(item.primitive)):
+                cycles += winner.functions[ENCRYPT.name].cycles
                 bulk += item.primitive.graph.bulk
     _spend(target, cycles, bulk)
 

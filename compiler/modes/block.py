@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from math import gcd
 
+from lwcc.compiler import forms, passes
 from lwcc.compiler.encode.encoding import Encoding
 from lwcc.compiler.encode.library import Library
 from lwcc.compiler.encode.lower import lower_data_path
 from lwcc.compiler.graph.builder import Builder
+from lwcc.compiler.ir.exports import TWEAK_SCHEDULE, Export, Operation
 from lwcc.compiler.ir.graph.form import Op, constant
 from lwcc.compiler.ir.limbs.form import (
     AtLeast,
@@ -26,21 +28,14 @@ from lwcc.compiler.ir.limbs.form import (
     Step,
     steps,
 )
-from lwcc.compiler.job import KEY_FUNCTIONS, TYPICAL_MESSAGE_BYTES, Job
+from lwcc.compiler.job import TYPICAL_MESSAGE_BYTES, Job
+from lwcc.compiler.limbs.addressing import choose_addressing
 from lwcc.compiler.limbs.cleanup import clean
 from lwcc.compiler.limbs.emitter import Emitter, pieces
 from lwcc.compiler.limbs.kernel import Kernel
 
 Limbs = Sequence[Operand]
 LENGTH = Cursor("bytes", Space.NONE)
-
-
-@dataclass(frozen=True)
-class Core:
-    """How a function gets its blocks enciphered."""
-
-    kernels: dict[int, Kernel]  # by the number of blocks at once; none if it calls
-    callee: str = ""
 
 
 def keys_cursor(job: Job, limb_bits: int) -> Cursor:
@@ -51,49 +46,86 @@ def key_cursor(job: Job, limb_bits: int) -> Cursor:
     return Cursor("key", alignment=limb_bits // 8 if job.aligned else 1)
 
 
-def message_bytes(job: Job, name: str) -> int:
+def message_bytes(job: Job, export: Export) -> int:
     """The length that a function is costed on."""
-    if name in ("encrypt", "decrypt"):
+    if not export.is_block_mode:
         return job.block_bytes
     length = TYPICAL_MESSAGE_BYTES if job.length is None else job.length
-    return length if name == "ctr" else length + -length % job.block_bytes
+    return length if export.operation is Operation.CTR else length + -length % job.block_bytes
 
 
-def block_count(job: Job, name: str) -> int:
+def block_count(job: Job, export: Export) -> int:
     """How many blocks a function is costed on. A key function counts as one."""
-    return 1 if name in KEY_FUNCTIONS else -(-message_bytes(job, name) // job.block_bytes)
+    return -(-message_bytes(job, export) // job.block_bytes)
 
 
-def lanes_filled(job: Job, name: str, lanes: int) -> int:
+def unchains(export: Export) -> bool:
+    return export.operation is Operation.CBC and export.decrypts
+
+
+def lanes_filled(job: Job, export: Export, lanes: int) -> int:
     """How many blocks at a time a function can give to a kernel for so many, which is a power of two."""
-    blocks = block_count(job, name)
-    fits = name == "ctr" or (name == "cbc_decrypt" and (job.length is None or blocks % lanes == 0))
-    return lanes if lanes == 1 or (fits and blocks >= lanes) else lanes_filled(job, name, lanes // 2)
+    blocks = block_count(job, export)
+    fits = export.operation is Operation.CTR or (unchains(export) and (job.length is None or blocks % lanes == 0))
+    return lanes if lanes == 1 or (fits and blocks >= lanes) else lanes_filled(job, export, lanes // 2)
 
 
-def passes(job: Job, name: str, lanes: int) -> int:
+def kernel_runs(job: Job, export: Export, lanes: int) -> int:
     """How often one call runs a kernel for so many blocks. Blocks that are left over go one at a time."""
-    length, lanes = message_bytes(job, name), lanes_filled(job, name, lanes)
-    return block_count(job, name) - length // (lanes * job.block_bytes) * (lanes - 1)
+    length, lanes = message_bytes(job, export), lanes_filled(job, export, lanes)
+    return block_count(job, export) - length // (lanes * job.block_bytes) * (lanes - 1)
 
 
-class Composer:
-    """Writes one function. The result still needs its addressing chosen."""
+def compose(
+    job: Job, library: Library, export: Export, kernels: dict[int, Kernel], chain_in_registers: bool
+) -> Function:
+    """`kernels` are by the number of blocks at once. With none, a mode calls the block function."""
+    composer = _Composer(job, library, export, kernels)
+    function = passes.run("compose", forms.function(composer.bits), composer.write, chain_in_registers)
+    return with_addressing(passes.derived(function, *kernels.values()), library)
 
-    def __init__(self, job: Job, library: Library, name: str, symbol: str) -> None:
-        self.job, self.library, self.name, self.symbol = job, library, name, symbol
+
+def with_addressing(function: Function, library: Library) -> Function:
+    def address(plain: Function) -> Function:
+        return replace(plain, body=choose_addressing(plain.body, library.prices))
+
+    return passes.run("choose-addressing", forms.function(library.prices.bits), address, function)
+
+
+def _symbol(job: Job, name: str) -> str:
+    return job.symbols.get(name, f"{job.prefix}_{name}_block")
+
+
+class _Composer:
+    def __init__(self, job: Job, library: Library, export: Export, kernels: dict[int, Kernel]) -> None:
+        self.job, self.library, self.export, self.kernels = job, library, export, kernels
+        self.calls = not kernels
         self.bits, self.size = library.prices.bits, job.block_bytes
         self.emitter = Emitter(self.bits)
         self.word = self.bits // 8 if job.aligned else 1
         self.keys = keys_cursor(job, self.bits)
         self.data = Cursor("data", alignment=gcd(self.word, self.size))
-        self.state = Cursor("counter" if name == "ctr" else "iv", alignment=self.word)
+        self.state = Cursor("counter" if export.operation is Operation.CTR else "iv", alignment=self.word)
         self.pieces = pieces(self.size, self.bits)
 
-    def key_schedule(self, kernel: Kernel) -> Function:
+    def write(self, chain_in_registers: bool) -> Function:
+        match self.export.operation:
+            case Operation.SCHEDULE:
+                return self._key_schedule(self.kernels[1])
+            case Operation.INVERT_KEYS:
+                self.kernels[1].apply(self.emitter, [])
+                return self._function(self.keys)
+            case Operation.CBC:
+                return self._cbc_decrypt(chain_in_registers) if self.export.decrypts else self._cbc_encrypt()
+            case Operation.CTR:
+                return self._ctr()
+            case _:
+                return self._block()
+
+    def _key_schedule(self, kernel: Kernel) -> Function:
         """Or the tweak's."""
         key, size = key_cursor(self.job, self.bits), self.job.key_bytes
-        if self.name == "tweak_schedule":
+        if self.export is TWEAK_SCHEDULE:
             key, size = key._replace(name="tweak"), self.job.tweak_bits // 8
         self.emitter.note = f"load the {key.name}"
         limbs = [self.emitter.load(key, *piece) for piece in pieces(size, self.bits)]
@@ -110,40 +142,36 @@ class Composer:
             ]
         return self._function(self.keys, key)
 
-    def invert_keys(self, kernel: Kernel) -> Function:
-        kernel.apply(self.emitter, [])
-        return self._function(self.keys)
-
-    def block(self, core: Core) -> Function:
+    def _block(self) -> Function:
         block = self.data._replace(name="block")
-        (result,) = self._cipher(core, [self._load(block)], block)
+        (result,) = self._cipher([self._load(block)], block)
         self._store(block, result, backwards=True)
-        return self._function(block, *[self.keys] * bool(self.job.graph.key))
+        return self._function(block, self.keys) if self.job.graph.key else self._function(block)
 
-    def cbc_encrypt(self, core: Core) -> Function:
+    def _cbc_encrypt(self) -> Function:
         def step(chain: Limbs, lanes: int) -> Limbs:
             mixed = self._xor_from(self.data, 0, chain)
-            if core.callee:
+            if self.calls:
                 self._store(self.data, mixed)
-            (result,) = self._cipher(core, [mixed], self.data)
-            if not core.callee:
+            (result,) = self._cipher([mixed], self.data)
+            if not self.calls:
                 self._store(self.data, result)
             return result
 
-        self._save_iv(self._each_block(core, self._load(self.state), step))
+        self._save_iv(self._each_block(self._load(self.state), step))
         return self._mode()
 
-    def cbc_decrypt(self, core: Core, chain_in_registers: bool) -> Function:
+    def _cbc_decrypt(self, chain_in_registers: bool) -> Function:
         def forwards(chain: Limbs, lanes: int) -> Limbs:
             sealed = [self._load(self.data, lane) for lane in range(lanes)]
-            for lane, result in enumerate(self._cipher(core, sealed, self.data)):
+            for lane, result in enumerate(self._cipher(sealed, self.data)):
                 self.emitter.note = "undo the chaining"
                 kept = []
                 for k, (offset, size) in enumerate(self.pieces):
                     at = lane * self.size + offset
                     previous = chain[k] if chain else self.emitter.load(self.state, offset, size)
                     plain = self.emitter.op(Kind.XOR, result[k], previous)
-                    kept.append(sealed[lane][k] if core.callee else self.emitter.load(self.data, at, size))
+                    kept.append(sealed[lane][k] if self.calls else self.emitter.load(self.data, at, size))
                     if not chain_in_registers and lane == lanes - 1:
                         self.emitter.store(self.state, offset, size, kept[-1])
                     self.emitter.store(self.data, at, size, plain)
@@ -151,51 +179,51 @@ class Composer:
             return chain if chain_in_registers else ()
 
         if chain_in_registers:
-            self._save_iv(self._each_block(core, self._load(self.state), forwards))
+            self._save_iv(self._each_block(self._load(self.state), forwards))
         elif self.job.length is None:
-            self._each_block(core, (), forwards)
+            self._each_block((), forwards)
         else:
-            self._cbc_decrypt_backwards(core)
+            self._cbc_decrypt_backwards()
         return self._mode()
 
-    def ctr(self, core: Core) -> Function:
+    def _ctr(self) -> Function:
         emitter, length = self.emitter, self.job.length
 
         def whole_blocks(_: Limbs, lanes: int) -> Limbs:
-            for lane, stream in enumerate(self._keystream(core, lanes)):
+            for lane, stream in enumerate(self._keystream(lanes)):
                 self._xor_into_data(lane, stream)
             return ()
 
         if length is not None and length % self.size == 0:
-            self._each_block(core, (), whole_blocks)
+            self._each_block((), whole_blocks)
             return self._mode()
         if length is not None:
             emitter.point(LENGTH, None, length)
-        if (lanes := max(core.kernels, default=1)) > 1:
+        if (lanes := max(self.kernels, default=1)) > 1:
             self._while(lanes, (), whole_blocks, expected=True)
         start = len(emitter.items)
-        (stream,) = self._keystream(core, 1)
+        (stream,) = self._keystream(1)
         branches = len(emitter.items)
         self._xor_into_data(0, stream)
         self._advance(self.size)
         whole = emitter.take(branches)
         self._partial_block(stream)
         emitter.items.append(If(AtLeast(LENGTH, self.size), whole, emitter.take(branches)))
-        typical = message_bytes(self.job, self.name)
+        typical = message_bytes(self.job, self.export)
         blocks = -(-(typical % (lanes * self.size) if lanes > 1 else typical) // self.size)
         emitter.items.append(Loop((), emitter.take(start), blocks, AtLeast(LENGTH, 1), "block"))
         return self._mode()
 
-    def _cbc_decrypt_backwards(self, core: Core) -> None:
+    def _cbc_decrypt_backwards(self) -> None:
         """From the last block to the first, each block's predecessor is still there to be read."""
-        emitter, lanes = self.emitter, max(core.kernels, default=1)
+        emitter, lanes = self.emitter, max(self.kernels, default=1)
         span, left = lanes * self.size, Cursor("left", Space.NONE)
-        previous, trips = self.data._replace(name="previous"), message_bytes(self.job, self.name) // span
+        previous, trips = self.data._replace(name="previous"), message_bytes(self.job, self.export) // span
         data = self.data._replace(name="block")
         emitter.point(data, self.data, (trips - 1) * span)
         emitter.point(left, None, trips)
         start = len(emitter.items)
-        results = self._cipher(core, [self._load(data, lane) for lane in range(lanes)], data)
+        results = self._cipher([self._load(data, lane) for lane in range(lanes)], data)
         for lane in reversed(range(1, lanes)):
             self._store(data, self._xor_from(data, lane - 1, results[lane]), lane)
         emitter.note = "the block before, or the IV"
@@ -208,13 +236,13 @@ class Composer:
         emitter.advance(data, -span)
         emitter.items.append(Loop((), emitter.take(start), trips, AtLeast(left, 1), "block", entered=trips > 0))
 
-    def _each_block(self, core: Core, chain: Limbs, step: Callable[[Limbs, int], Limbs]) -> Limbs:
-        widths = sorted(core.kernels or [1], reverse=True)
+    def _each_block(self, chain: Limbs, step: Callable[[Limbs, int], Limbs]) -> Limbs:
+        widths = sorted(self.kernels or [1], reverse=True)
         if self.job.length is None:
             for lanes in widths:
                 chain = self._while(lanes, chain, step, expected=lanes == widths[0])
             return chain
-        left = message_bytes(self.job, self.name) // self.size
+        left = message_bytes(self.job, self.export) // self.size
         for lanes in widths:
             trips, left = divmod(left, lanes)
             if trips > 1:
@@ -227,7 +255,7 @@ class Composer:
 
     def _while(self, lanes: int, chain: Limbs, step: Callable[[Limbs, int], Limbs], expected: bool) -> Limbs:
         span = lanes * self.size
-        trips = message_bytes(self.job, self.name) // span if expected else 0
+        trips = message_bytes(self.job, self.export) // span if expected else 0
         return self._loop(lanes, chain, step, trips, AtLeast(LENGTH, span))
 
     def _loop(
@@ -246,28 +274,28 @@ class Composer:
         if counted:
             self.emitter.advance(LENGTH, -distance)
 
-    def _cipher(self, core: Core, blocks: Sequence[Limbs], place: Cursor) -> list[Limbs]:
+    def _cipher(self, blocks: Sequence[Limbs], place: Cursor) -> list[Limbs]:
         """A shared kernel works in place, on the block that `place` points to."""
-        if core.callee:
+        if self.calls:
             self.emitter.note = "the cipher"
-            self.emitter.add(Step(Kind.CALL, symbol=core.callee, passed=(place, self.keys)))
+            self.emitter.add(Step(Kind.CALL, symbol=_symbol(self.job, self.export.kernel), passed=(place, self.keys)))
             return [self._load(place)]
-        results = core.kernels[len(blocks)].apply(self.emitter, [limb for block in blocks for limb in block])
+        results = self.kernels[len(blocks)].apply(self.emitter, [limb for block in blocks for limb in block])
         return [results[at : at + len(self.pieces)] for at in range(0, len(results), len(self.pieces))]
 
-    def _keystream(self, core: Core, lanes: int) -> list[Limbs]:
+    def _keystream(self, lanes: int) -> list[Limbs]:
         counters = [self._load(self.state)]
         self.emitter.note = "step the counter"
         for _ in range(lanes):
             counters.append(self._incremented(counters[-1]))
-        if core.callee:
-            stream = self._cipher(core, counters[:1], self.state)
+        if self.calls:
+            stream = self._cipher(counters[:1], self.state)
             self._store(self.state, counters[-1])
             return stream
         changed = [each for each in zip(self.pieces, counters[0], counters[-1], strict=True) if each[1] != each[2]]
         for piece, _, limb in changed[:: -1 if self.library.prices.steps_down_freely else 1]:
             self.emitter.store(self.state, *piece, limb)
-        return self._cipher(core, counters[:-1], self.state)
+        return self._cipher(counters[:-1], self.state)
 
     def _incremented(self, counter: Limbs) -> Limbs:
         bits = self.job.counter_bits
@@ -323,17 +351,19 @@ class Composer:
             self._store(self.state, chain, backwards=True)
 
     def _mode(self) -> Function:
-        return self._function(self.data, self.keys, self.state, *[LENGTH] * (self.job.length is None))
+        length = [LENGTH] if self.job.length is None else []
+        return self._function(self.data, self.keys, self.state, *length)
 
     def _function(self, *parameters: Cursor) -> Function:
+        name, operation, symbol = self.export.name, self.export.operation, _symbol(self.job, self.export.name)
         return Function(
-            self.symbol if self.job.times else self.name,
-            self.symbol,
+            symbol if self.job.times else name,
+            symbol,
             parameters,
             clean(Kernel((), self.emitter.take(0), ()), self.bits).body,
-            length_unit=self.size if self.name.startswith("cbc") and self.job.length is None else 0,
-            returns_argument=self.name == "invert_keys",
-            exported=self.name in self.job.symbols and not self.job.times,
+            length_unit=self.size if operation is Operation.CBC and self.job.length is None else 0,
+            returns_argument=operation is Operation.INVERT_KEYS,
+            exported=name in self.job.symbols and not self.job.times,
         )
 
 

@@ -7,42 +7,42 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, product
 
-from lwcc.compiler import work
+from lwcc.compiler import forms, passes, tuning, work
 from lwcc.compiler.encode.encoding import Encoding
 from lwcc.compiler.encode.lower import lower_data_path
 from lwcc.compiler.encode.scans import needs_matrix_loops
 from lwcc.compiler.graph.wide_tables import has_wide_tables
+from lwcc.compiler.ir.exports import ENCRYPT, KEY_SCHEDULE, TWEAK_SCHEDULE, Export
 from lwcc.compiler.ir.graph.form import Graph
 from lwcc.compiler.ir.machine.padding import Padding
 from lwcc.compiler.ir.mode.form import Apply, Mode, Primitive, Schedule, walk
 from lwcc.compiler.job import Goal, Job, Progress
+from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.modes.aead.interleaving import can_interleave, dealt, interleaved
-from lwcc.compiler.modes.aead.liveness import pruned
 from lwcc.compiler.modes.aead.merge_round_counts import merged
 from lwcc.compiler.modes.aead.phases import Callee, Phase, Phases, typical_run
 from lwcc.compiler.modes.aead.wiring import Wired, Wiring
-from lwcc.compiler.search.limits import objective_for, refusal, unfinished
-from lwcc.compiler.search.objective import Totals
-from lwcc.compiler.search.search import Outcome, Search, library_for
+from lwcc.compiler.policy import Totals, policy_for
+from lwcc.compiler.search.builds import build_routine
+from lwcc.compiler.search.candidates import FileCandidate
+from lwcc.compiler.search.files import link
+from lwcc.compiler.search.limits import refusal, unfinished
+from lwcc.compiler.search.search import Search, library_for
 from lwcc.compiler.target import Routine, Target, Unit
-
-_WORTH_INTERLEAVING = 0.95
-_MOST_MERGES = 256
-_MODE_BYTES = 1000  # about, beside the primitives
 
 
 @dataclass(frozen=True)
-class Built:
+class LinkedMode:
     unit: Unit
     routines: list[Routine]
-    outcomes: dict[Primitive, Outcome]
+    winners: dict[Primitive, FileCandidate]
     description: str
     totals: Totals  # its cycles are an estimate
 
 
-def search_mode(job: Job, target: Target, progress: Progress) -> Built:
+def search_mode(job: Job, target: Target, progress: Progress) -> LinkedMode:
     """Limits do not steer this search. If the goal's best breaks one, the goals that need less are tried."""
-    limits, found = objective_for(job, target), list[Built]()
+    limits, found = policy_for(job, target.device), list[LinkedMode]()
     for goal in dict.fromkeys((job.goal, Goal.BALANCED, Goal.SIZE, Goal.RAM)):
         try:
             found += _Builder(replace(job, goal=goal, max_code=None, max_ram=None), target, progress).ways()
@@ -63,20 +63,20 @@ class _Builder:
         assert job.mode is not None
         self.job, self.target, self.progress = job, target, progress
         self.mode: Mode = job.mode
-        self.objective = objective_for(job, target)
-        self.library = library_for(job, target, self.objective)
+        self.policy = policy_for(job, target.device)
+        self.library = library_for(job, target, self.policy)
         self.bits = target.traits.limb_bits
-        body, _ = pruned(self.mode.body, {*self.mode.tag})
+        body = self.mode.body
         self.runs = Counter((type(i), i.primitive) for i in typical_run(body) if isinstance(i, Apply | Schedule))
         used = dict.fromkeys(item.primitive for item in walk(body) if isinstance(item, Apply))
         self.searches: dict[Primitive, Search] = {}  # the latest of each
         self.primitives = sorted(used, key=lambda primitive: -self._work(primitive))
 
-    def ways(self) -> Iterator[Built]:
+    def ways(self) -> Iterator[LinkedMode]:
         wordy = [each for each in self.primitives if can_interleave(each, self.bits)]
-        if self.job.goal in (Goal.SPEED, Goal.BALANCED) and wordy and (busiest := wordy[0]) is self.primitives[0]:
-            wide = {each: interleaved(each, self.bits) for each in wordy}
-            if self._cycles(wide[busiest]) < _WORTH_INTERLEAVING * self._cycles(busiest.graph):
+        if self.policy.dearer_keys and wordy and (busiest := wordy[0]) is self.primitives[0]:
+            wide = {each: passes.run("interleave-bits", forms.GRAPH, interleaved, each, self.bits) for each in wordy}
+            if self._cycles(wide[busiest]) < tuning.CYCLES_WORTH_INTERLEAVING * self._cycles(busiest.graph):
                 yield from self._built(wide)
                 if work.is_short(work.spent()):
                     return
@@ -88,12 +88,13 @@ class _Builder:
     def _cycles(self, graph: Graph) -> float:
         if has_wide_tables(graph) or needs_matrix_loops(graph.nodes) or work.is_short(20 * graph.bulk):
             return 0
-        return self.library.prices.estimate(lower_data_path(graph, Encoding(), self.library).kernel.body).cycles
+        path = passes.run("encode", forms.encoded(self.bits), lower_data_path, graph, Encoding(), self.library)
+        return self.library.prices.estimate(path.kernel.body).cycles
 
-    def _built(self, rewritten: Mapping[Primitive, Graph]) -> Iterator[Built]:
-        outcomes: dict[Primitive, Outcome] = {}
+    def _built(self, rewritten: Mapping[Primitive, Graph]) -> Iterator[LinkedMode]:
+        winners: dict[Primitive, FileCandidate] = {}
         for primitive in self.primitives:
-            outcomes[primitive] = self._search(primitive, rewritten.get(primitive, primitive.graph), outcomes)
+            winners[primitive] = self._search(primitive, rewritten.get(primitive, primitive.graph), winners)
         orders = {
             each: dealt(len(each.graph.block), each.word_bits, self.bits)
             if each in rewritten
@@ -102,97 +103,101 @@ class _Builder:
         }
         self.progress("writing the mode")
         # The round keys come last in the frame, so that the mode's own cells are within easy reach.
-        callees = {each: Callee(self._symbols(each), 0) for each in outcomes}
-        written = {name: self._phases(orders, callees, name) for name in self.job.symbols}
+        callees = {each: Callee(self._symbols(each), 0) for each in winners}
+        written = {each.name: self._phases(orders, callees, each) for each in self.job.exports}
         frame_bytes = max(size for _, size in written.values())
-        for primitive, outcome in outcomes.items():
+        for primitive, winner in winners.items():
             callees[primitive] = callees[primitive]._replace(keys_offset=frame_bytes)
-            frame_bytes += outcome.plan.keys_bytes * bool(primitive.graph.key)
-        if any(each.graph.key for each in outcomes):
-            written = {name: self._phases(orders, callees, name) for name in self.job.symbols}
+            frame_bytes += winner.plan.keys_bytes if primitive.graph.key else 0
+        if any(each.graph.key for each in winners):
+            written = {each.name: self._phases(orders, callees, each) for each in self.job.exports}
         phases = {name: own for name, (own, _) in written.items()}
-        routines = [routine for outcome in outcomes.values() for routine in outcome.routines]
+        routines = [routine for winner in winners.values() for routine in winner.routines]
         parts = [
-            f"{each.name}: {o.description}{', bits interleaved' * (each in rewritten)}" for each, o in outcomes.items()
+            f"{each.name}: {winner.description}{', bits interleaved' if each in rewritten else ''}"
+            for each, winner in winners.items()
         ]
-        description, wiring = (
-            "; ".join(parts) or "no calls",
-            Wiring(self.job, self.target, self.library, phases, frame_bytes),
-        )
-        yield self._linked(outcomes, description, wiring.wired(routines), 0)
-        shared, delay = self._merged(outcomes)
+        description = "; ".join(parts) or "no calls"
+        wiring = Wiring(self.job, self.target, self.library, phases, frame_bytes)
+        yield self._linked(winners, description, wiring.wired(routines), 0)
+        shared, delay = self._merged(winners)
         if shared:
-            yield self._linked(outcomes, description, wiring.wired(routines + shared), delay)
+            yield self._linked(winners, description, wiring.wired(routines + shared), delay)
 
-    def _linked(self, outcomes: dict[Primitive, Outcome], description: str, file: Wired, delay: float) -> Built:
-        cycles = file.mode_cycles + len(file.entries) * (delay + sum(each.totals.cycles for each in outcomes.values()))
-        unit = self.target.link([*file.entries, *file.routines])
+    def _linked(
+        self, winners: dict[Primitive, FileCandidate], description: str, file: Wired, delay: float
+    ) -> LinkedMode:
+        cycles = file.mode_cycles + len(file.entries) * (delay + sum(each.totals.cycles for each in winners.values()))
+        unit = link(self.target, [*file.entries, *file.routines])
         padding = unit.padding if self.job.counts_padding else Padding()
         totals = Totals(cycles, unit.code_bytes, unit.static_ram + padding.ram + file.stack, padding.flash)
-        return Built(unit, file.routines, outcomes, description, totals)
+        return LinkedMode(unit, file.routines, winners, description, totals)
 
     def _twins(self, primitive: Primitive) -> list[Primitive]:
         """It, and the same permutation with other round counts."""
         return [each for each in self.primitives if each is primitive or each.family == primitive.family != ""]
 
-    def _merged(self, outcomes: Mapping[Primitive, Outcome]) -> tuple[list[Routine], float]:
+    def _merged(self, winners: Mapping[Primitive, FileCandidate]) -> tuple[list[Routine], float]:
         """Routines that replace those of twins, and the cycles that this adds to a run."""
         routines, delay = list[Routine](), 0.0
-        for twins in dict.fromkeys(tuple(self._twins(each)) for each in outcomes):
-            model, symbol = outcomes[twins[0]], f"{self.job.prefix}_{twins[0].family}_rounds"
+        form = forms.functions(self.bits)
+        for twins in dict.fromkeys(tuple(self._twins(each)) for each in winners):
+            model, symbol = winners[twins[0]], f"{self.job.prefix}_{twins[0].family}_rounds"
             choices = [
                 [model.routines[0].function],
-                *(self.searches[t].functions_like(model, "encrypt") for t in twins[1:]),
+                *(self.searches[t].functions_like(model, ENCRYPT.name) for t in twins[1:]),
             ]
             attempts = (
-                merged(each, symbol, self.library) for each in islice(product(*choices), _MOST_MERGES) if len(each) > 1
+                passes.run("merge-round-counts", form, merged, each, symbol, self.library)
+                for each in islice(product(*choices), tuning.MOST_MERGES)
+                if len(each) > 1
             )
             if functions := next(filter(None, attempts), None):
-                common, *stubs = (self.target.build(each, model.variant("encrypt")) for each in functions)
-                routines += [common, *stubs]
+                common, *stubs = (build_routine(self.target, each, model.variant(ENCRYPT.name)) for each in functions)
+                routines += [passes.derived(common, functions, choices[0][0]), *stubs]
                 delay += sum(self.runs[Apply, each] for each in twins) * stubs[0].cycles
                 delay += sum(map(self._work, twins)) / self._work(twins[0]) * self.runs[Apply, twins[0]] * common.cycles
-                delay -= sum(self.runs[Apply, each] * outcomes[each].routines[0].cycles for each in twins)
+                delay -= sum(self.runs[Apply, each] * winners[each].routines[0].cycles for each in twins)
         return routines, delay
 
     def _symbols(self, primitive: Primitive) -> dict[str, str]:
         namesakes = [each for each in self.primitives if each.name == primitive.name]
-        stem = f"{self.job.prefix}_{primitive.name}" + f"_{namesakes.index(primitive) + 1}" * (len(namesakes) > 1)
-        schedules = ["key_schedule"] * bool(primitive.key_bits) + ["tweak_schedule"] * bool(primitive.tweak_bits)
-        return {name: f"{stem}_{name}" for name in schedules} | {"encrypt": stem}
+        stem = f"{self.job.prefix}_{primitive.name}"
+        if len(namesakes) > 1:
+            stem += f"_{namesakes.index(primitive) + 1}"
+        schedules = (KEY_SCHEDULE, primitive.key_bits), (TWEAK_SCHEDULE, primitive.tweak_bits)
+        return {each.name: f"{stem}_{each.name}" for each, bits in schedules if bits} | {ENCRYPT.name: stem}
 
-    def _search(self, primitive: Primitive, graph: Graph, earlier: Mapping[Primitive, Outcome]) -> Outcome:
+    def _search(self, primitive: Primitive, graph: Graph, earlier: Mapping[Primitive, FileCandidate]) -> FileCandidate:
         """The busiest comes first, and the others are weighed against what it costs."""
         symbols, times = self._symbols(primitive), max(1, self.runs[Apply, primitive])
-        if self.job.goal is not Goal.SPEED:  # its code may come to serve its twins too
+        if not self.policy.straight_modes:  # its code may come to serve its twins too
             twins = self._twins(primitive)
             times = round(times * sum(map(self._work, twins)) / self._work(primitive))
-            earlier = {each: outcome for each, outcome in earlier.items() if each not in twins}
-        job = Job(
-            graph,
-            None,
-            self.job.prefix,
-            symbols,
-            0,
-            self.job.goal,
+            earlier = {each: winner for each, winner in earlier.items() if each not in twins}
+        schedules = max(1, self.runs[Schedule, primitive])
+        job = replace(
+            self.job,
+            graph=graph,
+            decryption=None,
+            mode=None,
+            symbols=symbols,
             aligned=True,
-            tables=self.job.tables,
-            ram_tables=self.job.ram_tables,
-            effort=self.job.effort,
-            counts_padding=self.job.counts_padding,
             tweak_bits=primitive.tweak_bits,
-            times={
-                name: max(1, self.runs[Schedule, primitive]) if name == "key_schedule" else times for name in symbols
-            },
+            times={name: schedules if name == KEY_SCHEDULE.name else times for name in symbols},
         )
-        cycles = sum(outcome.totals.cycles for outcome in earlier.values())
-        beside = Totals(cycles, _MODE_BYTES + sum(outcome.totals.code for outcome in earlier.values()), 0)
-        search = Search(job, self.target, replace(self.objective, beside=beside), self.progress, self.library)
+        cycles = sum(winner.totals.cycles for winner in earlier.values())
+        beside = Totals(cycles, tuning.MODE_BYTES + sum(winner.totals.code for winner in earlier.values()), 0)
+        search = Search(job, self.target, replace(self.policy, beside=beside), self.progress, self.library)
         self.searches[primitive] = search
-        return search.run().outcomes[0]
+        return search.run().candidate
 
     def _phases(
-        self, orders: Mapping[Primitive, Sequence[int]], callees: Mapping[Primitive, Callee], name: str
+        self, orders: Mapping[Primitive, Sequence[int]], callees: Mapping[Primitive, Callee], export: Export
     ) -> tuple[list[Phase], int]:
-        writer = Phases(self.job, self.library, orders, callees, decrypts=name == "aead_decrypt")
-        return writer.written(), writer.frame.size * self.bits // 8
+        writer = Phases(self.job, self.policy, self.library, orders, callees, export.decrypts)
+        form: passes.Form[list[Phase]] = forms.inside(
+            forms.kernel(self.bits), lambda phases: [Kernel((), each.body, ()) for each in phases]
+        )
+        phases = passes.run("compose", form, writer.written)
+        return [passes.derived(phase, phases) for phase in phases], writer.frame.size * self.bits // 8

@@ -1,66 +1,79 @@
-"""Hopeful predictions for options that are not built yet, from their estimates and what their relatives really cost."""
+"""Hopeful predictions for what is not built yet, from its estimate and from what its relatives really cost."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
-from lwcc.compiler.job import Goal
+from lwcc.compiler import tuning
 from lwcc.compiler.limbs.reroll import Rolling
-from lwcc.compiler.search.options import SMALL, Menu, Option
-from lwcc.compiler.target import Price
-
-_HOPE_FOR_SIBLING, _HOPE_FOR_STRANGER = 0.985, 0.97
-_SHORT_CODE, _HOPE_FOR_SHORT_CODE = 600, 0.7
-_LONGEST_FOR_RAM = 16_000  # bytes
-_MOST_INHERITED = 1.15  # of a stranger's excess over its estimate, which may have been all spills
-# Factors on the fastest variant's figures.
-_AS_FASTEST, _AS_THRIFTIER, _AS_SMALL = Price(1, 1), Price(1.04, 0.92), Price(1.08, 0.82)
+from lwcc.compiler.policy import SMALL
+from lwcc.compiler.search.candidates import FunctionCandidate
+from lwcc.compiler.search.functions import FunctionSearch
 
 
-def predict(menus: Collection[Menu]) -> None:
-    built: dict[Hashable, list[Option]] = {}
-    for menu in menus:
-        for option in menu.options:
-            if option.routine:
-                for kin in _kinships(menu, option):
-                    built.setdefault(kin, []).append(option)
-    for menu in menus:
-        for option in menu.options:
-            if option.routine is None:
-                siblings, cousins, strangers = (built.get(kin) for kin in _kinships(menu, option))
-                _predict(menu, option, siblings or cousins or strangers or [], is_close=bool(siblings or cousins))
+class Forecast:
+    def __init__(self) -> None:
+        self._seen: dict[str, object] = {}
+
+    def update(self, searches: Iterable[FunctionSearch]) -> None:
+        """Relatives are versions of one function, so a build changes the predictions for no other."""
+        by_name: dict[str, dict[FunctionSearch, int]] = {}
+        for search in searches:
+            by_name.setdefault(search.export.name, {})[search] = search.changes
+        for name, state in by_name.items():
+            if self._seen.get(name) != state:
+                self._seen[name] = state
+                _predict_all([(search, each) for search in state for each in search.candidates])
 
 
-def _kinships(menu: Menu, option: Option) -> tuple[Hashable, Hashable, Hashable]:
-    shape = option.shape
-    in_any_variant = menu, shape.kernel, shape.lanes, shape.rolling.nested, shape.rolling.tails
-    return (menu, menu.family(shape)), in_any_variant, (menu.name, shape.calls, shape.lanes)
+def _predict_all(candidates: Sequence[tuple[FunctionSearch, FunctionCandidate]]) -> None:
+    built: dict[Hashable, list[FunctionCandidate]] = {}
+    for search, each in candidates:
+        if each.build:
+            for kin in _kinships(search, each):
+                built.setdefault(kin, []).append(each)
+    for search, each in candidates:
+        if not each.build:
+            siblings, cousins, strangers = map(built.get, _kinships(search, each))
+            _predict(search, each, siblings or cousins or strangers or [], is_close=bool(siblings or cousins))
 
 
-def _predict(menu: Menu, option: Option, relatives: Sequence[Option], is_close: bool) -> None:
-    (cycles, size), own = option.estimate, _factors(menu, option)
-    hope, theirs = _HOPE_FOR_SIBLING if is_close else _HOPE_FOR_STRANGER, [_factors(menu, each) for each in relatives]
+def _kinships(search: FunctionSearch, candidate: FunctionCandidate) -> tuple[Hashable, Hashable, Hashable]:
+    choices = candidate.choices
+    in_any_variant = search, choices.kernel, choices.lanes, choices.rolling.nested, choices.rolling.tails
+    return (search, candidate.family), in_any_variant, (choices.calls, choices.lanes)
 
-    def excess(other: Option, factors: Price) -> float:
-        # A larger stranger's is partly its loops and spills, which a small function would not have.
+
+def _predict(
+    search: FunctionSearch, candidate: FunctionCandidate, relatives: Sequence[FunctionCandidate], is_close: bool
+) -> None:
+    (cycles, size), rolling, slowdowns, excesses = candidate.estimate, candidate.choices.rolling, [], []
+    for other in relatives:
+        slower, larger = _factors(search, other)
+        slowdowns.append(other.cycles / slower / other.estimate.cycles)
+        # A larger stranger's excess is partly its loops and spills, which a small function would not have.
         share = 1 if is_close else min(1, (1 + size) / (1 + other.estimate.size))
-        return share * (other.size / factors.size - other.estimate.size)
-
-    slowdowns = (each.cycles / f.cycles / each.estimate.cycles for each, f in zip(relatives, theirs, strict=True))
-    slowdown = min(slowdowns, default=1)
-    option.cycles = hope * own.cycles * cycles * (slowdown if is_close else min(slowdown, _MOST_INHERITED))
-    option.size = hope * own.size * max(1, size + min(map(excess, relatives, theirs), default=0))
-    option.stack = int(min((each.stack for each in relatives), default=0) * (1 if is_close else 0.75))
-    if option.shape.rolling == Rolling(1) and all(each.shape.rolling.nested for each in relatives):
-        option.stack -= menu.job.goal is Goal.RAM  # it needs fewer counters
-    if option.shape.rolling.unroll == 0 and size < _SHORT_CODE:
+        excesses.append(share * (other.size / larger - other.estimate.size))
+    slowdown, stack = min(slowdowns, default=1), min((each.stack for each in relatives), default=0)
+    if not is_close:
+        slowdown, stack = min(slowdown, tuning.MOST_INHERITED), int(stack * tuning.HOPE_FOR_STACK)
+    hope = tuning.HOPE_FOR_SIBLING if is_close else tuning.HOPE_FOR_STRANGER
+    slower, larger = _factors(search, candidate)
+    candidate.cycles = hope * slower * cycles * slowdown
+    candidate.size = hope * larger * max(1, size + min(excesses, default=0))
+    least_ram = search.policy.least_ram
+    if least_ram and rolling == Rolling(1) and all(each.choices.rolling.nested for each in relatives):
+        stack -= 1  # it needs fewer counters
+    if rolling.unroll == 0 and size < tuning.SHORT_CODE:
         # It needs no loop counter, nor the moves and saved registers that a loop brings, and is quick to try.
-        option.stack, option.cycles = option.stack - 1, _HOPE_FOR_SHORT_CODE * option.cycles
-    elif option.shape.rolling.unroll == 0 and menu.job.goal is Goal.RAM and size < _LONGEST_FOR_RAM:
-        option.stack -= 1  # nor a pointer to constants
+        stack, candidate.cycles = stack - 1, tuning.HOPE_FOR_SHORT_CODE * candidate.cycles
+    elif rolling.unroll == 0 and least_ram and size < tuning.LONGEST_FOR_RAM:
+        stack -= 1  # nor a pointer to constants
+    candidate.stack = stack
 
 
-def _factors(menu: Menu, option: Option) -> Price:
-    if not menu.job.has_code_budget or option.shape.variant == menu.variant:
-        return _AS_FASTEST
-    return _AS_SMALL if option.shape.variant == SMALL else _AS_THRIFTIER
+def _factors(search: FunctionSearch, candidate: FunctionCandidate) -> tuple[float, float]:
+    """On the cycles and the size of the fastest variant."""
+    if not search.policy.has_budget or candidate.choices.variant == search.variant:
+        return 1, 1
+    return tuning.AS_SMALL if candidate.choices.variant == SMALL else tuning.AS_THRIFTIER

@@ -6,6 +6,7 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from lwcc.compiler import forms, passes
 from lwcc.compiler.encode.ends import Batch
 from lwcc.compiler.encode.grouping import on_demand
 from lwcc.compiler.encode.keys import REQUESTS, stored_bytes
@@ -76,6 +77,10 @@ def borrowed_offsets(path: DataPath, lender: DataPath, offsets: Sequence[int]) -
         return None
     mirrored = dict(zip(zip(lender.requests, lender.serials, strict=True), offsets, strict=True))
     return [mirrored.get(request, anywhere[request[0]]) for request in zip(path.requests, path.serials, strict=True)]
+
+
+def place_keys(kernel: Kernel, cursor: Cursor, offsets: Iterable[int], bits: int, keep: bool = False) -> Kernel:
+    return passes.run("place-keys", forms.kernel(bits), placed, kernel, [(cursor, at) for at in offsets], keep)
 
 
 def placed(kernel: Kernel, places: Sequence[tuple[Cursor, int]], keep: bool = False) -> Kernel:

@@ -10,28 +10,33 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from lwcc.compiler import work
 from lwcc.compiler.errors import LimitError
+from lwcc.compiler.ir.graph.form import Op
 from lwcc.compiler.job import Goal, Job, Progress
-from lwcc.compiler.search.objective import Objective, Totals
-from lwcc.compiler.search.search import Result, Search
+from lwcc.compiler.policy import Totals, policy_for
+from lwcc.compiler.search.candidates import Linked
+from lwcc.compiler.search.search import Search
 from lwcc.compiler.target import Device, Target
 
+T = TypeVar("T")
 
-def search_within_limits(job: Job, target: Target, progress: Progress) -> Result:
+
+def search_within_limits(job: Job, target: Target, progress: Progress) -> Linked:
     found: list[Totals] = []
 
-    def search(job: Job) -> Result:
-        objective = objective_for(job, target)
-        results = [Search(job, target, objective, progress).run()]
-        if results[0].tables_overflowed and not work.is_short():
-            results.append(Search(replace(job, ram_tables=False), target, objective, progress).run())
-        best = min(results, key=lambda result: objective.score(result.totals))
+    def search(job: Job) -> Linked:
+        policy = policy_for(job, target.device)
+        best = (first := Search(job, target, policy, progress)).run()
+        if first.tables_overflowed and not work.is_short():
+            in_flash = Search(job, target, replace(policy, ram_tables=False), progress).run()
+            best = min(best, in_flash, key=lambda each: policy.score(each.totals))
         found.append(best.totals)
         return best
 
-    if objective_for(job, target).allows((result := search(job)).totals):
+    if policy_for(job, target.device).allows((result := search(job)).totals):
         return result
     try:
         return _after_descents(job, target, search)
@@ -39,17 +44,17 @@ def search_within_limits(job: Job, target: Target, progress: Progress) -> Result
         raise unfinished(found, job, target) from None
 
 
-def _after_descents(job: Job, target: Target, search: Callable[[Job], Result]) -> Result:
-    def descent(start: Job, goal: Goal) -> Iterator[Result]:
+def _after_descents(job: Job, target: Target, search: Callable[[Job], Linked]) -> Linked:
+    def descent(start: Job, goal: Goal) -> Iterator[Linked]:
         result = search(replace(start, goal=goal))
         while True:
             yield result
             code, ram = round(result.totals.flash) - 1, round(result.totals.ram) - 1
             tighter = replace(start, max_code=code) if goal is Goal.SIZE else replace(start, max_ram=ram)
-            if not objective_for(tighter, target).allows((result := search(tighter)).totals):
+            if not policy_for(tighter, target.device).allows((result := search(tighter)).totals):
                 return
 
-    limits, device = objective_for(job, target), target.device
+    limits, device = policy_for(job, target.device), target.device
     least = None
     for result in descent(replace(job, max_code=None), Goal.SIZE):
         if limits.allows(result.totals):
@@ -67,12 +72,6 @@ def _after_descents(job: Job, target: Target, search: Callable[[Job], Result]) -
     raise refusal("RAM", limits.max_ram, round(result.totals.ram), device)
 
 
-def objective_for(job: Job, target: Target) -> Objective:
-    flash, ram = target.device.flash_bytes, target.device.ram_bytes
-    max_code = flash if job.max_code is None else min(flash, job.max_code)
-    return Objective(job.goal, max_code, ram if job.max_ram is None else min(ram, job.max_ram))
-
-
 def refusal(what: str, limit: int, least: int, device: Device) -> LimitError:
     capacity = device.flash_bytes if what == "code" else device.ram_bytes
     advice = f"raise --max-{what.lower()} to {least}" if least <= capacity else f"the {device.name} has only {capacity}"
@@ -82,10 +81,33 @@ def refusal(what: str, limit: int, least: int, device: Device) -> LimitError:
 
 def unfinished(found: Sequence[Totals], job: Job, target: Target) -> LimitError:
     """For when the work allowed ran out before the least code was known."""
-    limits = objective_for(job, target)
+    limits = policy_for(job, target.device)
     if roomy := [totals.flash for totals in found if totals.ram <= limits.max_ram]:
         what, limit, least = "code", limits.max_code, round(min(roomy))
     else:
         what, limit, least = "RAM", limits.max_ram, round(min(totals.ram for totals in found))
     message = f"no code fits in {limit} bytes of {what}; the least found within the limit on work takes {least}"
     return LimitError(message, least=least, hint="raise --effort, or ask for fewer functions with --emit")
+
+
+def advising_tables(search: Callable[[Job], T], job: Job, target: Target) -> T:
+    """Says so, when a limit is missed only for want of tables."""
+    try:
+        return search(job)
+    except LimitError as error:
+        nodes = (node for graph in (job.graph, job.decryption) if graph for node in graph.nodes)
+        # A mode's own steps may have tables that its primitive lacks.
+        if job.tables or not (job.mode or any(node.op in (Op.TABLE, Op.LINEAR) for node in nodes)):
+            raise
+        try:
+            search(replace(job, tables=True))
+        except (LimitError, work.TooMuchWork):
+            raise error from None
+        (problem,) = error.diagnostics
+        advice = (
+            f"--tables is not possible, since the {target.device.name} has a data cache"
+            if target.device.has_data_cache
+            else "if your part has no data cache, allow them with --tables"
+        )
+        message = f"{problem.message}. With tables at secret addresses it would fit"
+        raise LimitError(message, least=error.least, hint=f"{advice}; otherwise {problem.hint}") from None

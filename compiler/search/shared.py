@@ -9,53 +9,49 @@ from dataclasses import replace
 from functools import partial
 from math import ceil
 
-from lwcc.compiler import work
+from lwcc.compiler import forms, passes, tuning, work
 from lwcc.compiler.encode.library import Library
 from lwcc.compiler.ir.limbs.form import steps
-from lwcc.compiler.job import Goal, Job
+from lwcc.compiler.job import Job
 from lwcc.compiler.limbs.kernel import Kernel
-from lwcc.compiler.limbs.reroll import Rolling
+from lwcc.compiler.limbs.reroll import Roller
 from lwcc.compiler.limbs.sharing import Sharing
 from lwcc.compiler.modes.block import block_count
-from lwcc.compiler.search.objective import Objective
-from lwcc.compiler.search.options import direction
-from lwcc.compiler.search.plan import Plan
-
-_MOST_TRIED = 3
-_MOST_SHRINKING = 2.5  # that sharing is likely to bring
-_CLOSE_TO_LIMIT = 0.6
-_THRIFT = 0.4  # within a budget, the first subroutines are those that lower cycles * size ** this
+from lwcc.compiler.policy import Policy
+from lwcc.compiler.search.plan import Plan, rolled_size
 
 
-def shared_plans(
-    plans: Sequence[Plan], job: Job, library: Library, objective: Objective, variant: str
-) -> Iterator[Plan]:
+def shared_plans(plans: Sequence[Plan], job: Job, library: Library, policy: Policy, variant: str) -> Iterator[Plan]:
     """For the least code, from the smallest plans; under a limit, from the first that may not fit as they are."""
-    for_size, least = objective.goal is Goal.SIZE, min(plan.rolled_bytes for plan in plans)
+
+    def cut(sharing: Sharing, exponent: float | None) -> list[Roller]:
+        return sharing.finished(variant, for_size, partial(_name, library)) if sharing.cut(exponent) else []
+
+    form = forms.with_subroutines(library.prices.bits)
+    for_size, least = policy.least_code, min(plan.rolled_bytes for plan in plans)
     if for_size:
-        plans = sorted(plans, key=lambda plan: plan.rolled_bytes / (1 + plan.strategy.encoding.plain))
-    low, high = (0, least) if for_size else (_CLOSE_TO_LIMIT * objective.max_code, max(least, objective.max_code))
-    hopeful = [plan for plan in plans if low < plan.rolled_bytes < _MOST_SHRINKING * high]
-    if job.has_code_budget:
-        hopeful = [plan for plan in hopeful if sum(len(table.content) for table in plan.tables) < objective.max_code]
+        plans = sorted(plans, key=lambda plan: plan.rolled_bytes / (1 + plan.choices.encoding.plain))
+    low, high = (0, least) if for_size else (tuning.CLOSE_TO_LIMIT * policy.max_code, max(least, policy.max_code))
+    hopeful = [plan for plan in plans if low < plan.rolled_bytes < tuning.MOST_SHRINKING * high]
+    if policy.has_budget:
+        hopeful = [plan for plan in hopeful if plan.table_bytes < policy.max_code]
         hopeful = list(dict.fromkeys([*hopeful[:2], *sorted(hopeful, key=lambda plan: plan.rolled_bytes)]))
-    for plan in hopeful[: ceil(_MOST_TRIED * job.effort)]:
+    for plan in hopeful[: ceil(tuning.MOST_PLANS_SHARED * job.effort)]:
         if work.is_short():
             return
         # Of each function's kernels only the smallest is kept, since all count as using every subroutine.
-        smallest = [min(rollers, key=lambda each: each.estimate(Rolling(1)).size) for rollers in plan.kernels.values()]
-        sharing = Sharing(smallest, [_runs(job, name) for name in plan.kernels])
-        for exponent in (_THRIFT, None) if job.has_code_budget else (None,):
-            if sharing.cut(exponent):
-                rollers = sharing.finished(variant, for_size, partial(_name, library))
-                kernels = {name: [roller] for name, roller in zip(plan.kernels, rollers, strict=True)}
-                yield (shared := replace(plan, strategy=replace(plan.strategy, subroutines=True), kernels=kernels))
+        smallest = [min(rollers, key=rolled_size) for rollers in plan.kernels.values()]
+        runs = [sum(block_count(job, each) for each in job.exports if each.kernel == name) for name in plan.kernels]
+        sharing = Sharing(smallest, runs)
+        for exponent in (tuning.THRIFT, None) if policy.has_budget else (None,):
+            if rollers := passes.run("share-code", form, cut, sharing, exponent):
+                kernels = {
+                    name: [passes.derived(roller, rollers, whole)]
+                    for name, roller, whole in zip(plan.kernels, rollers, smallest, strict=True)
+                }
+                yield (shared := replace(plan, choices=replace(plan.choices, subroutines=True), kernels=kernels))
                 if shared.rolled_bytes + _subroutine_bytes(shared, library) < low:
                     break
-
-
-def _runs(job: Job, kernel: str) -> int:
-    return sum(block_count(job, name) for name in job.symbols if direction(name) == kernel)
 
 
 def _subroutine_bytes(plan: Plan, library: Library) -> float:

@@ -5,17 +5,18 @@ To decrypt, `invert_keys` runs the schedule to its last state, and the rounds th
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
+from lwcc.compiler import forms, passes
 from lwcc.compiler.encode.encoding import Encoding
 from lwcc.compiler.encode.ends import Batch, in_memory
 from lwcc.compiler.encode.keys import REQUESTS, stored_bytes
 from lwcc.compiler.encode.lower import lower_data_path, lower_schedule
 from lwcc.compiler.encode.router import ANY, Limb
-from lwcc.compiler.graph.rewind import rewind
+from lwcc.compiler.graph.rewind import Rewound, rewind
 from lwcc.compiler.graph.stage import split_stages
+from lwcc.compiler.ir.exports import DECRYPT, INVERT_KEYS, KEY_SCHEDULE
 from lwcc.compiler.ir.graph.form import ZERO, Graph
 from lwcc.compiler.ir.limbs.form import steps
 from lwcc.compiler.limbs.emitter import Emitter
@@ -24,64 +25,60 @@ from lwcc.compiler.limbs.pressure import crowding, spilled_bytes
 from lwcc.compiler.limbs.reloading import reloaded
 from lwcc.compiler.limbs.reroll import Roller
 from lwcc.compiler.modes.block import keys_cursor
-from lwcc.compiler.search.key_table import KeyTable, lay_out, placed
+from lwcc.compiler.search.choices import FileChoices
+from lwcc.compiler.search.graphs import Graphs
+from lwcc.compiler.search.key_table import KeyTable, lay_out, place_keys
 from lwcc.compiler.search.plan import Plan, directions, roller_for
-from lwcc.compiler.search.strategy import Strategy
-from lwcc.compiler.search.survey import Survey
 
 
-class StreamedKeys:
-    def __init__(self, survey: Survey) -> None:
-        self.survey, self.job, self.library, self.bits = survey, survey.job, survey.library, survey.bits
-        self.keys = keys_cursor(self.job, self.bits)
-        self.encrypts, self.decrypts = (name in directions(self.job) for name in ("encrypt", "decrypt"))
-        self._roller = partial(roller_for, library=self.library)
+def streamed_plan(graphs: Graphs, choices: FileChoices, bytes_if_stored: int, rewired: bool) -> Plan | None:
+    job, library, bits, whole = graphs.job, graphs.library, graphs.bits, graphs.encryption(choices)
+    if not split_stages(whole).key_nodes:
+        return None
+    tables = [_table(replace(whole, nodes=()), in_memory(whole.key, bits, ANY))]
+    steady = replace(choices.encoding, steady=True)
+    encodings = [steady, replace(steady, latest_only=True, strict=not rewired)]
+    paths, kernels = dict(directions(graphs, choices)), dict[str, list[Roller]]()
+    form: passes.Form[Rewound | None] = forms.inside(
+        forms.GRAPH, lambda found: [found.forward, found.graph] if found else []
+    )
+    if job.decrypts and (rewound := passes.run("rewind", form, rewind, paths[DECRYPT.kernel])):
+        paths[DECRYPT.kernel] = passes.derived(rewound.graph, rewound)
+        tables.append(_table(rewound.forward, in_memory(rewound.state, bits, ANY)))
+        if INVERT_KEYS in job.exports:
+            kernels[INVERT_KEYS.kernel] = [
+                roller_for(_converter(graphs, tables[1], each), library) for each in encodings
+            ]
+    if KEY_SCHEDULE in job.exports:
+        kernels[KEY_SCHEDULE.kernel] = [roller_for(_storing(graphs, tables[0], choices.encoding), library)]
+    for name, graph in paths.items():
+        stored = in_memory(graph.key, bits, ANY)
+        kernels[name], offsets = [], lay_out(stored, share=False)
+        for encoding in encodings:
+            kernel = graphs.encoded(lower_data_path, graph, encoding, library, streamed=stored).kernel
+            if crowding(kernel, library.prices) > 1:
+                kernel = passes.run("reload-keys", forms.maybe_kernel(bits), reloaded, kernel, bits) or kernel
+            if spilled_bytes(kernel, library.prices) + job.key_bytes > bytes_if_stored:
+                return None  # the schedule's own state is as large as its output
+            if job.keys_in_flash and len(paths) == 1 and not kernels[name]:
+                tables[-1], offsets = _in_order_of_loading(tables[-1], kernel)
+            kernels[name].append(roller_for(place_keys(kernel, keys_cursor(job, bits), offsets, bits), library))
+    return Plan(choices, kernels, tables[0], tables[-1], bits // 8)
 
-    def plans(self, strategy: Strategy, bytes_if_stored: int, rewired: bool) -> Iterator[Plan]:
-        graphs = {"encrypt": self.survey.encryption(strategy)} if self.encrypts else {}
-        whole = self.survey.encryption(strategy)
-        key = in_memory(whole.key, self.bits, ANY)
-        tables = [_table(replace(whole, nodes=()), key)]
-        if not split_stages(whole).key_nodes:
-            return
-        prices, steady = self.library.prices, replace(strategy.encoding, steady=True)
-        encodings = [steady, replace(steady, latest_only=True, strict=not rewired)]
-        kernels: dict[str, list[Roller]] = {}
-        if self.decrypts:
-            graphs["decrypt"] = self.survey.decryption(strategy)
-            if rewound := rewind(graphs["decrypt"]):
-                graphs["decrypt"] = rewound.graph
-                tables.append(_table(rewound.forward, in_memory(rewound.state, self.bits, ANY)))
-                if "invert_keys" in self.job.symbols:
-                    kernels["invert_keys"] = [self._converter(tables[1], encoding) for encoding in encodings]
-        if "key_schedule" in self.job.symbols:
-            kernels["key_schedule"] = [self._roller(self._storing(tables[0], strategy.encoding))]
-        for name, graph in graphs.items():
-            stored = in_memory(graph.key, self.bits, ANY)
-            kernels[name], offsets = [], lay_out(stored, share=False)
-            for encoding in encodings:
-                kernel = lower_data_path(graph, encoding, self.library, streamed=stored).kernel
-                if crowding(kernel, prices) > 1 and (lighter := reloaded(kernel, self.bits)):
-                    kernel = lighter
-                if spilled_bytes(kernel, prices) + self.job.key_bytes > bytes_if_stored:
-                    return  # the schedule's own state is as large as its output
-                if self.job.keys_in_flash and len(graphs) == 1 and not kernels[name]:
-                    tables[-1], offsets = _in_order_of_loading(tables[-1], kernel)
-                kernels[name].append(self._roller(placed(kernel, [(self.keys, at) for at in offsets])))
-        yield Plan(strategy, kernels, tables[0], tables[-1], self.bits // 8)
 
-    def _storing(self, table: KeyTable, encoding: Encoding) -> Kernel:
-        key, stores = in_memory(table.schedule.key, self.bits, ZERO), Batch(0, dict(enumerate(table.entries.values())))
-        kernel = lower_schedule(table.schedule.nodes, key, [stores], encoding, self.library).kernel
-        return placed(kernel, [(self.keys, offset) for offset in table.entries])
+def _storing(graphs: Graphs, table: KeyTable, encoding: Encoding) -> Kernel:
+    key, stores = in_memory(table.schedule.key, graphs.bits, ZERO), Batch(0, dict(enumerate(table.entries.values())))
+    kernel = graphs.encoded(lower_schedule, table.schedule.nodes, key, [stores], encoding, graphs.library).kernel
+    return place_keys(kernel, keys_cursor(graphs.job, graphs.bits), table.entries, graphs.bits)
 
-    def _converter(self, table: KeyTable, encoding: Encoding) -> Roller:
-        """From the key to the schedule's last state, in place."""
-        emitter = Emitter(self.bits)
-        emitter.note = "load the key"
-        key = [emitter.load(self.keys, offset, stored_bytes(limb)) for offset, limb in table.entries.items()]
-        self._storing(table, encoding).apply(emitter, key)
-        return self._roller(Kernel((), emitter.take(0), ()))
+
+def _converter(graphs: Graphs, table: KeyTable, encoding: Encoding) -> Kernel:
+    """From the key to the schedule's last state, in place."""
+    emitter, keys = Emitter(graphs.bits), keys_cursor(graphs.job, graphs.bits)
+    emitter.note = "load the key"
+    key = [emitter.load(keys, offset, stored_bytes(limb)) for offset, limb in table.entries.items()]
+    (storing := _storing(graphs, table, encoding)).apply(emitter, key)
+    return passes.derived(Kernel((), emitter.take(0), ()), storing)
 
 
 def _in_order_of_loading(table: KeyTable, kernel: Kernel) -> tuple[KeyTable, list[int]]:

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from lwcc.compiler import passes
 from lwcc.compiler.encode.encoding import Encoding
 from lwcc.compiler.encode.ends import Batch, in_memory
 from lwcc.compiler.encode.keys import REQUESTS
@@ -17,10 +18,9 @@ from lwcc.compiler.encode.lower import DataPath, lower_schedule
 from lwcc.compiler.graph.stage import merge_key_additions, split_stages
 from lwcc.compiler.ir.graph.form import ONE, ZERO, Graph, needed_nodes
 from lwcc.compiler.ir.limbs.form import Cursor, Kind, steps
-from lwcc.compiler.job import Goal
 from lwcc.compiler.limbs.kernel import Kernel
-from lwcc.compiler.search.key_table import KeyTable, batches, lay_out, placed
-from lwcc.compiler.search.schedules import Trials
+from lwcc.compiler.search.key_table import KeyTable, batches, lay_out, place_keys
+from lwcc.compiler.search.schedules import ScheduleTrials
 from lwcc.compiler.search.survey import Survey
 
 
@@ -48,17 +48,17 @@ def two_stages(survey: Survey, schedule: Graph, stores: Sequence[Batch]) -> TwoS
 
     of_tweak = _TweakTrials(survey, Graph(graph.block, (), tweak_nodes, ()), stores, staged, cursor)
     of_tweak.try_usual_encodings(rewired=sum(len(node.bits) for node in tweak_nodes) < 2 * len(wanted))
-    _, kernel = of_tweak.best(2)[-(survey.job.goal in (Goal.SPEED, Goal.BALANCED))]
+    _, kernel = of_tweak.best(2)[-1 if survey.policy.dearer_keys else 0]
     path = of_tweak.paths[kernel]
 
-    of_key = Trials(survey, Graph(graph.key, (), key_nodes, ()), batches(key_nodes, path, None))
+    of_key = ScheduleTrials(survey, Graph(graph.key, (), key_nodes, ()), batches(key_nodes, path, None))
     of_key.try_usual_encodings(rewired=sum(len(node.bits) for node in key_nodes) < sum(map(len, path.words)))
     offsets = lay_out(path.requests, share=False)
-    kernels = [placed(each, [(cursor, at) for at in offsets]) for _, each in of_key.best(2)]
+    kernels = [place_keys(each, cursor, offsets, survey.bits) for _, each in of_key.best(2)]
     return TwoStages(kernel, kernels, cursor, KeyTable(graph, dict(zip(offsets, path.requests, strict=True))).size)
 
 
-class _TweakTrials(Trials):
+class _TweakTrials(ScheduleTrials):
     def __init__(
         self, survey: Survey, schedule: Graph, stores: Sequence[Batch], staged: frozenset[int], cursor: Cursor
     ) -> None:
@@ -68,7 +68,9 @@ class _TweakTrials(Trials):
 
     def lower(self, encoding: Encoding) -> Kernel:
         tweak, library = in_memory(self.key, self.survey.bits, ZERO), self.survey.library
-        path = lower_schedule(self.nodes, tweak, self.stores, encoding, library, staged=self.staged)
+        path = self.survey.graphs.encoded(
+            lower_schedule, self.nodes, tweak, self.stores, encoding, library, staged=self.staged
+        )
         offsets = lay_out(path.requests, share=False)
         body = tuple(
             step._replace(cursor=self.cursor, offset=offsets[step.offset])
@@ -77,4 +79,4 @@ class _TweakTrials(Trials):
             for step in steps(path.kernel.body)
         )
         self.paths[kernel := replace(path.kernel, body=body)] = path
-        return kernel
+        return passes.derived(kernel, path)

@@ -105,6 +105,7 @@ class _Worker:
         self._environment = os.environ | {
             "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
             "TMPDIR": scratch,
+            "LWCC_JOBS": "1",  # its fellows have the other cores
         }
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None

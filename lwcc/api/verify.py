@@ -9,15 +9,15 @@ from pathlib import Path
 
 from lwcc.api.cipher import Cipher, tested
 from lwcc.api.compile import quietly
-from lwcc.backends.registry import target_for
 from lwcc.compiler.errors import InputError
+from lwcc.compiler.generate import generate, key_layouts
 from lwcc.compiler.job import Progress
-from lwcc.compiler.pipeline import generate, key_layouts
 from lwcc.compiler.search.key_table import KeyTable
 from lwcc.compiler.text import read_text
 from lwcc.output.options import Options
 from lwcc.output.request import Request, make_request
 from lwcc.output.requirements import guarded
+from lwcc.output.sources import order_for
 from lwcc.proof.aead.prove import prove_aead
 from lwcc.proof.program import KeysType
 from lwcc.proof.prove import prove
@@ -54,7 +54,7 @@ def verify(
         raise InputError("only assembly can be proved", hint="name an architecture that has it, and leave --lang c out")
     text = None if file is None else read_text(Path(file), _MOST_FILE_BYTES)
     if job.mode:
-        text = guarded(request, generate(job, target_for(device), progress).source) if text is None else text
+        text = guarded(request, generate(order_for(request), progress).source) if text is None else text
         outcome = prove_aead(text, job, device, progress)
     else:
         outcome = _prove_block_cipher(text, file, request, progress)
@@ -78,7 +78,7 @@ def _prove_block_cipher(
     keys = None if file is None or needs_layouts(job) else _declared_keys(Path(file).with_suffix(".h"), job.prefix)
     layouts: Sequence[KeyTable] = ()
     if text is None or keys is None:
-        layouts, generated = key_layouts(job, target_for(device), progress)
+        layouts, generated = key_layouts(order_for(request), progress)
         text, keys = (
             guarded(request, generated.source) if text is None else text,
             KeysType(generated.keys_bytes, generated.keys_alignment),

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import time
 from argparse import Namespace
 from dataclasses import asdict, fields
 from pathlib import Path
@@ -16,6 +18,7 @@ from lwcc.cli.changes import changes_document, kept_note
 from lwcc.cli.inputs import read_cipher, read_options
 from lwcc.cli.reply import USES_TABLES, Reply
 from lwcc.cli.terminal import Cell, table
+from lwcc.compiler import passes
 from lwcc.compiler.errors import InputError
 from lwcc.compiler.job import TYPICAL_AD_BYTES, TYPICAL_MESSAGE_BYTES, Figures, Progress
 from lwcc.output.options import Options, spelling
@@ -32,7 +35,10 @@ def sources(given: Namespace, progress: Progress) -> tuple[dict[str, str], dict[
     folder = Path(_FOLDER if given.output is None else given.output)
     check_sources(folder, cipher, options)
     front = pareto(cipher, options, progress=progress) if given.pareto else []
-    compiled = compile(cipher, options, progress=progress)
+    observer, start = passes.Observer(given.dump), _cpu_seconds()
+    with passes.observed(observer if given.dump is not None or given.time_passes else None):
+        compiled = compile(cipher, options, progress=progress)
+    seconds = _cpu_seconds() - start
     texts = {str(folder / name): text for name, text in compiled.files.items()}
 
     document = _document(compiled) | {"files": list(texts)}
@@ -49,7 +55,26 @@ def sources(given: Namespace, progress: Progress) -> tuple[dict[str, str], dict[
         parts.insert(
             -1, table(("cycles", "code", "RAM", "options"), [(*point.figures, _words(point)) for point in front])
         )
-    return texts, document, "\n\n".join(parts), _notes(cipher)
+    notes = [_notes(cipher)]
+    if given.dump is not None:
+        document["dump"] = "\n\n".join(observer.dumps)
+        if observer.dumps:
+            parts[:0] = observer.dumps
+        else:
+            notes.append(f"note: `{given.dump}` had no part in the code that won")
+    if given.time_passes:
+        times = [(name, observer.runs[name], spent / 1e9) for name, spent in observer.nanoseconds.most_common()]
+        times.append(("other", 1, max(0, seconds - observer.nanoseconds.total() / 1e9)))
+        document["passes"] = [{"name": name, "runs": runs, "seconds": round(spent, 4)} for name, runs, spent in times]
+        rows = [(name, runs, round(1000 * spent), round(100 * spent / seconds)) for name, runs, spent in times]
+        parts.insert(-1, table(("pass", "runs", "ms of CPU", "%"), rows))
+    return texts, document, "\n\n".join(parts), "\n".join(filter(None, notes))
+
+
+def _cpu_seconds() -> float:
+    """With those of the workers that have ended."""
+    times = os.times()
+    return time.process_time() + times.children_user + times.children_system
 
 
 def _read(given: Namespace, progress: Progress) -> tuple[Cipher, Options]:
@@ -59,8 +84,8 @@ def _read(given: Namespace, progress: Progress) -> tuple[Cipher, Options]:
 
 def library(given: Namespace, progress: Progress) -> Reply:
     cipher, options = _read(given, progress)
-    for name in ("explain", "pareto"):
-        if getattr(given, name):
+    for name in ("explain", "pareto", "dump", "time-passes"):
+        if getattr(given, name.replace("-", "_")) not in (None, False):
             raise InputError(f"--{name} is about one build, and --package makes several", hint="leave --package out")
     prefix = prefix_of(cipher, options)
     folder = Path(_FOLDER, prefix) if given.output is None else Path(given.output)

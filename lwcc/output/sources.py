@@ -7,9 +7,8 @@ from dataclasses import dataclass, field, replace
 from lwcc.backends.operands import check_operands
 from lwcc.backends.registry import target_for
 from lwcc.compiler.errors import InputError
+from lwcc.compiler.generate import Order, generate, round_keys
 from lwcc.compiler.job import Generated, Progress
-from lwcc.compiler.pipeline import generate, round_keys
-from lwcc.compiler.target import Target
 from lwcc.output import render
 from lwcc.output.request import Request
 from lwcc.output.requirements import guarded
@@ -25,7 +24,7 @@ class TableFile:
 
 def compile_sources(request: Request, progress: Progress) -> tuple[Generated, dict[str, str]]:
     """What the compiler made, and the text of the source and the header by their file names."""
-    generated = generate(request.job, _target(request), progress)
+    generated = generate(order_for(request), progress)
     if request.language != "c":
         check_operands(generated.source, request.device.arch)
     generated = replace(generated, source=guarded(request, generated.source))
@@ -41,7 +40,7 @@ def compile_key_table(request: Request, key: bytes, decrypt: bool, progress: Pro
     if decrypt and not job.decrypts:
         hint = "add `decrypt` or `cbc_decrypt` to --emit, here and for `lwcc compile`"
         raise InputError("--decrypt contradicts these options, which emit no function that decrypts", hint=hint)
-    content, generated = round_keys(job, _target(request), key, decrypt, progress)
+    content, generated = round_keys(order_for(request), key, decrypt, progress)
     return TableFile(
         name=f"{job.prefix}_{'decrypt_' * decrypt}keys.c",
         symbol=render.table_symbol(job, generated, decrypt),
@@ -50,5 +49,6 @@ def compile_key_table(request: Request, key: bytes, decrypt: bool, progress: Pro
     )
 
 
-def _target(request: Request) -> Target:
-    return target_for(request.device, request.language, request.job.clears_stack)
+def order_for(request: Request) -> Order:
+    job, device, language = request.job, request.device, request.language
+    return Order(job, device, language, lambda: target_for(device, language, job.clears_stack))

@@ -12,7 +12,7 @@ from lwcc.compiler.circuits.circuit import cost
 from lwcc.compiler.circuits.search import search_sbox
 from lwcc.compiler.ir.graph.form import Table
 from lwcc.compiler.ir.limbs.form import Kind, Step
-from lwcc.compiler.search.search import _CIRCUIT_EFFORT
+from lwcc.compiler.tuning import CIRCUIT_EFFORT
 
 ORIGINAL = {
     "S": [6, 5, 12, 10, 1, 14, 7, 9, 11, 0, 3, 13, 8, 15, 4, 2],
@@ -38,7 +38,7 @@ def explained(arch, settings):
     """The cycles of one round's S-boxes and rotations."""
     target = target_for(find_device(arch))
     model = replace(target.traits.gates, slices=SLICES[arch])
-    circuit = search_sbox(Table(4, 4, tuple(settings["S"])), model, _CIRCUIT_EFFORT)[0]
+    circuit = search_sbox(Table(4, 4, tuple(settings["S"])), model, CIRCUIT_EFFORT)[0]
     return cost(circuit, model) + sum(rotation_cycles(target, settings[name]) for name in ROTATIONS)
 
 

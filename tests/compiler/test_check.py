@@ -29,7 +29,7 @@ CIPHERING = ("key_schedule", "encrypt", "decrypt", "cbc_encrypt", "cbc_decrypt",
 def built():
     job = make_request(loaded(SPEC), lwcc.Options(arch="msp430", opt="speed")).job
     result = search_within_limits(job, real_target("msp430"), lambda _: None)
-    return job, result.outcomes[0], result.unit
+    return job, result.candidate, result.unit
 
 
 class Tampered:

@@ -7,10 +7,10 @@ PROGRAM = """
 import hashlib
 import lwcc
 from limb_target import LOW_EFFORT
-from lwcc.compiler.search import search
+from lwcc.compiler import tuning
 from random_specs import ARCHITECTURES, loaded, random_options, random_spec
 
-search._CIRCUIT_EFFORT = LOW_EFFORT
+tuning.CIRCUIT_EFFORT = LOW_EFFORT
 for seed, family, arch in zip((2, 3, 4, 6), ("spn", "rows", "feistel", "arx"), ARCHITECTURES * 2):
     spec = random_spec(seed, family)
     compiled = lwcc.compile(lwcc.Cipher(loaded(spec.text)), random_options(seed, spec, arch=arch))

@@ -5,10 +5,10 @@ from random_specs import loaded
 
 import lwcc
 from lwcc.cli import main
-from lwcc.compiler import work
+from lwcc.compiler import passes, work
 from lwcc.compiler.encode import library
 from lwcc.compiler.graph.invert import invert
-from lwcc.compiler.search import survey
+from lwcc.compiler.search import graphs
 from lwcc.proof import core
 
 ARX = """
@@ -51,7 +51,7 @@ def compiled(text, emit=("encrypt",), effort=0.1, **options):
 
 def test_a_huge_cipher_is_refused_before_any_search(monkeypatch):
     monkeypatch.setattr(work, "UNITS", 100_000)
-    monkeypatch.setattr(survey.Survey, "__init__", None)
+    monkeypatch.setattr(graphs.Graphs, "__init__", None)
     with pytest.raises(lwcc.InputError, match=r"limit of 100,000 units of work.*many operations") as refusal:
         compiled(ARX.format(200))
     assert refusal.value.exit_status == 2
@@ -78,9 +78,9 @@ def test_a_search_that_is_short_of_work_tries_less_and_finishes(monkeypatch, tmp
 
 def test_the_count_does_not_depend_on_the_cache_of_circuits():
     counts = []
-    for name in ("first", "second"):
-        with work.limited():
-            compiled(SPN, prefix=name)
+    for _ in range(2):
+        with work.limited(), passes.observed(passes.Observer()):  # which keeps the code from being cached
+            compiled(SPN)
             counts.append(work.spent())
     assert counts[0] == counts[1] > 0
 

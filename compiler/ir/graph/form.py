@@ -115,11 +115,8 @@ class Graph:
         return {bit: node for node in self.nodes for bit in node.bits}
 
     def __str__(self) -> str:
-        lines = [f"key {_show(self.key)}", f"block {_show(self.block)}"]
-        for node in self.nodes:
-            name = node.table.name if node.table else node.op.value
-            lines.append(f"{_show(node.bits)} = {name} {', '.join(map(_show, node.operands))}")
-        return "\n".join([*lines, f"result {_show(self.result)}"])
+        opening = f"key {show_wires(self.key)}", f"block {show_wires(self.block)}"
+        return "\n".join([*opening, *map(show_node, self.nodes), f"result {show_wires(self.result)}"])
 
 
 def bulk_of(nodes: Iterable[Node]) -> int:
@@ -159,13 +156,18 @@ def verify(graph: Graph) -> None:
         else:
             fits = set(widths[:1] if node.op in (Op.ROTL, Op.ROTR) else widths) == {len(node.bits)}
         if not fits or not defined.isdisjoint(node.bits) or not all(map(defined.issuperset, node.operands)):
-            raise ValueError(f"malformed {node.op.value} node for bits {_show(node.bits)}")
+            raise ValueError(f"malformed {node.op.value} node for bits {show_wires(node.bits)}")
         defined.update(node.bits)
     if not defined.issuperset(graph.result):
         raise ValueError("the result holds an undefined bit")
 
 
-def _show(wires: Wires) -> str:
+def show_node(node: Node) -> str:
+    name = node.table.name if node.table else node.op.value
+    return f"{show_wires(node.bits)} = {name} {', '.join(map(show_wires, node.operands))}"
+
+
+def show_wires(wires: Wires) -> str:
     if (value := constant_value(wires)) is not None:
         return hex(value)
     runs: list[list[Bit]] = []

@@ -36,13 +36,13 @@ def _pruned(item: Item, live: Live) -> tuple[Items, Live]:
     if isinstance(item, Compute):
         nodes = needed_nodes(item.nodes, live)
         reads = (wires for node in nodes for wires in node.operands)
-        return (Compute(nodes),) * bool(nodes), live.union(*reads).difference(*(node.bits for node in nodes))
+        return (Compute(nodes),) if nodes else (), live.union(*reads).difference(*(node.bits for node in nodes))
     if isinstance(item, Take):
         item = item._replace(present=()) if live.isdisjoint(item.present) else item
         return (item,), live.difference(item.data, item.present).union(item.keystream)
     if isinstance(item, Measure):
         width = max((at + 1 for at, bit in enumerate(item.result) if bit in live), default=0)
-        return (item._replace(result=item.result[:width]),) * bool(width), live.difference(item.result)
+        return (item._replace(result=item.result[:width]),) if width else (), live.difference(item.result)
     if isinstance(item, Apply):
         return (
             ((), live)
@@ -54,7 +54,7 @@ def _pruned(item: Item, live: Live) -> tuple[Items, Live]:
         then, before_then = pruned(item.then, live.difference(variables).union(first))
         otherwise, before_otherwise = pruned(item.otherwise, live.difference(variables).union(second))
         choice = Choice(item.test, then, otherwise, variables, first, second)
-        return (choice,) * bool(then or otherwise or variables), before_then | before_otherwise
+        return (choice,) if then or otherwise or variables else (), before_then | before_otherwise
     if isinstance(item, Repeat):
         while True:
             variables, first, second = _needed(item, live)

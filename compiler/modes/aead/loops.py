@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from lwcc.compiler import tuning
 from lwcc.compiler.ir.limbs.form import AtLeast, Cursor, Imm, Kind, Loop, LoopPhi, Operand, Step
 from lwcc.compiler.limbs.emitter import Emitter
 from lwcc.compiler.limbs.prices import Prices
 
 _CHUNKS = (128, 8, 1)  # in which a length is counted off
-_WORDS_WORTH_A_LOOP = 2
 
 
 def over_bytes(
@@ -29,7 +29,7 @@ def widths(prices: Prices, cursor: Cursor, most: int, wants_speed: bool) -> list
     """Whole limbs first, where this cursor loads one more quickly than its bytes."""
     size = prices.bits // 8
     word, byte = (prices.price(Step(Kind.LOAD, (0,), size=each, cursor=cursor)).cycles for each in (size, 1))
-    return [size, 1] if wants_speed and most >= _WORDS_WORTH_A_LOOP * size and word < size * byte else [1]
+    return [size, 1] if wants_speed and most >= tuning.WORDS_WORTH_A_LOOP * size and word < size * byte else [1]
 
 
 def counted(emitter: Emitter, length: Cursor, limbs: int, most: int | None) -> Sequence[Operand]:

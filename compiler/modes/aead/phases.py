@@ -34,12 +34,13 @@ from lwcc.compiler.ir.mode.form import (
     executed,
     walk,
 )
-from lwcc.compiler.job import TYPICAL_AD_BYTES, TYPICAL_MESSAGE_BYTES, Goal, Job
+from lwcc.compiler.job import TYPICAL_AD_BYTES, TYPICAL_MESSAGE_BYTES, Job
 from lwcc.compiler.limbs.emitter import Emitter
 from lwcc.compiler.modes.aead import loops
 from lwcc.compiler.modes.aead.frame import Cells, Frame, Orders
 from lwcc.compiler.modes.aead.liveness import Live, live_after, live_in_loop, pruned
 from lwcc.compiler.modes.aead.segments import Access, accesses, lower_segment
+from lwcc.compiler.policy import Policy
 
 _LENGTHS = {Message.AD: entry.AD_LEFT, Message.TEXT: entry.TEXT_LEFT}
 
@@ -65,17 +66,22 @@ class Phases:
     """One direction."""
 
     def __init__(
-        self, job: Job, library: Library, orders: Orders, callees: Mapping[Primitive, Callee], decrypts: bool
+        self,
+        job: Job,
+        policy: Policy,
+        library: Library,
+        orders: Orders,
+        callees: Mapping[Primitive, Callee],
+        decrypts: bool,
     ) -> None:
         assert job.mode is not None
         self.job, self.library, self.callees, self.decrypts = job, library, callees, decrypts
         self.mode: Mode = job.mode
         self.bits, self.word = library.prices.bits, library.prices.bits // 8
-        self.body, _ = pruned(self.mode.body, {*self.mode.tag})
+        self.policy, self.body = policy, self.mode.body
         self.frame, self.emitter = Frame(self.body, orders, self.bits), Emitter(self.bits)
         self.builder = Builder(0, self.mode.bit_count)  # for bits that the mode has not numbered
         self.trips = Counter(map(id, typical_run(self.body)))
-        self.wants_speed = job.goal is Goal.SPEED
         self.cells = entry.FRAME._replace(alignment=self.word)
         self.ad, self.input, self.output = (
             cursor._replace(alignment=self._alignment(message))
@@ -111,7 +117,7 @@ class Phases:
         self._tag()
         parameters = self.cells, self.output, self.input, entry.TEXT_LEFT
         phases.append(Phase("open" if self.decrypts else "seal", parameters, self.emitter.take(0)))
-        return [*phases, *[self._erase()] * self.decrypts]
+        return [*phases, self._erase()] if self.decrypts else phases
 
     def _alignment(self, message: Message) -> int:
         takes = (item for item in walk(self.body) if isinstance(item, Take) and item.message is message)
@@ -157,7 +163,9 @@ class Phases:
         sinks = [*self.sinks, *(Access(self.cells, cell * self.word, limb) for cell, limb in sorted(changed))]
         if sinks:
             held = [Access(self.cells, cell * self.word, limb) for cell, limb in sorted(frame.cells.items())]
-            lower_segment(self.nodes, [*held, *self.sources], sinks, self.job, self.library).apply(self.emitter, ())
+            lower_segment(self.nodes, [*held, *self.sources], sinks, self.job, self.policy, self.library).apply(
+                self.emitter, ()
+            )
         self.emitter.note = "on to the next"
         for message, count in self.taken.items():
             for cursor in self._moving(message):
@@ -200,7 +208,7 @@ class Phases:
         """Through zeroed cells of the frame. After them come those of the mask, and of the keystream."""
         emitter, span = self.emitter, -(-(take.size + bool(take.mark)) // self.word)
         zeros = (ZERO,) * (span * self.bits)
-        start, writes = self._in_a_row(zeros * (1 + bool(take.present)) + take.keystream, live)
+        start, writes = self._in_a_row(zeros * (2 if take.present else 1) + take.keystream, live)
         self._flush(writes, live)
 
         emitter.note = "a last block, which may be short"
@@ -226,7 +234,7 @@ class Phases:
                 emitter.store(at, span * self.word, size, Imm((1 << 8 * size) - 1))
             emitter.store(at, 0, size, plain)
 
-        sizes = loops.widths(self.library.prices, moving[0], take.size, self.wants_speed)
+        sizes = loops.widths(self.library.prices, moving[0], take.size, self.policy.straight_modes)
         loops.over_bytes(emitter, length, [*moving, at], sizes, move)
         if take.mark:
             emitter.store(at, 0, 1, Imm(take.mark))
@@ -344,7 +352,7 @@ class Phases:
         def mask(size: int) -> None:
             emitter.store(self.output, 0, size, emitter.op(Kind.AND, emitter.load(self.output, 0, size), keep))
 
-        sizes = loops.widths(self.library.prices, self.output, TYPICAL_MESSAGE_BYTES, self.wants_speed)
+        sizes = loops.widths(self.library.prices, self.output, TYPICAL_MESSAGE_BYTES, self.policy.straight_modes)
         loops.over_bytes(emitter, entry.TEXT_LEFT, [self.output], sizes, mask)
         return Phase("erase", (self.cells, self.output, entry.TEXT_LEFT), emitter.take(0))
 

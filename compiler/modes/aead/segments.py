@@ -17,10 +17,11 @@ from lwcc.compiler.graph.stage import fold_masks
 from lwcc.compiler.graph.wide_tables import has_wide_tables, split_wide_tables
 from lwcc.compiler.ir.graph.form import ONE, ZERO, Graph, Node, Wires, bulk_of, needed_nodes
 from lwcc.compiler.ir.limbs.form import Cursor, Kind, Operand, Site, Step, steps
-from lwcc.compiler.job import Goal, Job
+from lwcc.compiler.job import Job
 from lwcc.compiler.limbs.emitter import Emitter, pieces
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.limbs.reroll import Roller, Rolling
+from lwcc.compiler.policy import Policy
 
 
 class Access(NamedTuple):
@@ -37,7 +38,12 @@ def accesses(cursor: Cursor, offset: int, wires: Wires, limb_bits: int) -> list[
 
 
 def lower_segment(
-    nodes: Sequence[Node], sources: Sequence[Access], sinks: Sequence[Access], job: Job, library: Library
+    nodes: Sequence[Node],
+    sources: Sequence[Access],
+    sinks: Sequence[Access],
+    job: Job,
+    policy: Policy,
+    library: Library,
 ) -> Kernel:
     """Every source is read before a sink overwrites it, even through another cursor at the same offset."""
     bits, wanted = library.prices.bits, tuple(bit for sink in sinks for bit in sink.bits if bit != ANY)
@@ -63,7 +69,7 @@ def lower_segment(
     kernel = min(kernels, key=lambda each: library.prices.weight_with_copies(each.body))
 
     roller = Roller(_with_accesses(kernel, used, sinks, bits), library.prices, library.constants)
-    if job.goal is Goal.SPEED:
+    if policy.straight_modes:
         return roller.finished(Rolling(0))
     rollings = Rolling(0), Rolling(1), Rolling(1, nested=True)
     return roller.finished(min(rollings, key=lambda rolling: roller.estimate(rolling).size))

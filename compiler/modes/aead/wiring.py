@@ -7,16 +7,17 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from lwcc.compiler import passes
 from lwcc.compiler.codegen.wiping import stack_depth, wiping_routines
 from lwcc.compiler.encode.library import Library
 from lwcc.compiler.ir.limbs.form import Function, Kind, Site, Step
 from lwcc.compiler.ir.machine.form import Wipe
 from lwcc.compiler.ir.mode import entry
 from lwcc.compiler.job import Job
-from lwcc.compiler.limbs.addressing import choose_addressing
 from lwcc.compiler.limbs.cleanup import clean
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.modes.aead.phases import Phase
+from lwcc.compiler.modes.block import with_addressing
 from lwcc.compiler.target import Routine, Target
 
 
@@ -67,8 +68,8 @@ class Wiring:
 
     def _routine(self, symbol: str, phase: Phase) -> Routine:
         if symbol not in self._built:
-            prices = self.library.prices
-            body = choose_addressing(clean(Kernel((), phase.body, ()), prices.bits).body, prices)
-            function = Function(symbol, symbol, phase.parameters, body, exported=False)
-            self._built[symbol] = self.target.build(function, self.library.variant)
+            body = clean(Kernel((), phase.body, ()), self.library.prices.bits).body
+            plain = passes.derived(Function(symbol, symbol, phase.parameters, body, exported=False), phase)
+            function = with_addressing(plain, self.library)
+            self._built[symbol] = passes.run("build", None, self.target.build, function, self.library.variant)
         return self._built[symbol]

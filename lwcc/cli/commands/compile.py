@@ -25,7 +25,7 @@ def run(given: Namespace, progress: Callable[[str], None]) -> Reply:
 
         return sources(given, progress)
 
-    watches_passes = os.environ.get("LWCC_DEBUG") == "1"
+    watches_passes = given.dump is not None or given.time_passes or os.environ.get("LWCC_DEBUG") == "1"
     texts, document, text, notes = answer() if watches_passes else replayed(given.words, answer)
     kept = write_files({Path(path): content for path, content in texts.items()})
     complaint = "" if given.json else "\n".join(filter(None, [notes, kept_note(kept)]))

@@ -19,6 +19,8 @@ def declare_compile(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--url", help="the package's web address, for its manifest; Arduino's linter needs one")
     parser.add_argument("--explain", action="store_true", help="show the strategies tried, and each step's cost")
     parser.add_argument("--pareto", action="store_true", help="also list the front of cycles, code and RAM")
+    parser.add_argument("--dump", metavar="PASS", help="also print the winner's code as this pass left it")
+    parser.add_argument("--time-passes", action="store_true", help="also say how long each pass took")
 
 
 def declare_build(parser: argparse.ArgumentParser) -> None:

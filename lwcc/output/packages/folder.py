@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
-from lwcc.backends.registry import target_for
+from lwcc.compiler.generate import round_keys
 from lwcc.compiler.ir.exports import (
     EXPORTS,
     OF_BLOCK_CIPHERS,
@@ -14,14 +14,13 @@ from lwcc.compiler.ir.exports import (
 from lwcc.compiler.ir.machine.listing import comment
 from lwcc.compiler.ir.mode.form import Mode
 from lwcc.compiler.job import Job, Progress
-from lwcc.compiler.pipeline import round_keys
 from lwcc.output.options import FUNCTIONS
 from lwcc.output.packages import answers, header
 from lwcc.output.packages.builds import Build
 from lwcc.output.packages.guards import Guard, no_cache_macro
 from lwcc.output.packages.manifests import Manifest
 from lwcc.output.render import environment
-from lwcc.output.sources import TableFile, compile_key_table
+from lwcc.output.sources import TableFile, compile_key_table, order_for
 
 _SKETCH = {"examples/selftest/selftest.ino": "sketch.ino"}
 # The files that only one kind has, and their templates.
@@ -128,8 +127,7 @@ def _test_tables(builds: Sequence[Build], tried: Sequence[str], key: bytes, prog
     }
 
     def table(build: Build, decrypt: bool) -> str:
-        target = target_for(build.request.device, build.request.language)
-        return _rows(round_keys(build.request.job, target, key, decrypt, progress)[0] or b"\0")
+        return _rows(round_keys(order_for(build.request), key, decrypt, progress)[0] or b"\0")
 
     return {name: header.chosen(builds, [table(b, name != "keys") for b in builds]) for name in needed if needed[name]}
 

@@ -13,9 +13,11 @@ from lwcc.compiler.encode.grouping import on_demand
 from lwcc.compiler.graph.ordering import with_fewer_copies
 from lwcc.compiler.graph.stage import split_stages
 from lwcc.compiler.ir.graph.evaluate import run
+from lwcc.compiler.policy import policy_for
+from lwcc.compiler.search.choices import FileChoices
+from lwcc.compiler.search.graphs import Graphs
 from lwcc.compiler.search.key_table import batches
-from lwcc.compiler.search.schedules import Trials
-from lwcc.compiler.search.strategy import Strategy
+from lwcc.compiler.search.schedules import ScheduleTrials
 from lwcc.compiler.search.survey import Survey
 from lwcc.output.request import make_request
 
@@ -121,10 +123,11 @@ def test_a_schedule_that_substitutes_a_field_rolls_round_by_round(arch):
             return x
         }"""
     cipher = loaded(text)
-    survey = Survey(make_request(cipher, lwcc.Options(arch=arch, emit=["encrypt"])).job, library_for(arch))
-    graph = survey.encryption(strategy := Strategy(Encoding()))
+    request = make_request(cipher, lwcc.Options(arch=arch, emit=["encrypt"]))
+    graphs = Graphs(request.job, policy_for(request.job, request.device), library_for(arch))
+    graph = graphs.encryption(choices := FileChoices(Encoding()))
     schedule = replace(graph, nodes=split_stages(graph).key_nodes)
-    trials = Trials(survey, schedule, batches(schedule.nodes, survey.lower(graph, strategy), None))
+    trials = ScheduleTrials(Survey(graphs), schedule, batches(schedule.nodes, graphs.lower(graph, choices), None))
     trials.try_usual_encodings(rewired=False)
     usual = min(totals.code for totals in trials.results)
     trials.try_patching()

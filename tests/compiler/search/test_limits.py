@@ -78,7 +78,7 @@ def test_the_search_for_size_has_a_second_turn_only_after_a_short_first(share, t
 
     def with_work_spent(search):
         taken.append(settle(search))
-        search.work = share * search._work_allowed
+        search.steps = share * search.steps_allowed
         return taken[-1]
 
     monkeypatch.setattr(Search, "_settle", with_work_spent)

@@ -27,8 +27,8 @@ class KeyStorage(Enum):
 
 
 @dataclass(frozen=True)
-class Strategy:
-    """The choices that all functions of a file share."""
+class FileChoices:
+    """What all functions of a file share. Users know it as the strategy."""
 
     encoding: Encoding
     rewrite: Rewrite = Rewrite.NONE
@@ -37,23 +37,29 @@ class Strategy:
     own_decryption_keys: bool = False
     subroutines: bool = False
 
-    def stems_from(self, surveyed: Strategy) -> bool:
+    @property
+    def blocks(self) -> int:
+        """How many its data paths take at once."""
+        return self.rows.blocks if self.rows else 1
+
+    def stems_from(self, surveyed: FileChoices) -> bool:
         """Whether planning has only settled the keys, or made the rounds alike."""
         same_encoding = surveyed.encoding in (self.encoding, replace(self.encoding, steady=False))
         return same_encoding and (self.rewrite, self.rows) == (surveyed.rewrite, surveyed.rows)
 
     def describe(self, has_boxes: bool) -> str:
         parts = [*self.encoding.describe(has_boxes), str(self.rows or ""), self.rewrite.value, self.keys.value]
-        parts += ["separate keys to decrypt" * self.own_decryption_keys, "subroutines" * self.subroutines]
+        if self.own_decryption_keys:
+            parts.append("separate keys to decrypt")
+        if self.subroutines:
+            parts.append("subroutines")
         return ", ".join(filter(None, parts))
 
 
 @dataclass(frozen=True)
-class Shape:
-    """The choices for one function."""
-
+class FunctionChoices:
     rolling: Rolling
-    variant: str
+    variant: str  # the target's
     kernel: int = 0  # the key schedule has encodings of its own
     lanes: int = 1
     calls: bool = False  # a mode calls the block function
@@ -63,4 +69,5 @@ class Shape:
     def __str__(self) -> str:
         if self.calls:
             return "calls the cipher"
-        return f"{self.rolling}{f', {self.lanes} blocks at once' * (self.lanes > 1)}, {self.variant}"
+        lanes = f", {self.lanes} blocks at once" if self.lanes > 1 else ""
+        return f"{self.rolling}{lanes}, {self.variant}"

@@ -1,0 +1,42 @@
+"""The structure that a mode must keep: each bit is defined once, where all its readers can see it."""
+
+from __future__ import annotations
+
+from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Wires, show_wires
+from lwcc.compiler.ir.mode.form import Apply, Choice, Compute, Items, Measure, Mode, Repeat, Schedule, Take
+
+
+def verify_mode(mode: Mode) -> None:
+    """Raises ValueError at the first fault."""
+    _verify(mode.body, {ZERO, ONE, *mode.key, *mode.nonce}, mode.tag)
+
+
+def _verify(items: Items, defined: set[Bit], results: Wires) -> None:
+    def step(reads: Wires, writes: Wires) -> None:
+        if missing := tuple(bit for bit in reads if bit not in defined):
+            raise ValueError(f"the bits {show_wires(missing)} are not defined where they are read")
+        if again := tuple(bit for bit in writes if bit > ONE and bit in defined):
+            raise ValueError(f"the bits {show_wires(again)} are defined twice")
+        defined.update(writes)
+
+    for item in items:
+        match item:
+            case Compute(nodes):
+                for node in nodes:
+                    step(sum(node.operands, ()), node.bits)
+            case Take(_, _, data, present, keystream):
+                step(keystream, data + present)
+            case Measure(_, result):
+                step((), result)
+            case Schedule(_, key):
+                step(key, ())
+            case Apply(_, block, tweak, result):
+                step(block + tweak, result)
+            case Repeat(_, body, variables, first, second):
+                step(first, variables)
+                _verify(body, set(defined), second)
+            case Choice(_, then, otherwise, variables, first, second):
+                _verify(then, set(defined), first)
+                _verify(otherwise, set(defined), second)
+                step((), variables)
+    step(results, ())

@@ -1,0 +1,126 @@
+"""The graph passes: a cipher's graph made ready to encode, and its rewritten and inverted forms."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import ParamSpec
+
+from lwcc.compiler import forms, passes, tuning, work
+from lwcc.compiler.encode.encoding import Encoding
+from lwcc.compiler.encode.grouping import NodeGroup, group_nodes
+from lwcc.compiler.encode.library import Library
+from lwcc.compiler.encode.lower import DataPath, lower_data_path
+from lwcc.compiler.graph.canonical import canonical
+from lwcc.compiler.graph.invert import invert
+from lwcc.compiler.graph.ordering import with_fewer_copies
+from lwcc.compiler.graph.stage import flip_boxes, fold_masks, merge_key_additions, split_stages, with_serials
+from lwcc.compiler.graph.tabulate import tabulate
+from lwcc.compiler.graph.wide_tables import has_wide_tables, split_wide_tables
+from lwcc.compiler.ir.graph.form import Graph, Table
+from lwcc.compiler.job import Job
+from lwcc.compiler.policy import Policy
+from lwcc.compiler.search.choices import FileChoices, Rewrite
+
+P = ParamSpec("P")
+
+_WORK_PER_BULK = 10
+
+
+def finishing_work(graph: Graph, job: Job) -> int:
+    """About what it takes to make one plan, and to build and check its code."""
+    return graph.bulk * (1 + job.decrypts) * _WORK_PER_BULK
+
+
+def _run(name: str, rewrite: Callable[P, Graph], /, *args: P.args, **kwargs: P.kwargs) -> Graph:
+    return passes.run(name, forms.GRAPH, rewrite, *args, **kwargs)
+
+
+class Graphs:
+    def __init__(self, job: Job, policy: Policy, library: Library) -> None:
+        self.job, self.policy, self.library, self.bits = job, policy, library, library.prices.bits
+        self.splits = not job.tables and any(has_wide_tables(graph) for graph in (job.graph, job.decryption) if graph)
+        work.spend(work.Stage.GRAPH, 20_000 + 2 * job.graph.bulk)
+        graph = _run("fold-masks", fold_masks, job.graph)
+        if self.splits:
+            graph = _run("split-tables", split_wide_tables, graph, self.bits)
+        elif not job.decryption:  # which could otherwise no longer share the key schedule
+            graph = _run("canonicalise", canonical, graph)
+            if library.prices.traits.gates.two_operand:
+                graph = _run("order-statements", with_fewer_copies, graph)
+        self.graph = passes.derived(with_serials(graph), graph)
+        work.reserve(finishing_work(self.graph, job))
+        self.data_nodes = split_stages(self.graph).data_nodes
+        self.boxes = Counter(node.table for node in self.data_nodes if node.table and not node.table.scanned)
+        self._encryptions: dict[tuple[Rewrite, bool], Graph] = {}
+        self._decryptions: dict[tuple[Rewrite, bool], Graph] = {}
+
+    def encryption(self, choices: FileChoices) -> Graph:
+        form = rewrite, fused = choices.rewrite, choices.encoding.fused
+        if form not in self._encryptions:
+            graph = self.graph
+            if rewrite is not Rewrite.NONE:
+                work.spend(work.Stage.GRAPH, 3 * graph.bulk)
+            if rewrite is Rewrite.COMPLEMENTS:
+                graph = _run("flip-boxes", flip_boxes, graph, self.flips)
+            if rewrite is Rewrite.TABULATED:
+                graph = _run("tabulate", tabulate, graph, graph)
+            elif rewrite is not Rewrite.NONE:
+                graph = _run("merge-key-additions", merge_key_additions, graph, fused)
+            self._encryptions[form] = graph
+        return self._encryptions[form]
+
+    def decryption(self, choices: FileChoices) -> Graph:
+        """Its key nodes are numbered as encryption's."""
+        form = rewrite, fused = choices.rewrite, choices.encoding.fused
+        if form not in self._decryptions:
+            forward, own = self.encryption(choices), self.job.decryption
+            if rewrite is Rewrite.TABULATED:
+                plain = self.decryption(replace(choices, rewrite=Rewrite.NONE))
+                graph = _run("tabulate", tabulate, plain, plain)
+            elif self.splits:
+                graph = _run("fold-masks", fold_masks, own or _run("invert", invert, self.job.graph))
+                graph = _run("split-tables", split_wide_tables, graph, self.bits, forward)
+            else:
+                graph = _run("fold-masks", fold_masks, own, forward) if own else _run("invert", invert, forward)
+            if fused:
+                graph = _run("merge-key-additions", merge_key_additions, graph, True, forward)
+            self._decryptions[form] = graph
+        return self._decryptions[form]
+
+    def lower(self, graph: Graph, choices: FileChoices, mirror: DataPath | None = None) -> DataPath:
+        lower = choices.rows.lower if choices.rows else lower_data_path
+        return self.encoded(lower, graph, choices.encoding, self.library, mirror)
+
+    def encoded(self, lower: Callable[P, DataPath], /, *args: P.args, **kwargs: P.kwargs) -> DataPath:
+        path = passes.run("encode", forms.encoded(self.bits), lower, *args, **kwargs)
+        passes.derived(path.kernel, path)
+        return path
+
+    def describe(self, choices: FileChoices) -> str:
+        return choices.describe(bool(self.boxes))
+
+    @cached_property
+    def groups(self) -> list[NodeGroup]:
+        return group_nodes(self.data_nodes, split_stages(self.graph).key_bits, Encoding(), self.bits)
+
+    @property
+    def stages(self) -> int:
+        """How many layers of S-boxes a block passes through."""
+        return self.groups[-1].rank[0] if self.groups else 0
+
+    @cached_property
+    def flips(self) -> dict[Table, tuple[int, int]]:
+        """The complements of inputs and outputs that shorten each narrow S-box's circuit."""
+        flips = {}
+        for table in self.boxes if len(self.boxes) <= tuning.MOST_BOXES_FLIPPED else ():
+            if table.inputs <= tuning.WIDEST_SEARCHED_BOX:
+                copies = max(len(group.nodes) for group in self.groups if group.nodes[0].table == table)
+                slices = -(-copies // self.bits)
+                plain, free = (self.library.circuit(table, slices, polarity) for polarity in (False, True))
+                if len(free.gates) < len(plain.gates):
+                    flips[table] = free.input_flips, free.output_flips
+                    self.library.adopt_flipped(table, slices)
+        return flips
