@@ -1,4 +1,7 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Protocol
+
+from lwcc.compiler.ir.limbs.form import Block, Cursor, Item, Kind, Operand, Site, Step, Value
 
 # Inputs, gates as (index in GateOp, a, b), outputs, input flips, output flips.
 _Packed = tuple[int, list[tuple[int, int, int]], list[int], int, int]
@@ -26,3 +29,75 @@ def recolour(
     terms: object,
     stages: Sequence[tuple[list[tuple[int, int, float]], int]],
 ) -> list[int]: ...
+
+# --- native/src/limbs
+
+_Limb = tuple[int, ...]  # the graph's bits, by position
+_Pair = tuple[int, int]
+_Code = tuple[Block, tuple[Operand, ...]]  # steps whose inputs are numbered from 0, and their outputs
+
+class _Prices(Protocol):
+    optional_kinds: frozenset[Kind]
+    bits: int
+    cycles_per_byte: float
+    copy: float
+    def price(self, step: Step) -> tuple[float, float]: ...
+
+class _Emitter(Protocol):
+    items: list[Item]
+    site: Site
+    next_value: Value
+    def op(self, kind: Kind, *args: Operand) -> Value: ...
+
+class Recipes:
+    """The cheapest known way to do each shape of move, at one set of prices. `spend` is told of the work."""
+
+    def __new__(cls, prices: _Prices, spend: Callable[[int], None]) -> Recipes: ...
+    def weight(self, held: Sequence[_Limb], wanted: Sequence[_Limb]) -> float:
+        """A bit that is not held is not wanted."""
+    def route(self, held: Sequence[_Limb], wanted: Sequence[_Limb]) -> _Code: ...
+    def linear(
+        self,
+        results: Sequence[Sequence[Sequence[tuple[int, Sequence[_Pair]]]]],
+        sources: int,
+        field: tuple[int, int, list[int]] | None,
+    ) -> tuple[_Code, float]:
+        """For a linear map, with its weight. linear.rs describes the arguments."""
+
+class Router:
+    """Where each bit lies. Its home is the limb that computed it; moves leave copies, which may be the better source.
+
+    With `latest_only`, each move starts from the latest copies. A register that is only ever rewired then needs the
+    same moves in each round. If `forgetful`, each starts from the homes.
+    """
+
+    recipes: Recipes
+    contents: dict[Value, _Limb]
+    home: dict[int, _Pair]
+    homes: list[tuple[Value, _Limb]]  # in the order in which they were set up
+    def __new__(cls, recipes: Recipes, emitter: _Emitter, latest_only: bool = ..., forgetful: bool = ...) -> Router: ...
+    def define(self, operand: Operand, limb: _Limb) -> None: ...
+    def define_all(self, operands: Sequence[Operand], layout: Sequence[_Limb]) -> None: ...
+    def weight(self, wanted: Sequence[_Limb]) -> float: ...
+    def fetch(self, wanted: Sequence[_Limb]) -> list[Operand]: ...
+
+def following(leaders: Iterable[_Pair], places: dict[int, _Pair], limb_bits: int) -> tuple[_Limb, ...] | None:
+    """The layout that puts the first bit of each pair where the second lies."""
+
+def running_totals(
+    block: Sequence[Item], price: Callable[[Item], tuple[float, float]], overwrites: bool
+) -> tuple[list[float], list[float]]: ...
+def stretches(signatures: list[int]) -> list[tuple[int, int, int]]:
+    """For each likely period, the longest stretch that comes again: its length, its end and the period."""
+
+def repetitions(
+    steps: Sequence[Step], outputs: Sequence[Operand], gaps: list[_Pair], lanes: bool
+) -> tuple[list[tuple[int, int, int, dict[_Pair, _Pair], dict[Cursor, int], frozenset[_Pair], int, int]], int]: ...
+def common_stretches(
+    kernels: Sequence[tuple[Sequence[Step], Sequence[Operand], list[float], list[bool]]],
+    loops: list[list[tuple[int, int, int]]],
+    most_limbs: int,
+    most_work: int,
+    call_bytes: Callable[[int, int], float],
+) -> tuple[list[tuple[int, int, int, float, int, list[list[int]]]], int]: ...
+def hoisted_order(steps: Block, outputs: Sequence[Operand], is_move: list[bool]) -> list[int]: ...

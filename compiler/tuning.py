@@ -79,6 +79,40 @@ WORDS_WORTH_A_LOOP = 2  # with fewer in a block, a loop over words adds code to 
 
 # --- Encoding, and finding loops
 
+# Cycles and bytes of a copy between registers, and of a loop's counting and branching. Without the first, moves that
+# keep their operand alive look free on a two-operand machine; without the second, unrolling gains nothing.
+COPY_PRICE = (1, 2)
+LOOP_TRIP_PRICE = (3, 6)
+# Recent copies of a bit that a move may start from. With none, each move repeats what the one before it did.
+ROUTER_COPIES_TRIED = 2
+# Places in one limb that want a bit, for SPREAD to be tried. Without it, each place takes a shift and a mask.
+USES_WORTH_SPREADING = 3
+# Terms of a linear map among which shared pairs are sought. That search is cubic; beyond it, sums share nothing.
+MOST_TERMS_TO_FACTOR = 600
+# Distances between repeats that are tried as periods, at each length of repeat; and the multiples of each. With
+# fewer, a round is missed where its own parts repeat, or where its words change places over several rounds.
+PERIODS_PER_SCALE = 3
+MOST_PERIOD_MULTIPLES = 4
+# Limbs that queue up in a loop over lanes. Each is copied in every trip, and more than this would be spilled.
+MOST_QUEUED_LIMBS = 20
+# Each loop found costs a pass over the code round it. Without these bounds, many small loops take quadratic time.
+MOST_LOOP_PASSES = 8
+LOOP_STEPS_ALWAYS_ALLOWED = 300_000
+# What a macro and a loop's own instructions count for, in steps. Without the first, a short run of products is not
+# worth a loop; without the second, a loop is made that is longer than the steps that it stands for.
+STEPS_IN_A_MACRO = 10
+STEPS_IN_LOOP_CONTROL = 4
+# Trips from which an odd first or last one is peeled. Otherwise its constants put all the others' in a table.
+TRIPS_WORTH_PEELING = 8
+# The subroutines of a file, the steps in one, the stretches weighed for each, and how many of those may spoil a loop
+# before the search gives up. They bound its time, as every trial rolls the kernels afresh.
+MOST_SUBROUTINES = 12
+LONGEST_SUBROUTINE = 400
+SUBROUTINES_WEIGHED = 40
+SUBROUTINES_TRIED = 3
+# What a subroutine costs beside its steps and its calls. Without it, stretches are cut out that save nothing.
+RETURN_BYTES = 4
+
 
 # --- Passes on the graph
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence, Set
 
+from lwcc.compiler._native import following
 from lwcc.compiler.encode.encoding import Boxes
 from lwcc.compiler.encode.keys import zero_filled
-from lwcc.compiler.encode.layer import Layer, Scene, following, site_of
+from lwcc.compiler.encode.layer import Layer, Scene, site_of
 from lwcc.compiler.encode.router import ANY, Layout, Limb, packed
 from lwcc.compiler.graph.builder import fold_gate
 from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Node, Op
-from lwcc.compiler.ir.limbs.form import Imm, Kind, Step
+from lwcc.compiler.ir.limbs.form import Imm, Kind
 
 _KINDS = {Op.XOR: Kind.XOR, Op.AND: Kind.AND, Op.OR: Kind.OR}
 
@@ -41,7 +42,7 @@ class BitwiseLayer(Layer):
 
     def _best_layout(self, scene: Scene) -> Layout:
         home, encoding = scene.router.home, scene.encoding
-        each = scene.prices.weight(Step(Kind.XOR, (2,), (0, 1)))
+        each = scene.prices.gate
 
         def weigh(layout: Layout) -> float:
             fetching = sum(map(scene.weight, self._operands(layout)))

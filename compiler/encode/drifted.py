@@ -6,7 +6,8 @@ the drifted bits. The permutation that caused the drift is then never applied. T
 
 from __future__ import annotations
 
-from lwcc.compiler.encode.router import Layout, Recipe, Recipes
+from lwcc.compiler._native import Recipes
+from lwcc.compiler.encode.router import Layout, move
 from lwcc.compiler.ir.graph.form import ONE
 from lwcc.compiler.ir.limbs.form import Imm, Kind, Operand, Step, Value, steps
 from lwcc.compiler.limbs.emitter import Emitter, renamed
@@ -27,10 +28,10 @@ def find_drift(usual: Layout, real: Layout) -> tuple[Layout, Drift] | None:
     return (ordered, drifts.pop()) if len(drifts) == 1 and ordered != usual else None
 
 
-def drifted(usual: Kernel, drift: Drift, recipes: Recipes) -> Recipe | None:
+def drifted(usual: Kernel, drift: Drift, recipes: Recipes) -> Kernel | None:
     bits = len(drift)
     emitter, names = Emitter(bits, len(usual.inputs)), dict[Value, Operand]()
-    places = {2 + at: (0, at) for at in range(bits)}
+    held = (tuple(range(2, 2 + bits)),)
 
     def constant(mask: int) -> Imm:
         return Imm(sum((mask >> at & 1) << real for at, real in enumerate(drift)))
@@ -44,13 +45,12 @@ def drifted(usual: Kernel, drift: Drift, recipes: Recipes) -> Recipe | None:
                 drift[at]: source if source < 0 else 2 + drift[source] for at, source in enumerate(_sources(step, bits))
             }
             wanted = tuple(0 if sources[at] < 0 and step.clean else sources[at] for at in range(bits))
-            (result,) = recipes.find([wanted], places, lambda _: 0)[0].kernel.apply(emitter, args)
+            (result,) = move(recipes, held, (wanted,)).apply(emitter, args)
         else:
             return None
         assert step.results[0] is not None
         names[step.results[0]] = result
-    kernel = Kernel(usual.inputs, emitter.take(0), renamed(usual.outputs, names))
-    return Recipe(kernel, recipes.prices.weight_with_copies(kernel.body))
+    return Kernel(usual.inputs, emitter.take(0), renamed(usual.outputs, names))
 
 
 def _sources(shift: Step, bits: int) -> list[int]:

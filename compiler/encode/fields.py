@@ -1,4 +1,4 @@
-"""Recognising a binary matrix as a matrix over GF(2^n), and multiplying cells by x."""
+"""Recognising a binary matrix as a matrix over GF(2^n)."""
 
 from __future__ import annotations
 
@@ -6,9 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
-
-from lwcc.compiler.ir.limbs.form import Imm, Kind, Operand, Value
-from lwcc.compiler.limbs.emitter import Emitter
 
 
 @dataclass(frozen=True)
@@ -18,19 +15,6 @@ class FieldMatrix:
     cell_bits: int
     reduction: int  # what x^cell_bits comes to
     powers: tuple[tuple[int, ...], ...]
-
-    def times_x(self, emitter: Emitter, limb: Operand, starts: int) -> Value:
-        """Each cell of the limb; `starts` marks their lowest bits."""
-        top = self.cell_bits - 1
-        if self.cell_bits == emitter.bits:
-            carried = emitter.op(Kind.AND, emitter.op(Kind.SPREAD, limb, amount=top), Imm(self.reduction))
-            return emitter.op(Kind.XOR, emitter.op(Kind.SHL, limb, amount=1), carried)
-        tops = emitter.op(Kind.AND, limb, Imm(starts << top))
-        (filled,) = emitter.word(Kind.SUB, [tops], [emitter.op(Kind.SHR, tops, amount=top)])
-        if self.reduction >> top:
-            filled = emitter.op(Kind.OR, filled, tops)
-        shifted = emitter.op(Kind.SHL, emitter.op(Kind.AND, limb, Imm((starts << top) - starts)), amount=1)
-        return emitter.op(Kind.XOR, shifted, emitter.op(Kind.AND, filled, Imm(starts * self.reduction)))
 
 
 @cache

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence, Set
 
-from lwcc.compiler.encode.gather import Place
-from lwcc.compiler.encode.router import ANY, Limb, covers
+from lwcc.compiler.encode.router import ANY, Limb, Place, covers
 from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit
 from lwcc.compiler.ir.limbs.form import Cursor, Value
 from lwcc.compiler.limbs.emitter import Emitter

@@ -8,18 +8,19 @@ layouts by what its operands really cost to fetch, plus what its consumers' defa
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 from lwcc.compiler import work
+from lwcc.compiler._native import Router, following
 from lwcc.compiler.encode.encoding import Encoding
-from lwcc.compiler.encode.gather import Place
 from lwcc.compiler.encode.keys import KeyRequests
 from lwcc.compiler.encode.library import Library
-from lwcc.compiler.encode.router import ANY, Layout, Limb, Router, mask_of, packed
+from lwcc.compiler.encode.router import ANY, Layout, Limb, Place, packed, translated
 from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Node, Op, Wires
 from lwcc.compiler.ir.limbs.form import Operand, Site
+from lwcc.compiler.limbs.emitter import Emitter
 
 T = TypeVar("T")
 _MOST_BITS_ALWAYS_WEIGHED = 1024
@@ -32,6 +33,7 @@ class Scene:
 
     library: Library
     encoding: Encoding
+    emitter: Emitter
     router: Router
     keys: KeyRequests
     last_reader: dict[Bit, Layer] = field(default_factory=dict)
@@ -41,7 +43,7 @@ class Scene:
     has_sliced: bool = False  # any S-boxes yet
 
     def __post_init__(self) -> None:
-        self.emitter, self.prices, self.bits = self.router.emitter, self.library.prices, self.library.prices.bits
+        self.prices, self.bits = self.library.prices, self.library.prices.bits
         # Round keys that were laid out for the other direction are read from the last down.
         self.backwards = bool(self.keys.places) and self.prices.steps_down_freely and not self.encoding.plain
 
@@ -100,7 +102,8 @@ class Layer(ABC):
         self.anchored = False
         self.serial = 0
         self.homes_before = 0  # how many the router had set up when this layer's turn came
-        self.pattern: Layout | None = None  # the layout chosen, or prescribed, with bits numbered within the layer
+        self.chosen: Layout | None = None
+        self.prescribed: Layout | None = None  # another layer's pattern, to be taken without weighing
 
     @abstractmethod
     def plan(self, scene: Scene) -> list[Layout]:
@@ -110,14 +113,18 @@ class Layer(ABC):
     def emit(self, scene: Scene) -> None: ...
 
     def choose(self, candidates: Iterable[Layout | None], weigh: Callable[[Layout], float]) -> Layout:
-        if self.pattern is not None:
+        if self.prescribed is not None:
             names = (ZERO, ONE, *self.bits, ANY)
-            return tuple(tuple([names[number] for number in limb]) for limb in self.pattern)
+            return tuple(tuple([names[number] for number in limb]) for limb in self.prescribed)
         is_hasty = len(self.bits) > _MOST_BITS_ALWAYS_WEIGHED and work.is_short()
         layout = cheapest(candidates, (lambda _: 0) if is_hasty else weigh)
-        numbers = {bit: number for number, bit in enumerate(self.bits, 2)}
-        self.pattern = tuple(tuple([numbers.get(bit, bit) for bit in limb]) for limb in layout)
+        self.chosen = layout
         return layout
+
+    @property
+    def pattern(self) -> Layout | None:
+        """The layout chosen, with bits numbered within the layer."""
+        return self.chosen and translated(self.chosen, {bit: number for number, bit in enumerate(self.bits, 2)})
 
     def pulled(self, limb_bits: int, anchored_only: bool = True) -> Layout | None:
         """The layout in which the first consumers want the results."""
@@ -134,37 +141,16 @@ class Layer(ABC):
         rank = {bit: number for number, bit in enumerate(self.bits)}
         return tuple(sorted(limbs, key=lambda limb: min([rank[bit] for bit in limb if bit > ONE])))
 
-    def onward_weight(self, scene: Scene, layout: Iterable[Limb]) -> float:
+    def onward_weight(self, scene: Scene, layout: Layout) -> float:
         """What the consumers' defaults would cost to fetch from this layout."""
         if scene.encoding.drift and not scene.mirror:
             return 0.0
-        limbs = tuple(layout)
-        places = {bit: (number, at) for number, limb in enumerate(limbs) for at, bit in enumerate(limb) if bit > ONE}
-        find = scene.router.recipes.find
-        return sum(
-            find(demand, places, lambda number: mask_of(limbs[number], ZERO))[0].weight
-            for demand in self.demands
-            if demand != limbs
-        )
+        weight = scene.router.recipes.weight
+        return sum([weight(layout, demand) for demand in self.demands if demand != layout])
 
 
 def site_of(node: Node) -> Site:
     return Site(node.origin.function, node.origin.expression) if node.origin else Site(node.op.value)
-
-
-def following(leaders: Iterable[tuple[Bit, Bit]], places: Mapping[Bit, Place], limb_bits: int) -> Layout | None:
-    """The layout that puts each result where its leader lies."""
-    limbs: dict[int, list[Bit]] = {}
-    for result, leader in leaders:
-        if leader not in places:
-            return None
-        value, at = places[leader]
-        if value not in limbs:
-            limbs[value] = [ANY] * limb_bits
-        if limbs[value][at] != ANY:
-            return None
-        limbs[value][at] = result
-    return tuple(map(tuple, limbs.values()))
 
 
 def cheapest(candidates: Iterable[T | None], weigh: Callable[[T], float]) -> T:

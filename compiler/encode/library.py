@@ -13,7 +13,7 @@ from typing import Any, TypeVar, cast
 from lwcc.compiler import work
 from lwcc.compiler.circuits.circuit import Circuit, GateModel
 from lwcc.compiler.circuits.search import search_linear, search_sbox
-from lwcc.compiler.encode.router import Recipes
+from lwcc.compiler.encode.router import recipes_at
 from lwcc.compiler.graph.stage import flipped_table
 from lwcc.compiler.ir.graph.form import Table
 from lwcc.compiler.ir.limbs.form import Data, Space
@@ -36,7 +36,7 @@ class Library:
     _known: dict[Hashable, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.recipes = Recipes(self.prices)
+        self.recipes = recipes_at(self.prices)
         self.constants = ConstantTables(partial(self.data, "constants", indexed=False))
 
     def remembered(self, identity: Hashable, compute: Callable[[], T]) -> T:

@@ -2,30 +2,31 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
-from itertools import chain, combinations
+from typing import NamedTuple
 
 from lwcc.compiler import work
+from lwcc.compiler._native import following
 from lwcc.compiler.encode.drifted import drifted, find_drift
 from lwcc.compiler.encode.encoding import Boxes
 from lwcc.compiler.encode.fields import FieldMatrix, as_field_matrix
-from lwcc.compiler.encode.gather import Draft
-from lwcc.compiler.encode.layer import Layer, Scene, cheapest, following, site_of
-from lwcc.compiler.encode.router import Layout, Limb, Recipe, packed
+from lwcc.compiler.encode.layer import Layer, Scene, cheapest, site_of
+from lwcc.compiler.encode.router import Layout, Limb, packed
 from lwcc.compiler.encode.sliced import Slicing
 from lwcc.compiler.ir.graph.form import ONE, Node
-from lwcc.compiler.ir.limbs.form import Block, Imm, Item, Kind, Operand, Step, Value
-from lwcc.compiler.limbs.emitter import Emitter
+from lwcc.compiler.ir.limbs.form import Value
 from lwcc.compiler.limbs.kernel import Kernel
-from lwcc.compiler.limbs.prices import IMPOSSIBLE, Prices
-from lwcc.compiler.partition import connected
+from lwcc.compiler.limbs.prices import IMPOSSIBLE
 
 _Term = tuple[Value, int]  # a limb, rotated left
 _Sums = tuple[tuple[tuple[int, tuple[_Term, ...]], ...], ...]  # for each result: masks, and the terms under each
-_MOST_TERMS_TO_FACTOR = 600
 _LEAST_COPIES_TO_SLICE = 4  # where the S-boxes are not
 _WIDEST_PLAIN_RIVAL = 16  # a wider field matrix has too many diagonals to beat Horner's rule
+
+
+class _Recipe(NamedTuple):
+    kernel: Kernel
+    weight: float
 
 
 class LinearLayer(Layer):
@@ -66,7 +67,7 @@ class LinearLayer(Layer):
             scene.router.define_all(self._recipe(scene, layout).kernel.apply(scene.emitter, inputs), layout)
 
     def _emit_sliced(self, scene: Scene, to_beat: float) -> bool:
-        slicing, gate = Slicing(self.nodes), scene.prices.weight(Step(Kind.XOR, (2,), (0, 1)))
+        slicing, gate = Slicing(self.nodes), scene.prices.gate
         is_lone = scene.encoding.boxes is not Boxes.SLICED and len(self.nodes) < _LEAST_COPIES_TO_SLICE
         is_joined = self.matrix != self.nodes[0].matrix
         if not all(self.matrix) or self.width > 128 or is_lone or is_joined or scene.encoding.plain:
@@ -93,30 +94,35 @@ class LinearLayer(Layer):
             return packed(self.reads, scene.bits)
         return tuple(tuple([self.leaders.get(bit, -1) for bit in limb]) for limb in layout)
 
-    def _recipe(self, scene: Scene, layout: Layout) -> Recipe:
+    def _recipe(self, scene: Scene, layout: Layout) -> _Recipe:
         direct = self._direct_recipe(scene, layout)
         found = find_drift(self.usual, layout) if scene.encoding.drift else None
         if found is None or found[0] != layout:
             return direct
         usual, drift = self._direct_recipe(scene, self.usual).kernel, found[1]
-        other = scene.library.remembered((usual, drift), lambda: drifted(usual, drift, scene.router.recipes))
+
+        def adapted() -> _Recipe | None:
+            kernel = drifted(usual, drift, scene.router.recipes)
+            return _Recipe(kernel, scene.prices.weight_with_copies(kernel.body)) if kernel else None
+
+        other = scene.library.remembered((usual, drift), adapted)
         return other if other and other.weight < direct.weight else direct
 
-    def _direct_recipe(self, scene: Scene, layout: Layout) -> Recipe:
+    def _direct_recipe(self, scene: Scene, layout: Layout) -> _Recipe:
         index = {bit: i for i, bit in enumerate(self.bits)}
         results = tuple(tuple([index.get(bit, -1) for bit in limb]) for limb in layout)
         operands = results if self.square else packed(tuple(range(len(self.reads))), scene.bits)
         quiet = tuple(sum(1 << at for at, bit in enumerate(limb) if 0 <= bit <= ONE) for limb in layout)
         shape = self.width, results, operands, quiet
 
-        def synthesise() -> Recipe:
+        def synthesise() -> _Recipe:
             work.spend(work.Stage.MOVES, len(self.bits) * self.width // 2)
             recipes = []
             if (field := as_field_matrix(self.matrix, self.width)) and (starts := _cell_starts(results, field)):
                 powers = [_diagonals(power, *shape) for power in field.powers]
-                recipes.append(_synthesise(powers, len(operands), scene.prices, field, starts))
+                recipes.append(_synthesise(scene, powers, len(operands), (field.cell_bits, field.reduction, starts)))
             if not recipes or recipes[0].weight >= IMPOSSIBLE.cycles or len(self.matrix) <= _WIDEST_PLAIN_RIVAL:
-                recipes.append(_synthesise([_diagonals(self.matrix, *shape)], len(operands), scene.prices))
+                recipes.append(_synthesise(scene, [_diagonals(self.matrix, *shape)], len(operands), None))
             return min(recipes, key=lambda recipe: recipe.weight)
 
         return scene.library.remembered((self.matrix, shape), synthesise)
@@ -154,78 +160,7 @@ def _diagonals(matrix: Sequence[int], width: int, results: Layout, operands: Lay
 
 
 def _synthesise(
-    powers: Sequence[_Sums], sources: int, prices: Prices, field: FieldMatrix | None = None, starts: Sequence[int] = ()
-) -> Recipe:
-    emitter, outputs, weight = Emitter(prices.bits, sources), dict[int, Operand](), 0.0
-    results = list(zip(*powers, strict=True))
-    for members in connected([[v for sums in result for _, terms in sums for v, _ in terms] for result in results]):
-        draft = Draft(prices, [0] * sources)
-        work.spend(work.Stage.MOVES, 50 * sum(len(terms) for m in members for sums in results[m] for _, terms in sums))
-        parts = {m: [[(mask, list(terms)) for mask, terms in sums] for sums in results[m]] for m in members}
-        _factor_pairs(draft, [terms for part in parts.values() for sums in part for _, terms in sums])
-        totals: list[Operand] = []
-        for member, part in parts.items():
-            total: list[Operand] = []
-            for sums in reversed(part):
-                if field and total:
-                    total = [field.times_x(draft, total[0], starts[member])]
-                if sums:
-                    total = [draft.total(Kind.XOR, chain(total, (_masked_sum(draft, *each) for each in sums)))]
-            totals.append(draft.total(Kind.XOR, total))
-        kernel = Kernel(tuple(range(sources)), _just_in_time(draft.items, totals), tuple(totals))
-        outputs.update(zip(members, kernel.apply(emitter, kernel.inputs), strict=True))
-        weight += prices.weight_with_copies(kernel.body)
-    ordered = tuple(value for _, value in sorted(outputs.items()))
-    return Recipe(Kernel(tuple(range(sources)), tuple(emitter.items), ordered), weight)
-
-
-def _just_in_time(items: Sequence[Item], outputs: Sequence[Operand]) -> Block:
-    """The steps in depth-first order, so that a shared pair is not computed long before its first use."""
-    making: dict[Operand | None, Step] = {step.results[0]: step for step in items if isinstance(step, Step)}
-    ordered: list[Item] = []
-    pending = list(reversed(outputs))
-    while pending:
-        step = making.get(pending[-1])
-        if step and (missing := [arg for arg in step.args if arg in making]):
-            pending += reversed(missing)
-        else:
-            ordered += [making.pop(pending[-1])] if step else []
-            pending.pop()
-    return tuple(ordered)
-
-
-def _factor_pairs(draft: Draft, sums: list[list[_Term]]) -> None:
-    """Paar's greedy method, with pairs that differ by a common rotation counted as one."""
-    bits = draft.bits
-    if sum(map(len, sums)) > _MOST_TERMS_TO_FACTOR:
-        return
-    while True:
-        work.spend(work.Stage.MOVES, sum(len(terms) ** 2 for terms in sums) // 4)
-        pairs = Counter(
-            (a, b, (s - r) % bits if a != b else min((s - r) % bits, (r - s) % bits))
-            for terms in sums
-            for (a, r), (b, s) in combinations(sorted(terms), 2)
-        )
-        if max(pairs.values(), default=0) < 2:
-            return
-        (a, b, distance), _ = pairs.most_common(1)[0]
-        both = draft.op(Kind.XOR, a, draft.move(b, distance, draft.ones))
-        for terms in sums:
-            for value, turn in list(terms):
-                if value == a and (a, turn) in terms and (partner := (b, (turn + distance) % bits)) in terms:
-                    terms.remove(partner)
-                    terms[terms.index((a, turn))] = both, turn
-
-
-def _masked_sum(draft: Draft, mask: int, terms: Sequence[_Term]) -> Operand:
-    by_turn: dict[int, list[Value]] = {}
-    for value, turn in terms:
-        by_turn.setdefault(turn, []).append(value)
-
-    def rotated(turn: int) -> Value:
-        value = draft.total(Kind.XOR, by_turn[turn])
-        assert not isinstance(value, Imm)
-        return draft.move(value, turn, mask)
-
-    total = draft.total(Kind.XOR, map(rotated, sorted(by_turn)))
-    return total if mask == draft.ones else draft.op(Kind.AND, total, Imm(mask))
+    scene: Scene, powers: Sequence[_Sums], sources: int, field: tuple[int, int, list[int]] | None
+) -> _Recipe:
+    code, weight = scene.router.recipes.linear(list(zip(*powers, strict=True)), sources, field)
+    return _Recipe(Kernel(tuple(range(sources)), *code), weight)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from functools import cache
 
-from lwcc.compiler.encode.layer import Layer, Scene, following, site_of
+from lwcc.compiler._native import following
+from lwcc.compiler.encode.layer import Layer, Scene, site_of
 from lwcc.compiler.encode.router import ANY, Layout, packed
 from lwcc.compiler.ir.graph.form import Node, Table
 from lwcc.compiler.ir.limbs.form import Kind, Step

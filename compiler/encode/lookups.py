@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lwcc.compiler import work
+from lwcc.compiler._native import following
 from lwcc.compiler.encode.encoding import Boxes
-from lwcc.compiler.encode.layer import Layer, Scene, following, site_of
+from lwcc.compiler.encode.layer import Layer, Scene, site_of
 from lwcc.compiler.encode.router import ANY, Layout, packed
 from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Node, Op, Table, Wires
 from lwcc.compiler.ir.limbs.form import Data, Kind, Operand, Step

@@ -8,6 +8,7 @@ from functools import partial
 from itertools import groupby
 
 from lwcc.compiler import work
+from lwcc.compiler._native import Router
 from lwcc.compiler.encode.bitwise import BitwiseLayer
 from lwcc.compiler.encode.encoding import Boxes, Encoding
 from lwcc.compiler.encode.ends import Arrival, Batch, Departure, Stores, in_memory
@@ -20,7 +21,7 @@ from lwcc.compiler.encode.lookup_loop import LookupLoopLayer
 from lwcc.compiler.encode.lookups import LookupLayer
 from lwcc.compiler.encode.patching import patch
 from lwcc.compiler.encode.picking import Picks, bit_by_bit
-from lwcc.compiler.encode.router import ANY, Layout, Limb, Router
+from lwcc.compiler.encode.router import ANY, Layout, Limb
 from lwcc.compiler.encode.scans import ScanLayer, is_dense
 from lwcc.compiler.encode.sliced import SlicedLayer
 from lwcc.compiler.encode.uniform_rounds import ModelRound, prescribe, rehearsed
@@ -162,9 +163,8 @@ def _spend_on(nodes: Sequence[Node], end_bits: int, library: Library) -> None:
 
 
 def _scene(library: Library, encoding: Encoding, keys: KeyRequests) -> Scene:
-    forgetful = encoding.plain or encoding.patches
-    router = Router(library.recipes, Emitter(library.prices.bits), encoding.latest_only, forgetful)
-    return Scene(library, encoding, router, keys)
+    emitter, forgetful = Emitter(library.prices.bits), encoding.plain or encoding.patches
+    return Scene(library, encoding, emitter, Router(library.recipes, emitter, encoding.latest_only, forgetful), keys)
 
 
 def _key_layers(nodes: Sequence[Node], scene: Scene) -> list[Layer]:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from lwcc.compiler._native import following
 from lwcc.compiler.circuits.circuit import Circuit
-from lwcc.compiler.encode.layer import Layer, Scene, following, site_of
+from lwcc.compiler.encode.layer import Layer, Scene, site_of
 from lwcc.compiler.encode.long_circuits import emit_gate, subroutine_for
 from lwcc.compiler.encode.router import ANY, Layout, packed
 from lwcc.compiler.ir.graph.form import ONE, Node, Wires

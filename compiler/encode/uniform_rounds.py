@@ -11,11 +11,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from lwcc.compiler.encode.layer import Layer, Scene, following
+from lwcc.compiler._native import following, stretches
+from lwcc.compiler.encode.layer import Layer, Scene
 from lwcc.compiler.encode.router import ANY, Layout
 from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Wires
 from lwcc.compiler.ir.limbs.form import Site
-from lwcc.compiler.repeats import numbered, stretches
 
 T = TypeVar("T")
 _LAYOUT_PERIODS = (1, 2, 4)  # in rounds
@@ -45,7 +45,7 @@ def prescribe(epochs: list[list[Layer]], model_round: ModelRound | None) -> list
     layers = [layer for epoch in epochs for layer in epoch]
     if model_round:
         for number, pattern in model_round.patterns.items():
-            layers[number].pattern = pattern
+            layers[number].prescribed = pattern
         opening = next(epoch for epoch in epochs if layers[model_round.first] in epoch)
         opening.insert(opening.index(layers[model_round.first]), _RoundEntry(model_round.entry))
     return layers
@@ -67,8 +67,9 @@ class _RoundEntry(Layer):
 
 def _find_model_round(layers: Sequence[Layer], scene: Scene) -> ModelRound | None:
     """From layers that have been emitted in this scene."""
-    sites = numbered([(type(layer), layer.site, len(layer.bits), len(layer.reads)) for layer in layers])
-    if not (found := stretches(sites)):
+    numbers: dict[object, int] = {}
+    signatures = ((type(layer), layer.site, len(layer.bits), len(layer.reads)) for layer in layers)
+    if not (found := stretches([numbers.setdefault(signature, len(numbers)) for signature in signatures])):
         return None
     length, end, round_layers = found[0]
     first, last = end - length, end + round_layers

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from lwcc.compiler.encode.layer import Layer, Scene, site_of
-from lwcc.compiler.encode.router import Layout, packed
+from lwcc.compiler.encode.router import Layout, move, packed
 from lwcc.compiler.ir.graph.form import ONE, ZERO, Node, Op
 from lwcc.compiler.ir.limbs.form import Imm, Kind, Operand, Step
 
@@ -63,13 +63,11 @@ class RotationLayer(Layer):
         first_stage = 0
         if width % scene.bits == 0 and width & (width - 1) == 0 and self._multiplying_pays(scene):
             word, first_stage = self._by_multiplying(scene, word, amounts[0]), _BYTE_STAGES
-        places = {bit: divmod(i, scene.bits) for i, bit in enumerate(self.bits)}
         for i, bit in enumerate(self.amount):
             right = (-(1 << i) if self.leftwards else 1 << i) % width
             if right and bit != ZERO and i >= first_stage:
                 wanted = packed(self.bits[right:] + self.bits[:right], scene.bits)
-                recipe, sources = scene.router.recipes.find(wanted, places, lambda _: 0)
-                rotated = recipe.kernel.apply(emitter, [word[source] for source in sources])
+                rotated = move(scene.router.recipes, layout, wanted).apply(emitter, word)
                 chooser, at = amounts[i // scene.bits], i % scene.bits
                 word = list(rotated if bit == ONE else _select(scene, chooser, at, word, rotated))
         scene.router.define_all(word, layout)

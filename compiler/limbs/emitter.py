@@ -14,7 +14,7 @@ class Emitter:
         self.ones = (1 << bits) - 1
         self.items: list[Item] = []
         self.site = Site()
-        self._next = first_value
+        self.next_value = first_value
 
     @property
     def note(self) -> str:
@@ -26,8 +26,8 @@ class Emitter:
         self.site = Site(task)
 
     def fresh(self, count: int) -> tuple[Value, ...]:
-        self._next += count
-        return tuple(range(self._next - count, self._next))
+        self.next_value += count
+        return tuple(range(self.next_value - count, self.next_value))
 
     def add(self, step: Step, count: int = 0) -> tuple[Value, ...]:
         """Append the step, with this many new results."""
@@ -36,9 +36,9 @@ class Emitter:
         return results
 
     def op(self, kind: Kind, *args: Operand, amount: int = 0) -> Value:
-        self.items.append(Step(kind, (self._next,), args, amount, site=self.site))
-        self._next += 1
-        return self._next - 1
+        self.items.append(Step(kind, (self.next_value,), args, amount, site=self.site))
+        self.next_value += 1
+        return self.next_value - 1
 
     def word(self, kind: Kind, a: Sequence[Operand], b: Sequence[Operand] = (), amount: int = 0) -> tuple[Value, ...]:
         return self.add(Step(kind, args=(*a, *b), amount=amount), len(a))
@@ -102,8 +102,8 @@ class Emitter:
                 self.items.append(replace(item, carried=carried, body=self.take(start)))
 
     def _rename(self, old: Value, names: dict[Value, Operand]) -> Value:
-        names[old] = new = self._next
-        self._next += 1
+        names[old] = new = self.next_value
+        self.next_value += 1
         return new
 
 

@@ -2,42 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 
+from lwcc.compiler import _native, tuning
 from lwcc.compiler.ir.limbs.form import Cursor, Imm, Item, Kind, Loop, Step
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.limbs.macros import MACROS, expand_macros
 from lwcc.compiler.target import Price, Traits
 
 IMPOSSIBLE = Price(1e9, 1e9)
-LOOP_TRIP = Price(3, 6)  # counting and branching
-_COPY = Price(1, 2)
+LOOP_TRIP = Price(*tuning.LOOP_TRIP_PRICE)
+_COPY = Price(*tuning.COPY_PRICE)
 _NEUTRAL = (Kind.XOR, Kind.OR)
 
 
 class Prices:
     def __init__(self, traits: Traits, quote: Callable[[Step], Price | None], cycles_per_byte: float) -> None:
         self.traits = traits
-        self.bits = traits.limb_bits
+        self.bits, self.optional_kinds = traits.limb_bits, traits.optional_kinds
         self.cycles_per_byte = cycles_per_byte
         self._quote = quote
-        self._known: dict[tuple[object, ...], Price] = {}
+        self._known: dict[Hashable, Price] = {}
         self.copy = self.weight(Step(Kind.COPY, (1,), (0,))) if traits.gates.two_operand else 0.0
+        self.gate = self.weight(Step(Kind.XOR, (2,), (0, 1)))
         size = max(1, self.bits // 8)
         access = Step(Kind.LOAD, (0,), size=size, cursor=Cursor("any", alignment=size))
         self.steps_down_freely = self.weight(access._replace(stride=-access.size)) <= self.weight(access)
 
     def has(self, kind: Kind) -> bool:
-        return kind in self.traits.optional_kinds
+        return kind in self.optional_kinds
 
     def price(self, step: Step) -> Price:
-        arguments = tuple([arg.value if isinstance(arg, Imm) else None for arg in step.args])
-        unread = tuple([result is None for result in step.results])
-        table = step.data and (len(step.data.content), step.data.space)
-        shape = (step.kind, arguments, unread, step[3:9], step.symbol, table)
-        known = self._known.get(shape)
+        key = _key(step)
+        known = self._known.get(key)
         if known is None:
-            known = self._known[shape] = self._ask(step)
+            known = self._known[key] = self._ask(step)
         return known
 
     def _ask(self, step: Step) -> Price:
@@ -63,31 +62,24 @@ class Prices:
 
     def estimate(self, block: Iterable[Item]) -> Price:
         """For a kernel's body, before addressing and register allocation."""
-        prices = self.each(list(block))
-        return Price(sum(price.cycles for price in prices), sum(price.size for price in prices))
+        cycles, sizes = self.running_totals(list(block))
+        return Price(cycles[-1], sizes[-1])
 
-    def each(self, block: Sequence[Item]) -> list[Price]:
-        """With a copy wherever a two-operand machine would overwrite what is read again."""
-        prices, read_later = [], set[object]()
-        for item in reversed(block):
-            if isinstance(item, Loop):
-                body, variables = self.estimate(item.body), {phi.variable for phi in item.carried}
-                copies = sum(phi.next in variables for phi in item.carried) / self.traits.gates.slices
-                trip = body.cycles + LOOP_TRIP.cycles + copies * _COPY.cycles
-                prices.append(Price(item.trips * trip, body.size + LOOP_TRIP.size + copies * _COPY.size))
-                continue
-            assert isinstance(item, Step)
-            price = self.unaddressed(item)
-            if self.copy and item.args:
-                if (
-                    price.cycles
-                    and not (item.data or item.kind is Kind.INVOKE)
-                    and (copies := _overwritten(item, read_later))
-                ):
-                    price = Price(price.cycles + copies * _COPY.cycles, price.size + copies * _COPY.size)
-                read_later.update(item.args)
-            prices.append(price)
-        return prices[::-1]
+    def running_totals(self, block: Sequence[Item]) -> tuple[list[float], list[float]]:
+        """The cycles and bytes before each item, and after the last.
+
+        They include a copy wherever a two-operand machine would overwrite what is read again.
+        """
+        return _native.running_totals(block, self._item, bool(self.copy))
+
+    def _item(self, item: Item) -> Price:
+        if isinstance(item, Step):
+            return self.unaddressed(item)
+        assert isinstance(item, Loop)
+        body, variables = self.estimate(item.body), {phi.variable for phi in item.carried}
+        copies = sum(phi.next in variables for phi in item.carried) / self.traits.gates.slices
+        trip = body.cycles + LOOP_TRIP.cycles + copies * _COPY.cycles
+        return Price(item.trips * trip, body.size + LOOP_TRIP.size + copies * _COPY.size)
 
     def unaddressed(self, step: Step) -> Price:
         """The price of a step whose cursor will be wherever suits it."""
@@ -98,7 +90,10 @@ class Prices:
         return Price(0, 0) if step.kind is Kind.ADVANCE else self.price(step._replace(offset=0))
 
 
-def _overwritten(step: Step, read_later: set[object]) -> int:
-    if step.kind in (Kind.XOR, Kind.AND, Kind.OR):
-        return all(arg in read_later or isinstance(arg, Imm) for arg in step.args)
-    return sum(arg in read_later and not isinstance(arg, Imm) for arg in step.args[: len(step.results)])
+def _key(step: Step) -> Hashable:
+    """All that a price depends on: not the numbers of the limbs, the content of a table, or the site."""
+    constants = tuple([arg.value if isinstance(arg, Imm) else None for arg in step.args])
+    unread = tuple([result is None for result in step.results])
+    operation = step.kind, step.amount, step.size, step.clean, step.symbol
+    table = step.data and (len(step.data.content), step.data.space)
+    return operation, constants, unread, step.cursor, step.offset, step.stride, table

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 from lwcc.compiler import work
@@ -28,7 +28,7 @@ from lwcc.compiler.limbs.constants import ConstantTables, Stream
 from lwcc.compiler.limbs.emitter import Emitter
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.limbs.macros import expand_macros
-from lwcc.compiler.limbs.periods import Finder, Run
+from lwcc.compiler.limbs.periods import PeriodFinder, Repetition
 from lwcc.compiler.limbs.pressure import crowding
 from lwcc.compiler.limbs.prices import LOOP_TRIP, Prices
 from lwcc.compiler.target import Price
@@ -60,11 +60,11 @@ class Roller:
         return Roller(kernel, self.prices, self.tables, thrifty or self.thrifty)
 
     @cached_property
-    def finder(self) -> Finder:
-        return Finder(self.steps, self.kernel.outputs)
+    def finder(self) -> PeriodFinder:
+        return PeriodFinder(self.steps, self.kernel.outputs)
 
     @cached_property
-    def runs(self) -> list[Run]:
+    def runs(self) -> list[Repetition]:
         return self.finder.runs()
 
     @cached_property
@@ -72,9 +72,8 @@ class Roller:
         return crowding(self.kernel, self.prices)
 
     @cached_property
-    def _running_totals(self) -> tuple[list[float], list[float]]:
-        prices = self.prices.each(self.steps)
-        return [0, *accumulate(p.cycles for p in prices)], [0, *accumulate(p.size for p in prices)]
+    def running_totals(self) -> tuple[list[float], list[float]]:
+        return self.prices.running_totals(self.steps)
 
     @cached_property
     def _table_bytes(self) -> list[int]:
@@ -114,13 +113,13 @@ class Roller:
         return self._roll(Rolling(1, nested=True))
 
     @cached_property
-    def _early_runs(self) -> list[Run]:
+    def _early_runs(self) -> list[Repetition]:
         ends = [0, *(run.end for run in self.runs)]
         return [run.moved(-min(run.before, run.start - end)) for run, end in zip(self.runs, ends, strict=False)]
 
     @property
     def _tail_bytes(self) -> float:
-        sizes = self._running_totals[1]
+        sizes = self.running_totals[1]
         return sum(sizes[run.end + run.after] - sizes[run.end] for run in self._early_runs)
 
     def estimate(self, rolling: Rolling) -> Price:
@@ -131,7 +130,7 @@ class Roller:
             nested = self.prices.estimate(self._nested.body)
             walked = dict.fromkeys(step.data for step in steps(self._nested.body) if step.cursor and step.data)
             return nested._replace(size=nested.size + sum(len(table.content) for table in walked))
-        cycles, sizes = self._running_totals
+        cycles, sizes = self.running_totals
         total, size = cycles[-1], sizes[-1]
         for run, table_bytes in zip(self.runs, self._table_bytes, strict=True):
             if (trips := _trips(run, rolling.unroll)) > 1:
@@ -156,7 +155,7 @@ class Roller:
         return Kernel(self.kernel.inputs, tuple(writer.rolled(self.finder, runs, rolling)), self.kernel.outputs)
 
 
-def _trips(run: Run, unroll: int) -> int:
+def _trips(run: Repetition, unroll: int) -> int:
     return run.trips // unroll if unroll else 0
 
 
@@ -165,7 +164,7 @@ class _Writer:
         self.emitter, self.tables, self.thrifty = emitter, tables, thrifty
         self.streams = 0
 
-    def rolled(self, finder: Finder, runs: Sequence[Run], rolling: Rolling) -> list[Item]:
+    def rolled(self, finder: PeriodFinder, runs: Sequence[Repetition], rolling: Rolling) -> list[Item]:
         """A loop's final values keep the names that they had in straight code, so nothing after it is renamed."""
         items: list[Item] = []
         done = 0
@@ -178,7 +177,7 @@ class _Writer:
 
 
 class _LoopBuilder:
-    def __init__(self, writer: _Writer, finder: Finder, run: Run, unroll: int, trips: int) -> None:
+    def __init__(self, writer: _Writer, finder: PeriodFinder, run: Repetition, unroll: int, trips: int) -> None:
         self.writer, self.emitter, self.finder, self.run = writer, writer.emitter, finder, run
         self.period, self.trips, self.unroll = run.period * unroll, trips, unroll
         self.first = finder.steps[run.start : run.start + self.period]
@@ -216,7 +215,7 @@ class _LoopBuilder:
         carried = [*self._carried(), *self.counters.values(), *self.inductions]
         items: list[Item] = list(body)
         if rolling.nested:
-            inner = Finder(body, [phi.next for phi in carried])
+            inner = PeriodFinder(body, [phi.next for phi in carried])
             items = self.writer.rolled(inner, inner.runs(lanes=True), rolling)
         items += [Step(Kind.ADVANCE, cursor=cursor, offset=stride) for cursor, stride in strides.items()]
         name, has_tail = "lane" if self.queues else "round", rolling.tails and self.run.after > 0

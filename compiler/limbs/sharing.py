@@ -6,53 +6,60 @@ lacks a step costs only a call, and a subroutine's own body may be rolled, or sh
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TypeVar
+from functools import cache
+from operator import ne
+from typing import NamedTuple, TypeVar
 
-from lwcc.compiler import work
-from lwcc.compiler.ir.limbs.form import Block, Function, Imm, Kind, Loop, Operand, Step, Subroutine
+from lwcc.compiler import _native, tuning, work
+from lwcc.compiler.ir.limbs.form import Block, Function, Imm, Kind, Loop, Operand, Site, Step, Subroutine
 from lwcc.compiler.limbs.addressing import choose_addressing
-from lwcc.compiler.limbs.common import Find, Stretch, Text, common_stretches
 from lwcc.compiler.limbs.emitter import Emitter, renamed
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.limbs.places import End, choose_places, is_unfinished
 from lwcc.compiler.limbs.reroll import Roller, Rolling
-
-_MOST_SUBROUTINES = 12
-_MOST_WEIGHED = 40
-_MOST_REFUSALS = 3  # of stretches in a row that spoil a loop
 
 T = TypeVar("T")
 Namer = Callable[[Kernel], str]
 _Operand = tuple[int, int]  # a position in a stretch, and the number of an argument or a result there
 
 
+class _Stretch(NamedTuple):
+    """Steps that occur in several places. native/src/limbs/common.rs finds them."""
+
+    kernel: int  # the number of one that has them at `start`
+    start: int
+    length: int
+    gain: float  # in bytes
+    arguments: int
+    starts: list[list[int]]  # in each kernel
+
+
 class Sharing:
     """The kernels of one file, each with how often it runs; and after them the subroutines cut out so far."""
 
     def __init__(self, rollers: Sequence[Roller], runs: Sequence[float]) -> None:
-        self._numbers: dict[object, int] = {}
-        self._texts = [Text(roller, self._numbers) for roller in rollers]
+        self._rollers: list[Roller] = []
+        self._adopt(rollers)
         self._runs, self._kernels, self._prices = list(runs), len(rollers), rollers[0].prices
         self._cycles = sum(times * each.estimate(Rolling(1)).cycles for times, each in zip(runs, rollers, strict=True))
 
     def cut(self, exponent: float | None = None) -> bool:
         """Cut out what saves bytes, or only what lowers cycles * size ** exponent. Whether anything did."""
-        most_limbs, at_first = self._prices.traits.limbs_in_a_call, len(self._texts)
-        while len(texts := self._texts) < self._kernels + _MOST_SUBROUTINES and not work.is_short():
-            before = _size(self._rollers)
-            finds = common_stretches(texts, most_limbs)
+        most_limbs, at_first = self._prices.traits.limbs_in_a_call, len(self._rollers)
+        while len(rollers := self._rollers) < self._kernels + tuning.MOST_SUBROUTINES and not work.is_short():
+            before, stretches = _size(rollers), self._common_stretches(most_limbs)
             if exponent is not None:
                 byte_cycles = exponent * self._cycles / before
-                finds = [find for find in finds[:_MOST_WEIGHED] if self._call_cycles(find) < byte_cycles * find.gain]
-            trials = ((find, _cut_out(find.stretch, texts, most_limbs)) for find in finds[:_MOST_REFUSALS])
+                stretches = [each for each in stretches if self._call_cycles(each) < byte_cycles * each.gain]
+            trials = ((each, _cut_out(each, rollers, most_limbs)) for each in stretches[: tuning.SUBROUTINES_TRIED])
             if (better := next((pair for pair in trials if pair[1] and _size(pair[1]) < before), None)) is None:
                 break
-            kept = {text.roller: text for text in texts}
             self._runs.append(self._calls(better[0]))
-            self._texts = [kept.get(roller) or Text(roller, self._numbers) for roller in better[1]]
-        return len(self._texts) > at_first
+            self._adopt(better[1])
+        return len(self._rollers) > at_first
 
     def finished(self, variant: str, nested: bool, name: Namer) -> list[Roller]:
         """The kernels, with their subroutines built in this variant."""
@@ -60,55 +67,75 @@ class Sharing:
         finisher = _Finisher(rollers, range(self._kernels, len(rollers)), variant, nested, name)
         return [finisher.linked(number) for number in range(self._kernels)]
 
-    @property
-    def _rollers(self) -> list[Roller]:
-        return [text.roller for text in self._texts]
+    def _adopt(self, rollers: Sequence[Roller]) -> None:
+        work.spend(work.Stage.LOOPS, 15 * sum(len(each.steps) for each in rollers if each not in self._rollers))
+        self._rollers = list(rollers)
 
-    def _calls(self, find: Find) -> float:
-        return sum(runs * len(find.stretch.places_in(text)) for runs, text in zip(self._runs, self._texts, strict=True))
+    def _common_stretches(self, most_limbs: int) -> list[_Stretch]:
+        """The most valuable first."""
 
-    def _call_cycles(self, find: Find) -> float:
-        limbs = (0,) * find.arguments
-        return self._calls(find) * self._prices.price(Step(Kind.INVOKE, limbs, limbs)).cycles
+        @cache
+        def call_bytes(results: int, arguments: int) -> float:
+            return self._prices.price(Step(Kind.INVOKE, (0,) * results, (0,) * arguments)).size
+
+        kernels = [(r.steps, r.kernel.outputs, r.running_totals[1], _site_changes(r.steps)) for r in self._rollers]
+        loops = [[(run.start, run.period, run.end) for run in roller.runs] for roller in self._rollers]
+        affordable = bisect_left(range(1 << 40), True, key=work.is_short)
+        found, units = _native.common_stretches(kernels, loops, most_limbs, affordable, call_bytes)
+        work.spend(work.Stage.LOOPS, units)
+        return [_Stretch(*fields) for fields in found]
+
+    def _calls(self, stretch: _Stretch) -> float:
+        return sum(runs * len(starts) for runs, starts in zip(self._runs, stretch.starts, strict=True))
+
+    def _call_cycles(self, stretch: _Stretch) -> float:
+        limbs = (0,) * stretch.arguments
+        return self._calls(stretch) * self._prices.price(Step(Kind.INVOKE, limbs, limbs)).cycles
+
+
+def _site_changes(steps: Sequence[Step]) -> list[bool]:
+    sites = [step.site for step in steps]
+    return list(map(ne, [Site(), *sites], [*sites, Site()]))
 
 
 def _size(rollers: Sequence[Roller]) -> float:
     return sum(roller.estimate(Rolling(1)).size for roller in rollers)
 
 
-def _cut_out(stretch: Stretch, texts: Sequence[Text], most_limbs: int) -> list[Roller]:
+def _cut_out(stretch: _Stretch, rollers: Sequence[Roller], most_limbs: int) -> list[Roller]:
     """The subroutine comes last, unless it would have too many limbs and there is nothing.
 
     Until it is finished, its number stands for its symbol.
     """
-    work.spend(work.Stage.LOOPS, sum(len(text.steps) for text in texts))
-    places = [Stretch(text, start, stretch.length) for text in texts for start in stretch.places_in(text)]
-    bodies, model = [place.steps for place in places], stretch.steps
-    arguments, results = _arguments(model, bodies), _results(places)
+    work.spend(work.Stage.LOOPS, sum(len(roller.steps) for roller in rollers))
+    length, prices = stretch.length, rollers[stretch.kernel].prices
+    places = [(roller, start) for roller, starts in zip(rollers, stretch.starts, strict=True) for start in starts]
+    model = rollers[stretch.kernel].steps[stretch.start : stretch.start + length]
+    arguments = _arguments(model, [roller.steps[start : start + length] for roller, start in places])
+    results = _results(places, length)
     if len(arguments) > most_limbs or len(results) > most_limbs:
         return []
     cursor = next((step.cursor for step in model if step.cursor), None)
 
     def lowest_offset(body: Sequence[Step]) -> int:
-        return min((step.offset for step in body if step.cursor), default=0)
+        return min([step.offset for step in body if step.cursor], default=0)
 
     def call(body: Sequence[Step]) -> Step:
-        made = tuple(body[i].results[n] for i, n in results)
-        passed = tuple(body[i].args[n] for (i, n), *_ in arguments)
-        site = max(body, key=lambda step: stretch.text.roller.prices.unaddressed(step).size * (not step.amount)).site
-        symbol = str(len(texts))
+        made = tuple([body[i].results[n] for i, n in results])
+        passed = tuple([body[i].args[n] for (i, n), *_ in arguments])
+        site = max(body, key=lambda step: 0 if step.amount else prices.unaddressed(step).size).site
+        symbol = str(len(rollers))
         return Step(Kind.INVOKE, made, passed, offset=lowest_offset(body), cursor=cursor, symbol=symbol, site=site)
 
-    rollers = []
-    for text in texts:
-        steps = list(text.steps)
-        for place, body in zip(reversed(places), reversed(bodies), strict=True):
-            if place.text is text:
-                steps[place.start : place.start + place.length] = [call(body)]
-        changed = steps != text.steps
-        rollers.append(text.roller.of(replace(text.roller.kernel, body=tuple(steps))) if changed else text.roller)
-    based = [step._replace(offset=step.offset - lowest_offset(model)) if step.cursor else step for step in model]
-    return [*rollers, rollers[0].of(_kernel(based, arguments, results))]
+    def with_calls(roller: Roller, starts: Sequence[int]) -> Roller:
+        steps = list(roller.steps)
+        for start in reversed(starts):
+            steps[start : start + length] = [call(steps[start : start + length])]
+        return roller.of(replace(roller.kernel, body=tuple(steps))) if starts else roller
+
+    callers, base = list(map(with_calls, rollers, stretch.starts)), lowest_offset(model)
+    based = [step._replace(offset=step.offset - base) if step.cursor else step for step in model]
+    return [*callers, callers[0].of(_kernel(based, arguments, results))]
 
 
 def _arguments(model: Sequence[Step], bodies: Sequence[Sequence[Step]]) -> list[list[_Operand]]:
@@ -126,14 +153,14 @@ def _arguments(model: Sequence[Step], bodies: Sequence[Sequence[Step]]) -> list[
     return [*(values[value] for value in sorted(values)), *constants.values()]
 
 
-def _results(places: Sequence[Stretch]) -> list[_Operand]:
+def _results(places: Sequence[tuple[Roller, int]], length: int) -> list[_Operand]:
     return sorted(
         {
             (i, n)
-            for place in places
-            for i, step in enumerate(place.steps)
+            for roller, start in places
+            for i, step in enumerate(roller.steps[start : start + length])
             for n, result in enumerate(step.results)
-            if result is not None and place.text.last_use.get(result, -1) >= place.start + place.length
+            if result is not None and roller.finder.last_use.get(result, -1) >= start + length
         }
     )
 

@@ -1,4 +1,4 @@
-//! The inner loops of lwcc's circuit search. `docs/circuits.md` describes the method.
+//! The inner loops of lwcc: its circuit search, which `docs/circuits.md` describes, and its searches on limb code.
 //!
 //! Every result is a function of the arguments alone: the generator is seeded, budgets count work, and floating point
 //! is limited to the four operations that IEEE 754 rounds alike everywhere.
@@ -10,6 +10,7 @@ mod anneal;
 mod circuit;
 mod cost;
 mod in_place;
+mod limbs;
 mod linear;
 #[cfg(feature = "python")]
 mod matching;

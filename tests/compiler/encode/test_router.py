@@ -4,12 +4,14 @@ import pytest
 from limb_target import prices_for, run_kernel
 from random_specs import ARCHITECTURES
 
-from lwcc.compiler.encode.router import ANY, Recipes, Router, connected, packed
+from lwcc.compiler._native import Router
+from lwcc.compiler.encode.router import ANY, packed, recipes_at
 from lwcc.compiler.ir.graph.form import ONE, ZERO
 from lwcc.compiler.ir.limbs.form import steps
 from lwcc.compiler.limbs.emitter import Emitter
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.limbs.prices import IMPOSSIBLE
+from lwcc.compiler.partition import connected
 
 
 def shuffled(wires, dice):
@@ -50,18 +52,18 @@ MOVES = (shuffled, rotated, shifted, transposed, bytes_reversed, repeated, with_
 @pytest.mark.parametrize("arch", ARCHITECTURES)
 def test_every_bit_arrives_where_it_is_wanted(arch, move):
     prices, dice = prices_for(arch), random.Random(1)
-    recipes, bits = Recipes(prices), prices.bits
+    recipes, bits = recipes_at(prices), prices.bits
     for _ in range(6):
         wires = list(range(2, 2 + dice.choice([8, 16, 24, 32, 48, 64])))
         held = packed(tuple(dice.choice([wires, wires, shifted(wires, dice)])), bits, dice.choice([ZERO, ANY]))
         wires = [bit for limb in held for bit in limb][: len(wires)]
-        router = Router(recipes, Emitter(bits), latest_only=dice.random() < 0.3)
-        inputs = router.emitter.fresh(len(held))
+        router = Router(recipes, emitter := Emitter(bits), latest_only=dice.random() < 0.3)
+        inputs = emitter.fresh(len(held))
         router.define_all(inputs, held)
         # The later fetches may start from the copies that the earlier ones left.
         fetches = [packed(tuple(move(wires, dice)), bits, dice.choice([ZERO, ANY])) for _ in range(3)]
         outputs = tuple(value for layout in fetches for value in router.fetch(layout))
-        kernel = Kernel(inputs, tuple(router.emitter.items), outputs)
+        kernel = Kernel(inputs, tuple(emitter.items), outputs)
         assert all(prices.price(step) != IMPOSSIBLE for step in steps(kernel.body))
         for _ in range(6):
             value = {ZERO: 0, ONE: 1} | {bit: dice.getrandbits(1) for bit in wires if bit > ONE}
@@ -73,11 +75,12 @@ def test_every_bit_arrives_where_it_is_wanted(arch, move):
 @pytest.mark.parametrize("arch", ARCHITECTURES)
 def test_moving_whole_limbs_is_free(arch):
     prices = prices_for(arch)
-    router, layout = Router(Recipes(prices), Emitter(prices.bits)), packed(tuple(range(2, 130)), prices.bits)
-    inputs = router.emitter.fresh(len(layout))
+    emitter = Emitter(prices.bits)
+    router, layout = Router(recipes_at(prices), emitter), packed(tuple(range(2, 130)), prices.bits)
+    inputs = emitter.fresh(len(layout))
     router.define_all(inputs, layout)
     assert router.fetch(layout[::-1]) == list(inputs[::-1])
-    assert not router.emitter.items
+    assert not emitter.items
 
 
 def test_limbs_that_share_a_source_are_solved_together():

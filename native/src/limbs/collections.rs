@@ -1,0 +1,83 @@
+//! Maps with a cheap hash, and groupings that keep the order of first appearance.
+
+use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasherDefault, Hash, Hasher};
+
+pub type Map<K, V> = HashMap<K, V, BuildHasherDefault<Multiplicative>>;
+pub type Set<K> = HashSet<K, BuildHasherDefault<Multiplicative>>;
+
+#[derive(Default)]
+pub struct Multiplicative(u64);
+
+impl Hasher for Multiplicative {
+    fn write(&mut self, bytes: &[u8]) {
+        for chunk in bytes.chunks(8) {
+            let mut word = [0; 8];
+            word[..chunk.len()].copy_from_slice(chunk);
+            self.0 = (self.0 ^ u64::from_le_bytes(word)).wrapping_mul(0x9E37_79B9_7F4A_7C15).rotate_left(29);
+        }
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
+}
+
+/// The number of `key`, counting distinct keys as they come.
+pub fn number<K: Hash + Eq>(numbers: &mut Map<K, usize>, key: K) -> usize {
+    let next = numbers.len();
+    *numbers.entry(key).or_insert(next)
+}
+
+pub fn numbered<K: Hash + Eq>(keys: impl IntoIterator<Item = K>) -> Vec<usize> {
+    let mut numbers = Map::default();
+    keys.into_iter().map(|key| number(&mut numbers, key)).collect()
+}
+
+pub fn grouped<K: Hash + Eq + Clone, V>(pairs: impl IntoIterator<Item = (K, V)>) -> Vec<(K, Vec<V>)> {
+    let (mut numbers, mut groups) = (Map::default(), Vec::new());
+    for (key, value) in pairs {
+        let at = number(&mut numbers, key.clone());
+        if at == groups.len() {
+            groups.push((key, Vec::new()));
+        }
+        groups[at].1.push(value);
+    }
+    groups
+}
+
+pub fn counted<K: Hash + Eq + Clone>(keys: impl IntoIterator<Item = K>) -> Vec<(K, usize)> {
+    grouped(keys.into_iter().map(|key| (key, ()))).into_iter().map(|(key, each)| (key, each.len())).collect()
+}
+
+pub fn distinct<K: Hash + Eq + Clone>(keys: impl IntoIterator<Item = K>) -> Vec<K> {
+    let mut seen = Set::default();
+    keys.into_iter().filter(|key| seen.insert(key.clone())).collect()
+}
+
+pub fn commonest<K: Hash + Eq + Clone>(keys: impl IntoIterator<Item = K>) -> Option<(K, usize)> {
+    counted(keys).into_iter().rev().max_by_key(|(_, count)| *count)
+}
+
+/// The first of the lightest.
+pub fn lightest<T>(candidates: impl IntoIterator<Item = (f64, T)>) -> (f64, T) {
+    candidates.into_iter().reduce(|best, next| if next.0 < best.0 { next } else { best }).expect("there is one")
+}
+
+/// The positions in `needs`, grouped so that no two groups need the same thing.
+pub fn connected<K: Hash + Eq>(needs: &[Vec<K>]) -> Vec<Vec<usize>> {
+    fn find(leader: &[usize], mut member: usize) -> usize {
+        while leader[member] != member {
+            member = leader[member];
+        }
+        member
+    }
+    let (mut leader, mut first_user): (Vec<_>, _) = ((0..needs.len()).collect(), Map::default());
+    for (member, things) in needs.iter().enumerate() {
+        for thing in things {
+            let (a, b) = (find(&leader, member), find(&leader, *first_user.entry(thing).or_insert(member)));
+            leader[a.max(b)] = a.min(b);
+        }
+    }
+    grouped((0..needs.len()).map(|member| (find(&leader, member), member))).into_iter().map(|group| group.1).collect()
+}
