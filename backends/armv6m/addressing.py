@@ -9,35 +9,26 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from functools import cache, lru_cache, partial
 
 from lwcc.backends.armv6m import opcodes as op
+from lwcc.backends.armv6m import tuning
 from lwcc.backends.risc.accesses import Access, offset_of
+from lwcc.compiler.codegen.addressing import Choice, Way, cheapest_ways
 from lwcc.compiler.codegen.blocks import BasicBlock
 from lwcc.compiler.ir.machine.form import Instruction, Register
 
 ADVANCE = replace(op.immediate("add", True), name="advance")  # by any amount; none is left after this pass
 
-_LONGEST_GROUPS = ((1, 1), (2, 1), (3, 1), (4, 1), (6, 1), (1, 4), (2, 2), (4, 4))  # of loads, and of stores
-_KEPT_PATHS = 4
 _LONGEST_STEP = 255
-_MOST_STEPS = 3
-_MOVED_REGISTER = 0.01  # one that stays put need never be spilled again
 
 _Group = list[Instruction]  # in order of address
-
-
-class _Path(NamedTuple):
-    cost: float
-    before: int  # where the register stands for the last group
-    is_multiple: bool
-    previous: _Path | None
 
 
 def moved(register: Register, distance: int, fresh: Callable[[], Register] | None = None) -> list[Instruction]:
     """A long way is taken at once, if there can be another register."""
     name, left = "add" if distance > 0 else "sub", abs(distance)
-    if fresh and left > _MOST_STEPS * _LONGEST_STEP:
+    if fresh and left > tuning.MOST_STEPS * _LONGEST_STEP:
         other = fresh()
         loader = Instruction(op.LITERAL, (other,), (), (distance % (1 << 32),))
         return [loader, Instruction(op.ADD_IN_PLACE, (register,), (register, other))]
@@ -45,13 +36,14 @@ def moved(register: Register, distance: int, fresh: Callable[[], Register] | Non
     return [Instruction(op.immediate(name, True), (register,), (register,), (step,)) for step in steps]
 
 
-def addressings(block: BasicBlock, aligned: Collection[Register], registers: int) -> Iterator[list[Instruction]]:
+@lru_cache(maxsize=128)  # variants mostly meet the same blocks
+def addressings(block: BasicBlock, aligned: frozenset[Register], registers: int) -> list[BasicBlock]:
     """A list and its base must fit in so many low registers."""
     tried: list[list[_Group]] = []
-    for longest in (each for each in _LONGEST_GROUPS if max(each) < registers):
+    for longest in (each for each in tuning.LONGEST_LISTS if max(each) < registers):
         if (groups := _grouped(block.code, aligned, longest)) not in tried:
             tried.append(groups)
-            yield _addressed(groups, block.live_out, aligned)
+    return [block.with_code(_addressed(groups, block.live_out, aligned)) for groups in tried]
 
 
 def _grouped(code: Sequence[Instruction], aligned: Collection[Register], longest: tuple[int, int]) -> list[_Group]:
@@ -61,8 +53,9 @@ def _grouped(code: Sequence[Instruction], aligned: Collection[Register], longest
     for instruction in code:
         opcode, group = instruction.opcode, [instruction]
         if not isinstance(opcode, Access):
-            touched = list(growing) if opcode.clobbers else instruction.defs + instruction.uses
-            growing = {base: at for base, at in growing.items() if base not in touched}
+            if growing:
+                for base in list(growing) if opcode.clobbers else instruction.defs + instruction.uses:
+                    growing.pop(base, None)
             places.append(group)
             continue
         base, last = instruction.uses[0], growing.get(instruction.uses[0])
@@ -89,71 +82,64 @@ def _extends(group: _Group, access: Instruction) -> bool:
     return is_next and access.opcode is group[0].opcode
 
 
-def _addressed(groups: Sequence[_Group], live_after: Collection[Register], aligned: Collection[Register]) -> _Group:
-    pieces = [list(group) for group in groups]
+def _addressed(groups: Sequence[_Group], live_out: Collection[Register], aligned: Collection[Register]) -> _Group:
+    pieces = list(groups)
     waiting: dict[Register, list[int]] = {}
 
     def close(base: Register, goal: int | None) -> list[Instruction]:
         places, position = waiting.pop(base, []), 0
-        for at, path in zip(places, _cheapest([groups[at] for at in places], goal, base in aligned), strict=True):
-            pieces[at], position = _instructions(groups[at], position, path)
+        spans = tuple(_span(groups[at]) for at in places)
+        for at, way in zip(places, _cheapest(spans, goal, base in aligned), strict=True):
+            pieces[at], position = _instructions(groups[at], position, way), way.after
         return [] if goal is None else moved(base, goal - position)
 
-    for at, (first, *_) in enumerate(groups):
+    for at, group in enumerate(groups):
+        first = group[0]
         if isinstance(first.opcode, Access):
             waiting.setdefault(first.uses[0], []).append(at)
         elif first.opcode is ADVANCE:
             pieces[at] = close(first.uses[0], offset_of(first))
-        else:
-            for base in (each for each in first.uses + first.defs if each in waiting):
-                pieces[at][:0] = close(base, 0 if base in first.uses else None)
-    pieces += [close(base, 0 if base in live_after else None) for base in list(waiting)]
+        elif waiting:
+            for base in first.uses + first.defs:
+                if base in waiting:
+                    pieces[at] = close(base, 0 if base in first.uses else None) + pieces[at]
+    pieces += [close(base, 0 if base in live_out else None) for base in list(waiting)]
     return [instruction for piece in pieces for instruction in piece]
 
 
+@cache
 def _moving(distance: int) -> float:
-    return -(-abs(distance) // _LONGEST_STEP) * (1 + _MOVED_REGISTER)
+    return -(-abs(distance) // _LONGEST_STEP) * (1 + tuning.MOVED_REGISTER)
 
 
-def _cheapest(groups: Sequence[_Group], goal: int | None, is_aligned: bool) -> list[_Path]:
-    """A step for each group, after which the register can go to `goal`; or stay anywhere, if that is None."""
-    paths = {0: _Path(0, 0, False, None)}
-    for group in groups:
-        opcode = group[0].opcode
-        assert isinstance(opcode, Access)
-        start, last, reach = offset_of(group[0]), offset_of(group[-1]), op.offsets(opcode.width)
-        reached: dict[int, _Path] = {}
-        for position, path in paths.items():
-            fitting = (
-                at
-                for at in (position, start, last - reach[-1], goal or 0)
-                if start - at in reach and last - at in reach
-            )
-            ways = [(at, at, 2.0 * len(group)) for at in fitting]
-            ways += [(start, last + 4, 1 + len(group) + _MOVED_REGISTER)] * (is_aligned and opcode.width == 4)
-            for before, after, cycles in ways:
-                cost = path.cost + _moving(before - position) + cycles
-                if after not in reached or cost < reached[after].cost:
-                    reached[after] = _Path(cost, before, before != after, path)
-        kept = sorted(reached.items(), key=lambda entry: entry[1].cost)[:_KEPT_PATHS]
-        paths = dict(kept) | {at: reached[at] for at in (0, last + 4) if at in reached}
-    end = paths[min(paths, key=lambda at: paths[at].cost + (0 if goal is None else _moving(goal - at)))]
-    chosen = []
-    while end.previous:
-        chosen.append(end)
-        end = end.previous
-    return chosen[::-1]
+def _span(group: _Group) -> tuple[int, int, int]:
+    """Its first and last offsets, and the width of an access."""
+    opcode = group[0].opcode
+    assert isinstance(opcode, Access)
+    return offset_of(group[0]), offset_of(group[-1]), opcode.width
 
 
-def _instructions(group: _Group, position: int, path: _Path) -> tuple[list[Instruction], int]:
-    """And where they leave the register."""
+@lru_cache(maxsize=1024)
+def _cheapest(spans: tuple[tuple[int, int, int], ...], goal: int | None, is_aligned: bool) -> list[Way]:
+    def ways(start: int, last: int, width: int, position: int) -> Iterator[Way]:
+        count, reach = (last - start) // width + 1, op.offsets(width)
+        for at in (position, start, last - reach[-1], goal or 0):
+            if start - at in reach and last - at in reach:
+                yield Way(at, at, 2.0 * count)
+        if is_aligned and width == 4:
+            yield Way(start, last + 4, 1 + count + tuning.MOVED_REGISTER)
+
+    choices = (Choice(partial(ways, start, last, width), (0, last + 4)) for start, last, width in spans)
+    return cheapest_ways(choices, _moving, goal, tuning.ADDRESSING_BEAM)
+
+
+def _instructions(group: _Group, position: int, way: Way) -> list[Instruction]:
     first = group[0]
-    code = moved(base := first.uses[0], path.before - position)
-    if not path.is_multiple:
-        return code + [each._replace(immediates=(offset_of(each) - path.before,)) for each in group], path.before
+    code = moved(base := first.uses[0], way.before - position)
+    if way.after == way.before:
+        return code + [each._replace(immediates=(offset_of(each) - way.before,)) for each in group]
     loaded, stored = [each.defs[0] for each in group if each.defs], [each.uses[1] for each in group if not each.defs]
-    whole = Instruction(op.multiple(bool(stored), len(group)), (*loaded, base), (base, *stored), (), first.note)
-    return [*code, whole], path.before + 4 * len(group)
+    return [*code, Instruction(op.multiple(bool(stored), len(group)), (*loaded, base), (base, *stored), (), first.note)]
 
 
 def in_ascending_lists(instruction: Instruction) -> Iterator[Instruction]:

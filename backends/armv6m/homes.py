@@ -17,7 +17,7 @@ from lwcc.backends.armv6m.machine import FIRST_PLACE, GET, PUT
 from lwcc.backends.thumb.opcodes import IP
 from lwcc.compiler.codegen.blocks import frequencies
 from lwcc.compiler.codegen.callees import written_by
-from lwcc.compiler.codegen.liveness import branch_target, line_liveness, mask_of, on_operands
+from lwcc.compiler.codegen.liveness import branch_target, line_liveness, mask_of, members, operand_masks
 from lwcc.compiler.codegen.style import Rates
 from lwcc.compiler.ir.machine.form import Block, Instruction, Label, Line, Symbol, lines
 from lwcc.compiler.partition import connected
@@ -38,7 +38,7 @@ def find_homes(
 ) -> tuple[list[Line], int]:
     """`prices` lists the high registers that may be used, cheapest first. `spare` are low ones that cost nothing."""
     code = list(lines(body))
-    times, live = frequencies(code, body), line_liveness(code, mask_of(departures), on_operands).live_out
+    times, live = frequencies(code, body), line_liveness(code, mask_of(departures), operand_masks).live_out
     spilled = _spilled(code, live)
     for tenant in spilled:
         tenant.gain = sum(times[at] for at in tenant.mentions) + 4 * rates.stack_byte + rates.code_byte
@@ -71,8 +71,8 @@ def _span(first: int, stop: int) -> int:
 
 
 def _spilled(code: Sequence[Line], live: Sequence[int]) -> list[_Tenant]:
-    """The stretches over which a place is live, joined where a branch leads from one into another."""
-    stretches: list[tuple[_Tenant, list[int]]] = []  # each with a number for each label that it reaches
+    """The webs of the places: the ranges over which one is live, joined where a branch leads from one into another."""
+    ranges: list[tuple[_Tenant, list[int]]] = []  # each with a number for each label that it reaches
     open_ones: dict[int, tuple[int, _Tenant, list[int]]] = {}
     at_labels = {line: at for at, line in enumerate(code) if isinstance(line, Label)}
     before = 0
@@ -82,26 +82,20 @@ def _spilled(code: Sequence[Line], live: Sequence[int]) -> list[_Tenant]:
         after = live[at] >> FIRST_PLACE << FIRST_PLACE | written
         if place and not written:
             open_ones[place][1].mentions.append(at)
-        for each in _units(before & (~after | written)):
+        for each in members(before & (~after | written)):
             first, tenant, _ = open_ones.pop(each)
             tenant.span = _span(first, at)
-        for each in _units(after & (~before | written)):
-            stretches.append((_Tenant([at] if written >> each & 1 else []), []))
-            open_ones[each] = (at, *stretches[-1])
+        for each in reversed([*members(after & (~before | written))]):
+            ranges.append((_Tenant([at] if written >> each & 1 else []), []))
+            open_ones[each] = (at, *ranges[-1])
         if label:
-            for each in _units(live[at_labels[label]] >> FIRST_PLACE << FIRST_PLACE):
+            for each in reversed([*members(live[at_labels[label]] >> FIRST_PLACE << FIRST_PLACE)]):
                 open_ones[each][2].append(each * len(code) + at_labels[label])
         before = after
     for first, tenant, _ in open_ones.values():
         tenant.span = _span(first, len(code))
-    webs = ([stretches[member][0] for member in members] for members in connected([edges for _, edges in stretches]))
+    webs = ([ranges[each][0] for each in web] for web in connected([edges for _, edges in ranges]))
     return [_Tenant([at for each in web for at in each.mentions], sum(each.span for each in web)) for web in webs]
-
-
-def _units(mask: int) -> Iterator[int]:
-    while mask:
-        yield (highest := mask.bit_length() - 1)
-        mask ^= 1 << highest
 
 
 def _literals(
@@ -121,7 +115,7 @@ def _literals(
         gain = sum(times[at] for at in mentions) - _SETUP_CYCLES - _SETUP_BYTES * rates.code_byte
         first = code[start]
         taken = live[start] if isinstance(first, Label) else live[start] & ~mask_of(first.defs) | mask_of(first.uses)
-        if gain > 0 and (free := next(_units(usable & ~taken), None)) is not None:
+        if gain > 0 and (free := (usable & ~taken).bit_length() - 1) >= 0:
             load = Instruction(op.LITERAL, (free,), (), (value,))
             yield _Tenant(mentions, _span(max(0, start - 1), stop), gain, (start, load))
 

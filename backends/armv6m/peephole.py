@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from lwcc.backends.armv6m import opcodes as op
+from lwcc.backends.armv6m import tuning
 from lwcc.backends.risc.accesses import MASK
-from lwcc.compiler.codegen.liveness import line_liveness, mask_of, on_operands
+from lwcc.compiler.codegen.liveness import line_liveness, mask_of, operand_masks
 from lwcc.compiler.ir.machine.form import Instruction, Line
 
-_LOADS_WORTH_A_LITERAL = 3
 _CARRY = 1 << 16  # stands for all the flags: the others are read only straight after a comparison, which writes it too
 
 
@@ -21,7 +21,7 @@ def polish(code: Sequence[Line], departures: Collection[int]) -> list[Line]:
         previous = polished[-1] if polished else None
         if not isinstance(line, Instruction):
             polished.append(line)
-        elif line.opcode is op.LITERAL and loads[line.immediates] < _LOADS_WORTH_A_LITERAL and not live & _CARRY:
+        elif line.opcode is op.LITERAL and loads[line.immediates] < tuning.LOADS_WORTH_A_LITERAL and not live & _CARRY:
             polished += _computed(line)
         elif isinstance(previous, Instruction) and previous.opcode is op.MOVE and (one := _fused(previous, line, live)):
             polished[-1] = one
@@ -35,7 +35,7 @@ def polish(code: Sequence[Line], departures: Collection[int]) -> list[Line]:
 
 
 def _effects(instruction: Instruction) -> tuple[int, int]:
-    (killed, read), opcode = on_operands(instruction), instruction.opcode
+    (killed, read), opcode = operand_masks(instruction), instruction.opcode
     return killed | _CARRY if "c" in opcode.writes_flags else killed, read | _CARRY if opcode.reads_flags else read
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 
 from lwcc.backends.armv6m import opcodes as op
 from lwcc.backends.armv6m.addressing import addressings, in_ascending_lists
@@ -97,7 +97,7 @@ class Armv6mTarget(RiscTarget):
     def selector(self, function: Function, callees: Callees, style: Style) -> Armv6mSelector:
         return Armv6mSelector(function, callees, style)
 
-    def addressed(self, block: BasicBlock, aligned: Collection[int]) -> Iterator[list[Instruction]]:
+    def addressed(self, block: BasicBlock, aligned: frozenset[int]) -> list[BasicBlock]:
         return addressings(block, aligned, len(self.low))
 
     def frame(self, function: Function, saved: Collection[int], frame_bytes: int) -> Frame:

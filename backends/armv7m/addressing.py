@@ -9,12 +9,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import zip_longest
 from typing import NamedTuple
 
-from lwcc.backends.armv7m import constants
+from lwcc.backends.armv7m import constants, tuning
 from lwcc.backends.thumb import accesses
 from lwcc.backends.thumb.accesses import OFFSETS, PAIR_OFFSETS, STEPS, Mode
 from lwcc.backends.thumb.opcodes import Form, Role, Thumb, binary_immediate, number, thumb
+from lwcc.compiler.codegen.addressing import Choice, Way, cheapest_ways
 from lwcc.compiler.codegen.blocks import BasicBlock
 from lwcc.compiler.codegen.style import Rates
 from lwcc.compiler.ir.limbs.form import Cursor
@@ -22,12 +25,10 @@ from lwcc.compiler.ir.machine.form import Instruction, Register
 
 ADVANCE = replace(binary_immediate("add", False, True), name="advance")  # by any amount; none is left after this pass
 
-_KEPT_PATHS = 3
 _MAX_LIST = 12
 
 
-@dataclass(frozen=True)
-class _Group:
+class _Accesses(NamedTuple):
     """Neighbouring instructions that move adjacent words through one cursor, or any one access."""
 
     at: int
@@ -35,30 +36,8 @@ class _Group:
     aligned: bool
     after_load: bool
     before_access: bool
-
-    @property
-    def start(self) -> int:
-        return number(self.members[0])
-
-    @property
-    def end(self) -> int:
-        return number(self.members[-1]) + thumb(self.members[-1]).width
-
-
-class _Way(NamedTuple):
-    """How to do a group: first move the register to `before`, and leave it at `after`."""
-
-    before: int
-    after: int
-    opcode: Thumb | None  # for the whole group; otherwise its members stay apart
-    cycles: int
-    size: float
-
-
-class _Path(NamedTuple):
-    cost: float
-    way: _Way | None
-    previous: _Path | None
+    start: int
+    end: int
 
 
 def plan_addresses(
@@ -68,7 +47,7 @@ def plan_addresses(
     code = block.code
     planner = _Planner(block.frequency, rates.code_byte, low)
     replaced: dict[int, list[Instruction]] = {}
-    open_groups: dict[Register, list[_Group]] = {}
+    open_groups: dict[Register, list[_Accesses]] = {}
 
     def close(base: Register, goal: int | None, note: str) -> list[Instruction]:
         groups, position = open_groups.pop(base, []), 0
@@ -95,7 +74,7 @@ def plan_addresses(
     return [new for at, old in enumerate(code) for new in (*inserted.get(at, ()), *replaced.get(at, (old,)))] + last
 
 
-def _group_at(code: Sequence[Instruction], at: int, aligned: bool, longest: int) -> _Group:
+def _group_at(code: Sequence[Instruction], at: int, aligned: bool, longest: int) -> _Accesses:
     first, end = code[at], at + 1
     aligned = aligned and thumb(first).width == 4
     while aligned and end < min(len(code), at + longest):
@@ -109,47 +88,32 @@ def _group_at(code: Sequence[Instruction], at: int, aligned: bool, longest: int)
         end += 1
     after_load = at > 0 and thumb(code[at - 1]).role is Role.LOAD
     before_access = end < len(code) and thumb(code[end]).role in (Role.LOAD, Role.STORE)
-    return _Group(at, code[at:end], aligned, after_load, before_access)
+    stop = number(code[end - 1]) + thumb(first).width
+    return _Accesses(at, code[at:end], aligned, after_load, before_access, number(first), stop)
 
 
 @dataclass(frozen=True)
 class _Planner:
-    times: int
+    frequency: int
     byte_price: float
     low: bool
 
-    def cheapest(self, groups: Sequence[_Group], goal: int | None) -> list[_Way]:
+    def cheapest(self, groups: Sequence[_Accesses], goal: int | None) -> list[Way]:
         """A way for each group, such that the register can end at `goal`; or anywhere, if that is None."""
-        paths = {0: _Path(0.0, None, None)}
-        for i, group in enumerate(groups):
-            following = groups[i + 1 : i + 2]
-            useful = [edge for later in following for edge in (later.start, later.end)]
-            if not following and goal is not None:
-                useful.append(goal)
-            reached: dict[int, _Path] = {}
-            for position, path in paths.items():
-                for way in self._ways(group, position, useful, goal is None and not following):
-                    cost = path.cost + self._moving(way.before - position) + self._cost(way.cycles, way.size)
-                    if way.after not in reached or cost < reached[way.after].cost:
-                        reached[way.after] = _Path(cost, way, path)
-            kept = sorted(reached, key=lambda position: reached[position].cost)[:_KEPT_PATHS]
-            paths = {position: reached[position] for position in (*kept, 0, *useful) if position in reached}
-        end = min(
-            paths, key=lambda position: paths[position].cost + (goal is not None and self._moving(goal - position))
-        )
-        ways, last = [], paths[end]
-        while last.way and last.previous:
-            ways.append(last.way)
-            last = last.previous
-        return ways[::-1]
+        choices = []
+        for group, following in zip_longest(groups, groups[1:]):
+            useful = [following.start, following.end] if following else [] if goal is None else [goal]
+            choices.append(Choice(partial(self._ways, group, useful), (0, *useful)))
+        return cheapest_ways(choices, self._moving, goal, tuning.ADDRESSING_BEAM)
 
     def _cost(self, cycles: int, size: float) -> float:
-        return cycles * self.times + size * self.byte_price
+        return cycles * self.frequency + size * self.byte_price
 
     def _moving(self, distance: int) -> float:
         return self._cost(1, 2 if abs(distance) < 256 else 4) if distance else 0.0
 
-    def _ways(self, group: _Group, position: int, useful: Sequence[int], is_last_use: bool) -> Iterator[_Way]:
+    def _ways(self, group: _Accesses, useful: Sequence[int], position: int) -> Iterator[Way]:
+        """`useful` are where the register is next wanted; there is none after its last use."""
         opcode, count, start, end = thumb(group.members[0]), len(group.members), group.start, group.end
         stores, width, region = opcode.stores, opcode.width, opcode.region
         short = 2.0 if self.low else 3.0
@@ -158,40 +122,43 @@ class _Planner:
             offsets = range(start - before, end - before, width)
             if offsets[0] in OFFSETS and offsets[-1] in OFFSETS:
                 size = sum(short if 0 <= offset < 32 * width else 4 for offset in offsets)
-                yield _Way(before, before, None, count + (not stores) - group.after_load, size)
+                yield Way(before, before, self._cost(count + (not stores) - group.after_load, size))
         if count == 1 or (count == 2 and group.aligned):
-            whole = accesses.single(stores, width, region, Mode.BEFORE) if count == 1 else None
-            reach, cycles = (STEPS, 2) if whole else (PAIR_OFFSETS, 3 + lost_overlap)
-            if start - position in reach and not whole:
-                yield _Way(position, position, accesses.pair(stores, region), cycles, 4)
+            if count == 1:
+                reach, cost, whole = STEPS, self._cost(2, 4), partial(accesses.single, stores, width, region)
+            else:
+                reach, cost, whole = (
+                    PAIR_OFFSETS,
+                    self._cost(3 + lost_overlap, 4),
+                    partial(accesses.pair, stores, region),
+                )
+            if start - position in reach and count == 2:
+                yield Way(position, position, cost, whole())
             if start - position in reach and start != position:
-                yield _Way(position, start, whole or accesses.pair(stores, region, Mode.BEFORE), cycles, 4)
-            stepping = accesses.single(stores, width, region, Mode.AFTER) if whole else None
+                yield Way(position, start, cost, whole(Mode.BEFORE))
             for after in useful:
                 if after != start and after - start in reach:
-                    yield _Way(start, after, stepping or accesses.pair(stores, region, Mode.AFTER), cycles, 4)
+                    yield Way(start, after, cost, whole(Mode.AFTER))
         if group.aligned:
-            cycles = 1 + count + lost_overlap
-            if count > 1 and is_last_use:  # the 16-bit form then serves too, and the base may be loaded over
-                opcode = accesses.multiple(stores, count, region, False, False)
-                yield _Way(start, start, opcode, cycles, 2 if self.low else 4)
+            listed, cycles = partial(accesses.multiple, stores, count, region), 1 + count + lost_overlap
+            narrow, wide = self._cost(cycles, 2 if self.low else 4), self._cost(cycles, 4.01)  # which loses ties
+            if count > 1 and not useful:  # the 16-bit form then serves too, and the base may be loaded over
+                yield Way(start, start, narrow, listed(False, False))
             if count > 1 or self.low:
-                yield _Way(
-                    start, end, accesses.multiple(stores, count, region, False, True), cycles, 2 if self.low else 4
-                )
+                yield Way(start, end, narrow, listed(False, True))
             if count > 1:
-                yield _Way(start, start, accesses.multiple(stores, count, region, False, False), cycles, 4.01)
-                yield _Way(end, start, accesses.multiple(stores, count, region, True, True), cycles, 4.01)
-                yield _Way(end, end, accesses.multiple(stores, count, region, True, False), cycles, 4.01)
+                yield Way(start, start, wide, listed(False, False))
+                yield Way(end, start, wide, listed(True, True))
+                yield Way(end, end, wide, listed(True, False))
 
 
-def _instructions(group: _Group, position: int, way: _Way) -> list[Instruction]:
+def _instructions(group: _Accesses, position: int, way: Way) -> list[Instruction]:
     first = group.members[0]
     base = first.uses[0]
     code = constants.add_offset(base, base, way.before - position, first.note)
-    if way.opcode is None:
+    if not isinstance(way.opcode, Thumb):
         return code + [member._replace(immediates=(number(member) - way.before,)) for member in group.members]
-    defs = [member.defs[0] for member in group.members if member.defs] + [base] * way.opcode.writeback
+    defs = [member.defs[0] for member in group.members if member.defs] + ([base] if way.opcode.writeback else [])
     uses = [base] + [member.uses[1] for member in group.members if not member.defs]
     offset = way.after - way.before if way.opcode.writeback else group.start - way.before
     immediates = () if way.opcode.form is Form.LIST else (offset,)

@@ -6,138 +6,157 @@ that compute its address, for as long as no more than a given number of register
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
+from lwcc.backends.armv7m import tuning
 from lwcc.backends.armv7m.dependence import commute, may_overlap
 from lwcc.backends.thumb.opcodes import Form, Role, number, thumb
 from lwcc.compiler.codegen.blocks import BasicBlock
-from lwcc.compiler.ir.machine.form import Instruction, Register
-
-_REACH = 160  # how many instructions a load may pass
-_MAX_ADDRESS_STEPS = 4
-_MAX_REFUSALS = 4
+from lwcc.compiler.codegen.liveness import mask_of, operand_masks
+from lwcc.compiler.ir.machine.form import Instruction
 
 
-def batch_loads(block: BasicBlock, registers: int, gather_stores: bool) -> list[Instruction]:
-    schedule = _Schedule(block, registers)
-    schedule.batch()
+class _Step(NamedTuple):
+    instruction: Instruction
+    kills: int
+    reads: int
+    is_load: bool
+    is_plain: bool  # only its registers keep a load from passing it
+
+
+@lru_cache(maxsize=256)  # variants and budgets mostly meet the same blocks
+def batch_loads(block: BasicBlock, registers: int, gather_stores: bool) -> tuple[BasicBlock, int]:
+    """Also gives the most registers that are then live."""
+    batcher = _Batcher(block, registers)
+    batcher.batch()
     if gather_stores:
-        schedule.gather_stores()
-    return schedule.code
+        batcher.gather_stores()
+    return block.with_code(step.instruction for step in batcher.steps), max(map(int.bit_count, batcher.live))
 
 
-def _is_load(instruction: Instruction) -> bool:
-    return thumb(instruction).role is Role.LOAD
-
-
-class _Schedule:
+class _Batcher:
     def __init__(self, block: BasicBlock, registers: int) -> None:
-        self.code, self.registers = list(block.code), registers
-        self.live: list[set[Register]] = [set(block.live_out)]  # before each instruction, and after the last
-        for instruction in reversed(self.code):
-            self.live.append(self.live[-1].difference(instruction.defs).union(instruction.uses))
+        self.steps, self.registers = list[_Step](), registers
+        for instruction in block.code:
+            opcode = thumb(instruction)
+            is_plain = not (opcode.stores or opcode.clobbers or opcode.role is Role.BRANCH)
+            self.steps.append(_Step(instruction, *operand_masks(instruction), opcode.role is Role.LOAD, is_plain))
+        self.live = [mask_of(block.live_out)]  # before each instruction, and after the last
+        for step in reversed(self.steps):
+            self.live.append(self.live[-1] & ~step.kills | step.reads)
         self.live.reverse()
 
-    def _try(self, start: int, reordered: list[Instruction]) -> bool:
+    def _try(self, start: int, reordered: list[_Step]) -> bool:
         """Adopt this order of the instructions from `start` on, unless it takes too many registers."""
         end = start + len(reordered)
-        limit = max(self.registers, len(self.live[start]))
+        limit = max(self.registers, self.live[start].bit_count())
         live, sets = self.live[end], []
-        for instruction in reversed(reordered):
-            live = live.difference(instruction.defs).union(instruction.uses)
-            if len(live) > limit:
+        for _, kills, reads, _, _ in reversed(reordered):
+            live = live & ~kills | reads
+            if live.bit_count() > limit:
                 return False
             sets.append(live)
-        self.code[start:end], self.live[start:end] = reordered, sets[::-1]
+        self.steps[start:end], self.live[start:end] = reordered, sets[::-1]
         return True
 
     def batch(self) -> None:
         start = 0
-        while start < len(self.code):
-            start = self._grow(start) if _is_load(self.code[start]) else start + 1
+        while start < len(self.steps):
+            start = self._grow(start) if self.steps[start].is_load else start + 1
 
     def _grow(self, start: int) -> int:
         """Make the batch that begins at `start` as long as can be, and return its end."""
-        code, end, refusals = self.code, start + 1, 0
-        for at in range(end, min(len(code), start + _REACH)):
-            if not _is_load(code[at]):
+        steps, end, refusals = self.steps, start + 1, 0
+        for at in range(end, min(len(steps), start + tuning.BATCHING_REACH)):
+            if not steps[at].is_load:
                 continue
             needed = self._needed(start, end, at)
             if needed is not None:
-                address, passed = [code[i] for i in needed], [code[i] for i in range(end, at) if i not in needed]
-                if not address and not passed:
-                    end += 1
-                    continue
+                passed = steps[end:at]
+                address = [passed.pop(i - end) for i in needed][::-1]
                 first = start if address else end
-                if self._try(first, [*address, *code[first:end], code[at], *passed]):
+                if at == end or self._try(first, [*address, *steps[first:end], steps[at], *passed]):
                     start, end = start + len(address), end + len(address) + 1
                     continue
             refusals += 1
-            if refusals == _MAX_REFUSALS:
+            if refusals == tuning.MOST_REFUSALS:
                 break
         if end - start > 1:
-            self._try(start, sorted(code[start:end], key=self._order(start, end)))
+            self._try(start, _in_order(steps[start:end]))
         return end
 
     def _needed(self, start: int, end: int, at: int) -> list[int] | None:
-        """What must go ahead of the batch for the load at `at` to join it; None if it cannot."""
-        code, needed = self.code, list[int]()
-        moving = [code[at]]
+        """What must go ahead of the batch for the load at `at` to join it, the last first; None if it cannot."""
+        steps, needed = self.steps, list[int]()
+        load, written, read, _, _ = steps[at]  # by all that moves
+        touched = written | read
         for i in reversed(range(end, at)):
-            if not all(commute(code[i], other) for other in moving):
-                opcode = thumb(code[i])
+            instruction, kills, reads, _, is_plain = steps[i]
+            if not (is_plain or commute(instruction, load)):
+                return None
+            if kills & touched or reads & written:
+                opcode = thumb(instruction)
                 if opcode.role is not Role.COMPUTE or opcode.writes_flags or opcode.reads_flags:
                     return None
-                if len(needed) == _MAX_ADDRESS_STEPS:
+                if len(needed) == tuning.MOST_ADDRESS_STEPS:
                     return None
                 needed.append(i)
-                moving.append(code[i])
-        return needed[::-1] if all(commute(load, step) for step in moving[1:] for load in code[start:end]) else None
-
-    def _order(self, start: int, end: int) -> Callable[[Instruction], tuple[int, ...]]:
-        """Loads by depth of dependence; then those through cursors by address; then look-ups, as they came."""
-        depths: dict[Instruction, int] = {}
-        for load in self.code[start:end]:
-            depths[load] = max((depth + 1 for other, depth in depths.items() if not commute(other, load)), default=0)
-
-        def key(load: Instruction) -> tuple[int, ...]:
-            form = thumb(load).form
-            if form is Form.OFFSET:
-                return depths[load], 1, load.uses[0], number(load)
-            return depths[load], 0 if form is Form.LITERAL else 2
-
-        return key
+                written, touched = written | kills, touched | kills | reads
+        return needed if all(_independent(each, steps[i]) for i in needed for each in steps[start:end]) else None
 
     def gather_stores(self) -> None:
         """Sink stores to the next through the same cursor, and sort them, so that one instruction can do them all."""
-        code, at = self.code, 0
-        while at < len(code):
+        steps, at = self.steps, 0
+        while at < len(steps):
             end = at
-            while end < len(code) and _is_word_store(code[end]) and code[end].uses[0] == code[at].uses[0]:
+            while end < len(steps) and _is_word_store(steps[end].instruction, like=steps[at].instruction):
                 end += 1
             if end == at:
                 at += 1
                 continue
-            stores, following = code[at:end], self._next_store(at, end)
-            if following and self._try(at, code[end:following] + stores):
+            stores = [step.instruction for step in steps[at:end]]
+            following = self._next_store(stores, end)
+            if following and self._try(at, steps[end:following] + steps[at:end]):
                 at = following - len(stores)
                 continue
             if not any(may_overlap(a, b) for i, a in enumerate(stores) for b in stores[:i]):
-                self._try(at, sorted(stores, key=number))
+                self._try(at, sorted(steps[at:end], key=lambda step: number(step.instruction)))
             at = end
 
-    def _next_store(self, start: int, end: int) -> int | None:
-        stores = self.code[start:end]
+    def _next_store(self, stores: Sequence[Instruction], end: int) -> int | None:
         beside = (min(map(number, stores)) - 4, max(map(number, stores)) + 4)
-        for at in range(end, min(len(self.code), end + _REACH)):
-            other = self.code[at]
-            if _is_word_store(other) and other.uses[0] == stores[0].uses[0]:
+        for at in range(end, min(len(self.steps), end + tuning.BATCHING_REACH)):
+            other = self.steps[at].instruction
+            if _is_word_store(other, like=stores[0]):
                 return at if number(other) in beside else None
             if not all(commute(store, other) for store in stores):
                 break
         return None
 
 
-def _is_word_store(instruction: Instruction) -> bool:
+def _independent(first: _Step, second: _Step) -> bool:
+    """Of loads, and of sums that leave the flags alone."""
+    return not (first.kills & (second.kills | second.reads) or first.reads & second.kills)
+
+
+def _in_order(loads: Sequence[_Step]) -> list[_Step]:
+    """By depth of dependence; then those through cursors by address; then look-ups, as they came."""
+    depths: dict[_Step, int] = {}
+    for load in loads:
+        depths[load] = max((depth + 1 for other, depth in depths.items() if not _independent(other, load)), default=0)
+
+    def key(load: _Step) -> tuple[int, ...]:
+        form = thumb(load.instruction).form
+        if form is Form.OFFSET:
+            return depths[load], 1, load.instruction.uses[0], number(load.instruction)
+        return depths[load], 0 if form is Form.LITERAL else 2
+
+    return sorted(loads, key=key)
+
+
+def _is_word_store(instruction: Instruction, like: Instruction) -> bool:
+    """Through the same base."""
     opcode = thumb(instruction)
-    return opcode.role is Role.STORE and opcode.width == 4
+    return opcode.role is Role.STORE and opcode.width == 4 and instruction.uses[0] == like.uses[0]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import pairwise
 
-from lwcc.backends.armv7m import constants
+from lwcc.backends.armv7m import constants, tuning
 from lwcc.backends.armv7m.dependence import commute
 from lwcc.backends.thumb import accesses
 from lwcc.backends.thumb.accesses import Mode, moved_registers
@@ -13,8 +13,6 @@ from lwcc.backends.thumb.opcodes import LOW, Form, Role, Thumb, number, thumb
 from lwcc.compiler.codegen.blocks import BasicBlock
 from lwcc.compiler.ir.machine.form import Instruction
 from lwcc.compiler.ir.machine.timing import Timing
-
-_REACH = 12  # how many instructions one may pass
 
 
 def polish(block: BasicBlock, timing: Timing) -> list[Instruction]:
@@ -32,7 +30,7 @@ def polish(block: BasicBlock, timing: Timing) -> list[Instruction]:
 def _access(like: Instruction, registers: Sequence[int], opcode: Thumb, *immediates: int) -> Instruction:
     base = like.uses[0]
     defs, uses = ((), (base, *registers)) if opcode.stores else (tuple(registers), (base,))
-    return Instruction(opcode, defs + (base,) * opcode.writeback, uses, immediates, like.note)
+    return Instruction(opcode, (*defs, base) if opcode.writeback else defs, uses, immediates, like.note)
 
 
 def _legal(transfer: Instruction, base_lives: bool) -> list[Instruction]:
@@ -50,7 +48,7 @@ def _legal(transfer: Instruction, base_lives: bool) -> list[Instruction]:
     if ascends and (count > 1 or (all_low and writeback)):
         writeback |= all_low and not below and not base_lives and base not in registers  # for the 16-bit form
         return [_access(transfer, registers, accesses.multiple(stores, count, region, below, writeback))]
-    start, step = -4 * count * below, 4 * count * (-1 if below else 1)
+    start, step = -4 * count if below else 0, 4 * count * (-1 if below else 1)
     if not writeback:
         return _apart(transfer, registers, start)
     if count <= 2:
@@ -81,7 +79,10 @@ def _without_stalls(code: list[Instruction], timing: Timing) -> list[Instruction
         cycles = timing.after(code[at - 1] if at else None, code[at])
         if cycles > opcode.cycles:
             # Move the address's instruction or the access, or else put something between the two.
-            nearby = sorted(range(max(0, at - _REACH), min(len(code), at + _REACH)), key=lambda i: abs(i - at + 0.6))
+            nearby = sorted(
+                range(max(0, at - tuning.STALL_REACH), min(len(code), at + tuning.STALL_REACH)),
+                key=lambda i: abs(i - at + 0.6),
+            )
             for i in nearby:
                 if _move_to_best_place(code, i, timing):
                     break
@@ -105,7 +106,7 @@ def _move_to_best_place(code: list[Instruction], at: int, timing: Timing) -> boo
     if least <= (thumb(moving).role is Role.LOAD):
         return False
     for direction in (-1, 1):
-        for i in range(at + direction, at + direction * _REACH, direction):
+        for i in range(at + direction, at + direction * tuning.STALL_REACH, direction):
             if not 0 <= i < len(code) or not commute(code[i], moving):
                 break
             cost = _between(timing, neighbour(i - (direction < 0)), moving, neighbour(i + (direction > 0)))

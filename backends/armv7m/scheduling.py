@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
+from lwcc.backends.armv7m import tuning
 from lwcc.backends.armv7m.addressing import plan_addresses
 from lwcc.backends.armv7m.batching import batch_loads
 from lwcc.backends.armv7m.dependence import may_overlap
@@ -25,17 +26,13 @@ from lwcc.compiler.ir.limbs.form import Cursor
 from lwcc.compiler.ir.machine.form import Block, Instruction, Loop, Register, Selected
 from lwcc.compiler.ir.machine.timing import Timing
 
-_SEARCHED_INSTRUCTIONS = 1200  # how many may be scheduled, over all the budgets that are tried
-_MOST_TRIALS = 8
-_SHORT_FUNCTION = 300  # bytes
-
 
 class _Budget(NamedTuple):
     registers: int
     hoisted: int
 
 
-class _Trial(NamedTuple):
+class _Scheduled(NamedTuple):
     cost: float
     peak: int
     body: Block
@@ -48,13 +45,13 @@ def schedule(
     size = 4 + 3 * sum(len(block.code) for block in blocks)
     rates = Rates.of(style, 8 + sum(block.frequency * timing.sequence(block.code) for block in blocks), size)
     units = RegisterFile(rates, reserved).units
-    best = _Scheduler(selected, blocks, cursors, rates, units, len(reserved), timing).best_trial()
+    best = _Scheduler(selected, blocks, cursors, rates, units, len(reserved), timing).best()
     for relieve in (_reordered, _rematerialised):
-        pushes_matter = rates.favours_size or size < _SHORT_FUNCTION
+        pushes_matter = rates.favours_size or size < tuning.SHORT_FUNCTION
         is_tight = best.peak >= len(units) - 1 or (pushes_matter and best.peak > len(CALLER_SAVED))
         if is_tight and (relieved := relieve(selected)) != selected:
             relieved, blocks = _survey(relieved)
-            trial = _Scheduler(relieved, blocks, cursors, rates, units, len(reserved), timing).best_trial()
+            trial = _Scheduler(relieved, blocks, cursors, rates, units, len(reserved), timing).best()
             if trial.cost < best.cost:
                 selected, best = relieved, trial
     return replace(selected, body=best.body), rates
@@ -108,9 +105,11 @@ class _Scheduler:
     reserved: int
     timing: Timing
 
-    def best_trial(self) -> _Trial:
-        most_trials = min(_MOST_TRIALS, _SEARCHED_INSTRUCTIONS // (1 + sum(len(block.code) for block in self.blocks)))
-        trials: dict[_Budget, _Trial] = {}
+    def best(self) -> _Scheduled:
+        most_trials = min(
+            tuning.MOST_BUDGETS, tuning.SCHEDULED_INSTRUCTIONS // (1 + sum(len(block.code) for block in self.blocks))
+        )
+        trials: dict[_Budget, _Scheduled] = {}
         for _, budget in sorted(self._estimates()):
             # One that left registers unused stands for every budget from what it did use upward.
             alike = (
@@ -119,7 +118,7 @@ class _Scheduler:
                 if tried.hoisted == budget.hoisted and trial.peak < tried.registers
             )
             if not any(peak <= budget.registers for peak in alike):
-                trials[budget] = self._trial(budget)
+                trials[budget] = self._within(budget)
                 if len(trials) >= most_trials:
                     break
         return min(trials.values(), key=lambda trial: trial.cost)
@@ -132,7 +131,7 @@ class _Scheduler:
         return saving_cost(self.units[:registers], self.rates)
 
     def _estimates(self) -> Iterator[tuple[float, _Budget]]:
-        """As if each register that a run does not need made all its batches longer."""
+        """As if each register that a block does not need made all its batches longer."""
         blocks, rates = self.blocks, self.rates
         needs = [max(pressures(block)) for block in blocks]
         loads = [sum(thumb(instruction).role is Role.LOAD for instruction in block.code) for block in blocks]
@@ -142,9 +141,8 @@ class _Scheduler:
         invariant, trips = max(loops, key=lambda loop: loop[0] * loop[1], default=(0, 0))
         for registers in range(min(most, max(needed, len(CALLER_SAVED) - rates.size_first)), most + 1):
             room = max(0, registers - needed)
-            whole = [invariant] * (
-                room < invariant <= room + 2
-            )  # that frees the cursor, and what the loads passed through
+            # Hoisting them all frees the cursor, and what the loads passed through.
+            whole = [invariant] if room < invariant <= room + 2 else []
             for hoisted in (*range(min(invariant, room) + 1), *whole):
                 cost = self._saving(registers) - hoisted * (trips - 1)
                 for block, need, count in zip(blocks, needs, loads, strict=True):
@@ -153,13 +151,13 @@ class _Scheduler:
                     cost += batches * (block.frequency + 2 * rates.code_byte)
                 yield cost, _Budget(registers, hoisted)
 
-    def _trial(self, budget: _Budget) -> _Trial:
+    def _within(self, budget: _Budget) -> _Scheduled:
         cost, peak, rates = 0.0, 0, self.rates
 
         def rewrite(block: BasicBlock) -> Sequence[Instruction]:
             nonlocal cost, peak
-            block = block.with_code(batch_loads(block, budget.registers, rates.favours_size))
-            low = max(pressures(block)) <= self._low_count
+            block, needed = batch_loads(block, budget.registers, rates.favours_size)
+            low = needed <= self._low_count
             block = block.with_code(plan_addresses(block, self.cursors, rates, low, self.reserved))
             size, counts = sum(_likely_size(instruction, low) for instruction in block.code), pressures(block)
             spills = sum(max(0, after - max(before, len(self.units))) for before, after in pairwise([0, *counts]))
@@ -174,7 +172,7 @@ class _Scheduler:
         if budget.hoisted:  # the last ones, since the first join the data's batch
             body = hoist_loads(body, lambda loop: _hoistable(loop)[-budget.hoisted :])
         body = rewrite_blocks(body, self.selected.departures, rewrite)
-        return _Trial(cost + self._saving(peak), peak, body)
+        return _Scheduled(cost + self._saving(peak), peak, body)
 
 
 def _likely_size(instruction: Instruction, low: bool) -> float:

@@ -1,5 +1,21 @@
 """The constants that steer this back end's heuristics, each with what is lost without it."""
 
+# --- Scheduling
+
+# How many register budgets are scheduled in earnest, and how many instructions over all of them. With one budget, a
+# rough formula alone decides between longer batches, hoisted loads and fewer pushes.
+MOST_BUDGETS, SCHEDULED_INSTRUCTIONS = 8, 1200
+# Bytes. In a shorter function pushes weigh enough that an order with less pressure is tried to avoid them.
+SHORT_FUNCTION = 300
+# How many instructions a load may pass, and how many loads a batch may fail to take. They keep batching linear.
+BATCHING_REACH, MOST_REFUSALS = 160, 4
+# The instructions that may move ahead of a batch to form an address. With none, no table look-up joins a batch.
+MOST_ADDRESS_STEPS = 4
+# The positions of a cursor that are kept after each group of accesses. With one, the choice of modes is greedy.
+ADDRESSING_BEAM = 3
+# How many instructions one may pass, after allocation, to avoid a stall. The work for each stall grows as its square.
+STALL_REACH = 12
+
 # --- Recolouring
 
 # Renamings tried for 16-bit encodings: for each candidate, and for the code that is kept. With none, only moves and

@@ -1,6 +1,6 @@
 """Loops over the register file, for small code.
 
-The registers are the first 32 bytes of the data space, so a pointer can walk them. A run of like groups of
+The registers are the first 32 bytes of the data space, so a pointer can walk them. A series of like groups of
 instructions, each of which takes at most one byte of the state and gives at most one, becomes a loop over r2 upwards.
 The loop is a single instruction with pinned operands, and the allocator brings the state there.
 """
@@ -16,6 +16,7 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 from lwcc.backends.avr import opcodes as op
+from lwcc.backends.avr import tuning
 from lwcc.backends.avr.part import Part
 from lwcc.backends.avr.registers import ANY, BASE, ONLY, ONLY_PAIR, POINTER, X, Z
 from lwcc.compiler.codegen.blocks import map_blocks, read_counts
@@ -24,7 +25,6 @@ from lwcc.compiler.ir.machine.executor import Cpu
 from lwcc.compiler.ir.machine.form import Instruction, Opcode, Register, RegisterClass, Selected, Symbol, size
 
 _LANES = range(2, 18)
-_FEWEST_LANES, _LONGEST_GROUP = 4, 8
 _UNIFORM_SCRATCH = (0, 19)
 
 
@@ -42,7 +42,7 @@ class _Pattern(NamedTuple):
     gives: int | None  # and the one that is written to it
 
 
-class _Group(NamedTuple):
+class _Lane(NamedTuple):
     pattern: _Pattern
     immediates: tuple[int | Symbol, ...]
     shared: tuple[Register, ...]
@@ -51,7 +51,7 @@ class _Group(NamedTuple):
 
 
 def with_register_loops(selected: Selected, byte_cycles: float, least_gain: int, uniform: bool, part: Part) -> Selected:
-    """Roll each run that saves `least_gain` bytes, if those are worth its cycles. A byte is worth `byte_cycles`.
+    """Roll each series that saves `least_gain` bytes, if those are worth its cycles. A byte is worth `byte_cycles`.
 
     In `uniform` loops the pointers and scratch registers are pinned too, so that like loops come out the same.
     """
@@ -68,20 +68,23 @@ class _Roller:
         self.classes = list(selected.classes)
         self.reads = read_counts(selected.body)
 
-    def roll(self, code: Sequence[Instruction], times: int) -> Iterator[Instruction]:
-        live, at = live_flags(code), 0
+    def roll(self, code: Sequence[Instruction], frequency: int) -> Iterator[Instruction]:
+        live, opcodes, at = live_flags(code), [instruction.opcode for instruction in code], 0
         while at < len(code):
             best_gain, best, end = 0.0, code[at], at + 1
-            for period in range(1, _LONGEST_GROUP + 1):
-                groups = self._run(code, live, at, period)
-                if len(groups) >= _FEWEST_LANES:
-                    gain = self._gain(groups, code[at : at + period * len(groups)], times)
+            for period in range(1, tuning.LONGEST_GROUP + 1):
+                last = at + (tuning.FEWEST_LANES - 1) * period
+                if live[at] or opcodes[at:last] != opcodes[at + period : last + period]:
+                    continue
+                groups = self._like_groups(code, live, at, period)
+                if len(groups) >= tuning.FEWEST_LANES:
+                    gain = self._gain(groups, code[at : at + period * len(groups)], frequency)
                     if gain > best_gain:
                         best_gain, best, end = gain, self._loop(groups, code[at].note), at + period * len(groups)
             yield best
             at = end
 
-    def _gain(self, groups: Sequence[_Group], code: Sequence[Instruction], times: int) -> float:
+    def _gain(self, groups: Sequence[_Lane], code: Sequence[Instruction], frequency: int) -> float:
         opcode = _loop_opcode(groups[0].pattern, self.lanes.start, len(groups), self.uniform)
         if opcode is None:
             return 0
@@ -91,19 +94,16 @@ class _Roller:
         )
         saved = size(code) - opcode.size - copies
         lost = opcode.cycles - sum(instruction.opcode.cycles for instruction in code)
-        return saved * self.byte_cycles - lost * times if saved >= self.least_gain else 0
+        return saved * self.byte_cycles - lost * frequency if saved >= self.least_gain else 0
 
-    def _run(
+    def _like_groups(
         self, code: Sequence[Instruction], live: Sequence[frozenset[str]], start: int, period: int
-    ) -> list[_Group]:
-        last = start + (_FEWEST_LANES - 1) * period
-        if last + period > len(code) or live[start] or code[start].opcode is not code[last].opcode:
-            return []
+    ) -> list[_Lane]:
         first, second = (
             {register for instruction in code[at : at + period] for register in instruction.uses}
             for at in (start, start + period)
         )
-        groups: list[_Group] = []
+        groups: list[_Lane] = []
         lanes: set[Register | None] = set()
         for at in range(start, min(len(code) - period + 1, start + len(self.lanes) * period), period):
             group = None if live[at + period] else self._group(code[at : at + period], first & second)
@@ -113,10 +113,10 @@ class _Roller:
             lanes |= {group.taken, group.given} - {None}
         return groups
 
-    def _group(self, code: Sequence[Instruction], shared: set[Register]) -> _Group | None:
+    def _group(self, code: Sequence[Instruction], shared: set[Register]) -> _Lane | None:
         """The instructions on scratch registers, if they suit a loop. A tied result stays in its operand's."""
-        read_here = Counter(use for instruction in code for use in instruction.uses)
-        unread, operations, scratch = read_here.copy(), [], 0
+        read_here = [use for instruction in code for use in instruction.uses]
+        unread, operations, scratch = list(read_here), [], 0
         names: dict[Register, int] = {}
         taken: list[Register] = []
         given: list[Register] = []
@@ -129,24 +129,25 @@ class _Roller:
                 elif use not in names:
                     names[use], scratch = scratch, scratch + 1
                     taken.append(use)
-            unread.subtract(uses)
+            del unread[: len(uses)]
             if opcode.commutes:
-                uses = tuple(sorted(uses, key=lambda use: (use in shared or unread[use] > 0, use not in taken)))
+                uses = tuple(sorted(uses, key=lambda use: (use in shared or use in unread, use not in taken)))
             for at, result in enumerate(defs):
                 tied = [uses[use] for def_, use in opcode.ties if def_ == at]
                 if result in shared and tied == [result]:
                     continue
-                if result in shared or self.classes[result] is not ANY or any(t in shared or unread[t] for t in tied):
+                if result in shared or self.classes[result] is not ANY or any(t in shared or t in unread for t in tied):
                     return None
                 names[result], scratch = (names[tied[0]], scratch) if tied else (scratch, scratch + 1)
-                given += [result] * (self.reads[result] > read_here[result])
+                if self.reads[result] > read_here.count(result):
+                    given.append(result)
                 if tied and tied[0] in given:
                     return None
             operations.append(_Operation(opcode, tuple(names[d] for d in defs), tuple(names[u] for u in uses)))
         if len(taken) > 1 or len(given) > 1 or not (taken or given) or any(self.classes[t] is not ANY for t in taken):
             return None
         takes, gives = (names[lane[0]] if lane else None for lane in (taken, given))
-        return _Group(
+        return _Lane(
             _Pattern(tuple(operations), takes, gives),
             tuple(immediate for each in code for immediate in each.immediates[: _immediate_count(each.opcode)]),
             tuple(register for register, name in names.items() if name < 0),
@@ -154,7 +155,7 @@ class _Roller:
             given[0] if given else None,
         )
 
-    def _loop(self, groups: Sequence[_Group], note: str) -> Instruction:
+    def _loop(self, groups: Sequence[_Lane], note: str) -> Instruction:
         pattern, immediates, shared, _, _ = groups[0]
         opcode = _loop_opcode(pattern, self.lanes.start, len(groups), self.uniform)
         assert opcode is not None
@@ -259,6 +260,7 @@ def _loop_opcode(pattern: _Pattern, first: int, lanes: int, uniform: bool) -> Op
 _FIELD = re.compile(r"([dui])\[(\d+)\]")
 
 
+@cache
 def _immediate_count(opcode: Opcode) -> int:
     return len({number for letter, number in _FIELD.findall(opcode.syntax) if letter == "i"})
 

@@ -8,14 +8,14 @@ from dataclasses import replace
 from functools import cache
 
 from lwcc.backends.avr import opcodes as op
-from lwcc.compiler.codegen.liveness import live_in, live_points, on_units
+from lwcc.backends.avr import tuning
+from lwcc.compiler.codegen.liveness import live_units, units_of
 from lwcc.compiler.codegen.overlap import Access, best_overlap
 from lwcc.compiler.codegen.regalloc.coalescing import coalesce
 from lwcc.compiler.codegen.regalloc.moves import fuse_pairs, in_sequence
 from lwcc.compiler.codegen.regalloc.placed import Move, Step, Swap
 from lwcc.compiler.ir.machine.form import Block, Instruction, Item, Loop, Opcode, Symbol, expected_cycles, lines
 
-_LEAST_SAVING = 8  # bytes; the exit takes up to six
 _MOST_TRIPS = 255
 
 
@@ -24,7 +24,7 @@ class TailFolder:
         self.uncounted_cycles = 0  # of the last, partial trips, which a loop's number of trips leaves out
 
     def block(self, block: Block, live_at_end: int, times: int = 1) -> Block:
-        live, done, resume = live_points(block, live_at_end, on_units), list[Item](), 0
+        live, done, resume = live_units(block, live_at_end), list[Item](), 0
         for at, item in enumerate(block):
             if isinstance(item, Loop):
                 tail = _straight(block[at + 1 :])
@@ -32,7 +32,7 @@ class TailFolder:
                     done = [*_with_one_more(done, item.repeat[0].defs[0]), *folded]
                     resume = at + 1 + len(tail)
                 else:
-                    at_test = live_in(item.repeat, live[at] | live[at + 1], on_units)
+                    at_test = live_units(item.repeat, live[at] | live[at + 1])[0]
                     done.append(replace(item, body=self.block(item.body, at_test, times * item.trips)))
             elif at >= resume:
                 done.append(item)
@@ -46,7 +46,7 @@ class TailFolder:
         if live[0] >> counter & 1 or any(_mentions(line, counter) for line in lines(loop.body)):
             return None
         overlap = best_overlap(_straight(loop.body), tail, live, _access, op.MOV.size)
-        if overlap is None or overlap.saving < _LEAST_SAVING:
+        if overlap is None or overlap.saving < tuning.LEAST_TAIL_SAVING:
             return None
         head, rest = loop.body[: overlap.head], loop.body[overlap.head :]
         leave = Instruction(op.BREQ, immediates=(Symbol(loop.end.name),), note="the last round ends here")
@@ -68,7 +68,7 @@ def _straight(items: Iterable[Item]) -> list[Instruction]:
 
 
 def _mentions(line: object, unit: int) -> bool:
-    return isinstance(line, Instruction) and any(units >> unit & 1 for units in on_units(line))
+    return isinstance(line, Instruction) and any(unit in units for units in units_of(line))
 
 
 def _with_one_more(before: Sequence[Item], counter: int) -> list[Item]:

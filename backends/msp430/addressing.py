@@ -16,15 +16,13 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from lwcc.backends.msp430 import instructions as isa
+from lwcc.backends.msp430 import tuning
 from lwcc.backends.msp430.instructions import Mode, Operation, Place, decode
 from lwcc.compiler.codegen.blocks import arms
 from lwcc.compiler.codegen.liveness import flags_are_live
 from lwcc.compiler.ir.machine.form import Block, If, Instruction, Item, Loop, Register, Selected, Symbol, lines
 
-# Costs are in words of code, each of which also takes a cycle. The fractions break ties towards the plainer code.
-_INDEXING, _INCREMENTING, _ADJUSTING = 1.0, 0.001, 1.01
-_HOPELESS = 2 * _ADJUSTING  # a position that costs this much more than the best can be reached from it instead
-_POSITIONS_KEPT = 6
+_HOPELESS = 2 * tuning.ADJUSTING  # a position that costs this much more than the best can be reached from it instead
 
 
 def stream(selected: Selected, cursors: Iterable[Register]) -> Selected:
@@ -80,8 +78,8 @@ class _Walk:
                 if isinstance(item, Instruction):
                     items += self._rewritten(item, event, path)
                 else:
-                    live_after = self._is_live(block, event.at + 1, final_drift is not None)
-                    items.append(self._nested(item, event, path.position - event.origin, live_after))
+                    live_out = self._is_live(block, event.at + 1, final_drift is not None)
+                    items.append(self._nested(item, event, path.position - event.origin, live_out))
             done, position = event.at + 1, path.after
         return (*items, *block[done:])
 
@@ -141,11 +139,11 @@ class _Walk:
                 return True
         return live_at_end
 
-    def _nested(self, item: Loop | If, event: _Event, drift: int, live_after: bool) -> Item:
+    def _nested(self, item: Loop | If, event: _Event, drift: int, live_out: bool) -> Item:
         if isinstance(item, Loop):
             return replace(item, body=self.block(item.body, drift, None if event.need is _Need.SET else drift))
         # An empty branch has no jump round it, and gains no code: it ends at the drift with which it began.
-        then, otherwise = (self.block(inner, drift, drift if live_after else None) for inner in arms(item))
+        then, otherwise = (self.block(inner, drift, drift if live_out else None) for inner in arms(item))
         return replace(item, then=then, otherwise=otherwise)
 
     def _rewritten(self, item: Instruction, event: _Event, path: _Path) -> Sequence[Instruction]:
@@ -178,7 +176,7 @@ def _cheapest(block: Block, events: Sequence[_Event], start: int) -> list[_Path]
         for option in _options(block, events, number, paths):
             if option.after not in following or option.cost < following[option.after].cost:
                 following[option.after] = option
-        ranked = sorted(following.values(), key=lambda path: path.cost)[:_POSITIONS_KEPT]
+        ranked = sorted(following.values(), key=lambda path: path.cost)[: tuning.ADDRESSING_BEAM]
         paths = {path.after: path for path in ranked if path.cost < ranked[0].cost + _HOPELESS}
         if event.need is _Need.EXACT:
             paths = {event.wanted: following[event.wanted]}
@@ -212,9 +210,9 @@ def _options(block: Block, events: Sequence[_Event], number: int, paths: Mapping
         if position == wanted or may_adjust:
             yield _Path(cost, wanted, wanted, path)
             if need is _Need.LOAD and _may_increment(block[event.at]):
-                yield _Path(cost + _INCREMENTING, wanted, wanted + event.size, path)
+                yield _Path(cost + tuning.INCREMENTING, wanted, wanted + event.size, path)
         if need is _Need.LOAD and position != wanted:
-            yield _Path(path.cost + _INDEXING, position, position, path)
+            yield _Path(path.cost + tuning.INDEXING, position, position, path)
 
 
 def _may_increment(item: Item) -> bool:
@@ -223,7 +221,7 @@ def _may_increment(item: Item) -> bool:
 
 
 def _adjusting(distance: int) -> float:
-    return 0.0 if distance == 0 else _ADJUSTING if abs(distance) in isa.GENERATED else 2 * _ADJUSTING
+    return 0.0 if distance == 0 else tuning.ADJUSTING if abs(distance) in isa.GENERATED else 2 * tuning.ADJUSTING
 
 
 def _offset(place: Place) -> int:

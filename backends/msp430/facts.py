@@ -39,7 +39,8 @@ class Facts:
                 opcode.byte
                 or (defs and opcode.mnemonic in BYTEWISE and not gives_carry and defs[0] not in self.read_whole)
             ):
-                uses = uses[:1] * (opcode.destination is Mode.INDEXED) + uses[-1:] * (opcode.source is Mode.INDEXED)
+                bases = (uses[:1], opcode.destination), (uses[-1:], opcode.source)
+                uses = tuple(base[0] for base, mode in bases if base and mode is Mode.INDEXED)
             self.read_whole.update(uses)
 
     def _find_narrow(self, operations: list[Operation], carried: list[Carry]) -> None:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from lwcc.backends.msp430 import instructions as isa
+from lwcc.backends.msp430 import tuning
 from lwcc.backends.msp430.bytewise import by_bytes
 from lwcc.backends.msp430.facts import BYTEWISE, Facts
 from lwcc.backends.msp430.instructions import NOWHERE, WORD_MASK, Form, Mode, Operation, Place, decode, held
@@ -20,7 +21,6 @@ from lwcc.compiler.codegen.liveness import flags_are_live
 from lwcc.compiler.ir.limbs.form import Cursor
 from lwcc.compiler.ir.machine.form import Instruction, Opcode, Register, Selected, Symbol
 
-_REACH = 64  # how many instructions a load may move down
 _INVERSION = isa.form("xor", Mode.GENERATED, Mode.REGISTER, False, WORD_MASK)
 _MASK = isa.form("mov", Mode.REGISTER, Mode.REGISTER, True, 0)
 _MASKING = isa.form("and", Mode.IMMEDIATE, Mode.REGISTER, False, 0)
@@ -152,7 +152,8 @@ class _Folder:
             if self._passes(store, place, load[0], at, True) and self._passes(store, place, at, store_at, False):
                 self.code[store_at] = self.code[last[0]] = None
                 self.code[at] = operation._replace(destination=place, byte=store.byte).encode()
-                self.big_endian.update([at] * big_endian)
+                if big_endian:
+                    self.big_endian.add(at)
                 self._release(operation.destination)
                 return
 
@@ -285,7 +286,7 @@ class _Folder:
 
         With `in_order`, a load stays ahead of that of the next address, so that both can step their cursor.
         """
-        if stop - start > _REACH:
+        if stop - start > tuning.FOLDING_REACH:
             return False
         assert isinstance(place.value, int)
         following = place._replace(value=place.value + access.width)

@@ -10,7 +10,7 @@ from lwcc.backends.msp430.instructions import Form, Mode, decode, held
 from lwcc.backends.msp430.machine import SAVING_BYTES, SAVING_CYCLES
 from lwcc.backends.msp430.spares import Spares, live_at_inner_end, touched
 from lwcc.compiler.codegen.blocks import map_blocks
-from lwcc.compiler.codegen.liveness import live_points, on_units
+from lwcc.compiler.codegen.liveness import live_units
 from lwcc.compiler.ir.machine.form import Block, Instruction, Item, Loop, Symbol
 
 _LOAD_CYCLES, _LOAD_BYTES = 2, 4
@@ -35,7 +35,7 @@ def hoist_constants(
     if not found:
         return block
 
-    items, live = list(block), live_points(block, live_at_end, on_units)
+    items, live = list(block), live_units(block, live_at_end)
     reserved = [0] * len(block)
     loads: dict[int, list[Instruction]] = {}
     for value, uses in sorted(found.items(), key=lambda entry: -entry[1].gain):

@@ -7,13 +7,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from lwcc.backends.msp430 import instructions as isa
+from lwcc.backends.msp430 import tuning
 from lwcc.backends.msp430.instructions import NOWHERE, Operation, constant, held
 from lwcc.backends.msp430.machine import SAVING_BYTES
 from lwcc.backends.msp430.spares import Spares, live_at_inner_end, touched
-from lwcc.compiler.codegen.liveness import flags_are_live, live_points, on_units
+from lwcc.compiler.codegen.liveness import flags_are_live, live_units
 from lwcc.compiler.ir.machine.form import Block, Instruction, Item, Label, Loop, Register, Symbol, size
 
-_LONGEST_PERIOD = 12
 _LOOP_BYTES = 6
 # Trip counts that a generated constant gives when it is shifted until nothing is left: start, step, and byte.
 _SHIFTED_COUNTS = {
@@ -46,7 +46,7 @@ def rolled_size(code: Sequence[Instruction]) -> int:
 
 
 def roll(block: Block, live_at_end: int, spares: Spares, label: Callable[[str], Label]) -> Block:
-    live = live_points(block, live_at_end, on_units)
+    live = live_units(block, live_at_end)
     items = list(block)
     for at, item in enumerate(block):
         if not isinstance(item, Instruction):
@@ -72,11 +72,11 @@ def roll(block: Block, live_at_end: int, spares: Spares, label: Callable[[str], 
 
 
 def _repeats(block: Sequence[Item], keys: Sequence[Hashable]) -> Iterator[_Repeat]:
-    """Stretches that repeat and are shorter as loops, from the first on. The counter destroys the flags."""
+    """Sequences that repeat and are shorter as loops, from the first on. The counter destroys the flags."""
     start = 0
     while start < len(keys):
         best = _Repeat(0, start, 1, 1)
-        for period in range(1, min(_LONGEST_PERIOD, (len(keys) - start) // 2) + 1):
+        for period in range(1, min(tuning.LONGEST_PERIOD, (len(keys) - start) // 2) + 1):
             if keys[start + period] != keys[start]:
                 continue
             group, trips = keys[start : start + period], 1

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
+from lwcc.backends.risc import tuning
 from lwcc.backends.risc.accesses import Access
 from lwcc.backends.risc.joining import KEYS
 from lwcc.backends.risc.spills import Forecast, forecast
@@ -17,16 +19,16 @@ from lwcc.compiler.codegen.style import Rates, Style
 from lwcc.compiler.ir.limbs.form import Cursor
 from lwcc.compiler.ir.machine.form import Block, Instruction, Loop, Register, Selected, expected_cycles, lines, size
 
-_SAVING_CYCLES, _SAVING_BYTES = 4, 4  # for a preserved register
-_FRAME_CYCLES = _FRAME_BYTES = 8  # about the least that a function adds to its body
-
 
 def _sets_pace(node: Node) -> bool:
     """What only loads, or derives a value from one other, can wait."""
     return len(node.uses) > 1 or not node.defs
 
 
-_POLICIES = [Policy(_sets_pace, least_gain, avoids_copies=True) for least_gain in (0, 1)]
+@lru_cache(maxsize=128)  # variants mostly meet the same blocks
+def _orders(block: BasicBlock, constants: frozenset[Register]) -> list[BasicBlock]:
+    graph = dependence_graph(block.code, constants, joins_carries=True)
+    return [block, *(list_schedule(block, graph, Policy(_sets_pace, gain, avoids_copies=True)) for gain in (0, 1))]
 
 
 class Scheduled(NamedTuple):
@@ -37,41 +39,42 @@ class Scheduled(NamedTuple):
 
 def schedule(target: RiscTarget, selected: Selected, cursors: Mapping[Cursor, Register], style: Style) -> Scheduled:
     body, departures = rewrite_blocks(selected.body, selected.departures, without_dead_code), selected.departures
-    rates = Rates.of(style, _FRAME_CYCLES + expected_cycles(body, 0), _FRAME_BYTES + size(lines(body)))
+    rates = Rates.of(style, tuning.FRAME_CYCLES + expected_cycles(body, 0), tuning.FRAME_BYTES + size(lines(body)))
     scheduler = _Scheduler(target, body, rates)
     body = rewrite_blocks(body, departures, scheduler.ordered)
     if not rates.size_first:
         keys = [register for cursor, register in cursors.items() if cursor.name == KEYS]
         body = hoist_loads(body, lambda loop: scheduler.hoisted(loop, keys))
-    aligned, scheduler.cost = [register for cursor, register in cursors.items() if cursor.alignment >= 4], 0
-    body = rewrite_blocks(body, departures, lambda block: scheduler.best(block, target.addressed(block, aligned)))
+    aligned = frozenset(register for cursor, register in cursors.items() if cursor.alignment >= 4)
+    scheduler.cost = 0
+    body = rewrite_blocks(body, departures, lambda block: scheduler.best(target.addressed(block, aligned)))
     return Scheduled(replace(selected, body=body), rates, scheduler.cost)
 
 
 class _Scheduler:
     def __init__(self, target: RiscTarget, body: Block, rates: Rates) -> None:
         self.target, self.rates, self.cost = target, rates, 0.0
-        self.constants = {register: loader.opcode.cycles for register, loader in constant_loaders(body).items()}
+        loaders = {register: loader.opcode.cycles for register, loader in constant_loaders(body).items()}
+        self.constants, self.loaders = frozenset(loaders), frozenset(loaders.items())
 
     def forecast(self, block: BasicBlock, registers: int | None = None) -> Forecast:
-        return forecast(block, self.constants, registers or self.target.working_registers, self.target.timing.spill)
+        return forecast(block, self.loaders, registers or self.target.working_registers, self.target.timing.spill)
 
     def ordered(self, block: BasicBlock) -> Sequence[Instruction]:
         plain = self.forecast(block)
-        if plain.peak <= len(self.target.abi.scratch) - 4 and not self.target.traits.gates.two_operand:
+        if plain.peak <= len(self.target.abi.scratch) - tuning.ROOMY and not self.target.traits.gates.two_operand:
             return block.code
-        graph = dependence_graph(block.code, self.constants, joins_carries=True)
-        return self.best(block, [block.code, *(list_schedule(block, graph, policy).code for policy in _POLICIES)])
+        return self.best(_orders(block, self.constants))
 
-    def best(self, block: BasicBlock, ways: Iterable[Sequence[Instruction]]) -> Sequence[Instruction]:
-        def cost(code: Sequence[Instruction]) -> float:
-            cycles, code_bytes, peak = self.forecast(block.with_code(code))
-            saved = max(0, peak - len(self.target.abi.scratch)) * (_SAVING_CYCLES / 2 + 4 * self.rates.stack_byte)
-            return block.frequency * cycles + self.rates.code_byte * code_bytes + saved
-
-        least, _, code = min((cost(code), number, code) for number, code in enumerate(ways))
+    def best(self, ways: Sequence[BasicBlock]) -> Sequence[Instruction]:
+        least, number = min((self._cost(way), number) for number, way in enumerate(ways))
         self.cost += least
-        return code
+        return ways[number].code
+
+    def _cost(self, block: BasicBlock) -> float:
+        cycles, code_bytes, peak = self.forecast(block)
+        saved = max(0, peak - len(self.target.abi.scratch)) * (tuning.SAVING_CYCLES / 2 + 4 * self.rates.stack_byte)
+        return block.frequency * cycles + self.rates.code_byte * code_bytes + saved
 
     def hoisted(self, loop: Loop, keys: Collection[int]) -> list[Instruction]:
         """Only loads of round keys, which can be read even if the loop never runs."""
@@ -81,7 +84,7 @@ class _Scheduler:
     def _room(self, loop: Loop) -> int:
         """How many more registers the loop could keep words in, if that repays saving them."""
         gain = (2 - (self.target.holding_registers > self.target.working_registers)) * (loop.trips - 1)
-        if gain <= _SAVING_CYCLES + _SAVING_BYTES * self.rates.code_byte + 4 * self.rates.stack_byte:
+        if gain <= tuning.SAVING_CYCLES + tuning.SAVING_BYTES * self.rates.code_byte + 4 * self.rates.stack_byte:
             return 0
         code = instructions([loop])
         carried = {each for carry in loop.carried for each in (carry.next, carry.variable)}

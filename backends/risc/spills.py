@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
+from functools import lru_cache
 from typing import NamedTuple
 
+from lwcc.backends.risc import tuning
 from lwcc.compiler.codegen.blocks import BasicBlock
 from lwcc.compiler.ir.machine.form import Register
-
-_EVEN_IF_ABSENT = 0.5  # the share of a reload to charge for a value from outside, which may be in a register
 
 
 class Forecast(NamedTuple):
@@ -18,8 +18,10 @@ class Forecast(NamedTuple):
     peak: int  # the most registers in use at once
 
 
-def forecast(block: BasicBlock, constants: Mapping[Register, int], registers: int, spill: float) -> Forecast:
-    """Belady's rule, as the allocator follows it. `constants` has the cycles that load each."""
+@lru_cache(maxsize=1024)  # variants mostly meet the same blocks
+def forecast(block: BasicBlock, loaders: frozenset[tuple[Register, int]], registers: int, spill: float) -> Forecast:
+    """Belady's rule, as the allocator follows it. `loaders` has the cycles that load each constant."""
+    constants = dict(loaders)
     code = [instruction for instruction in block.code if not (instruction.defs and instruction.defs[0] in constants)]
     uses: dict[Register, list[int]] = defaultdict(list, {register: [len(code)] for register in block.live_out})
     for at in reversed(range(len(code))):
@@ -44,12 +46,13 @@ def forecast(block: BasicBlock, constants: Mapping[Register, int], registers: in
             if register not in held:
                 make_room(1, read, at)
                 held[register] = at
-                cycles += constants.get(register, spill) * (1 if register in seen else _EVEN_IF_ABSENT)
+                cycles += constants.get(register, spill) * (1 if register in seen else tuning.EVEN_IF_ABSENT)
                 added += 1
                 if register not in seen:
                     stored.add(register)
                     seen.add(register)
-        peak = max(peak, len(held))
+        if len(held) > peak:
+            peak = len(held)
         for register in read:
             later = uses[register]
             later.pop()
@@ -58,11 +61,13 @@ def forecast(block: BasicBlock, constants: Mapping[Register, int], registers: in
             else:
                 held.pop(register, None)
         for _, use in opcode.ties:
-            if all(each in held and each not in defs for each in (read[:2] if opcode.commutes else [read[use]])):
+            first, second = read[:2] if opcode.commutes else (read[use], read[use])
+            if first in held and second in held and first not in defs and second not in defs:
                 cycles, added = cycles + 1, added + 1
         for register in defs:
             if uses[register]:
-                make_room(register not in held, defs, at)
+                if len(held) >= registers:
+                    make_room(register not in held, defs, at)
                 held[register] = uses[register][-1]
                 stored.discard(register)
                 seen.add(register)

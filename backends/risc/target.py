@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import ClassVar
@@ -52,9 +52,9 @@ class RiscTarget(AssemblyTarget):
     @abstractmethod
     def selector(self, function: Function, callees: Callees, style: Style) -> RiscSelector: ...
 
-    def addressed(self, block: BasicBlock, aligned: Collection[int]) -> Iterator[Sequence[Instruction]]:
+    def addressed(self, block: BasicBlock, aligned: frozenset[int]) -> list[BasicBlock]:
         """Ways to give every access an offset that the machine has. `aligned` are registers that point at words."""
-        yield block.code
+        return [block]
 
     @abstractmethod
     def frame(self, function: Function, saved: Collection[int], frame_bytes: int) -> Frame:

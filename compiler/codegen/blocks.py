@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate, groupby
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
-from lwcc.compiler.codegen.liveness import live_between_trips, live_in, mask_of, members
+from lwcc.compiler.codegen.liveness import live_between_trips, live_in
 from lwcc.compiler.ir.machine.form import Block, If, Instruction, Item, Label, Line, Loop, Opcode, Register, lines
 
 
@@ -23,12 +23,12 @@ class BasicBlock(NamedTuple):
         return BasicBlock(tuple(code), self.live_out, self.frequency)
 
 
-def _parts(block: Block) -> Iterator[Loop | If | list[Instruction]]:
+def _parts(block: Block) -> Iterator[Loop | If | tuple[Instruction, ...]]:
     for kind, items in groupby(block, type):
         if kind is Instruction:
-            yield [item for item in items if isinstance(item, Instruction)]
+            yield cast(tuple[Instruction, ...], tuple(items))
         else:
-            yield from (item for item in items if not isinstance(item, Instruction))
+            yield from cast(Iterator[Loop | If], items)
 
 
 def rewrite_blocks(
@@ -36,23 +36,23 @@ def rewrite_blocks(
 ) -> Block:
     """The last first, so that each sees what is live once the later ones are rewritten. Both arms of an `If` count."""
 
-    def walk(block: Block, live: int, frequency: int) -> Block:
+    def walk(block: Block, live: set[Register], frequency: int) -> Block:
         parts, backwards = list(_parts(block)), list[Item]()
         new: Sequence[Item] = ()
         for part in reversed(parts):
             live = live_in(new, live)
             if isinstance(part, Loop):
-                inner = live_in(part.repeat, live_between_trips(part, live)) | mask_of(phi.next for phi in part.carried)
+                inner = live_in(part.repeat, live_between_trips(part, live)) | {phi.next for phi in part.carried}
                 new = [replace(part, body=walk(part.body, inner, frequency * part.trips))]
             elif isinstance(part, If):
                 then, otherwise = (walk(arm, live, frequency) for arm in arms(part))
                 new = [replace(part, then=then, otherwise=otherwise)]
             else:
-                new = rewrite(BasicBlock(tuple(part), frozenset(members(live)), frequency))
+                new = rewrite(BasicBlock(part, frozenset(live), frequency))
             backwards += reversed(new)
         return tuple(reversed(backwards))
 
-    return walk(body, mask_of(live_out), 1)
+    return walk(body, set(live_out), 1)
 
 
 def map_blocks(

@@ -1,16 +1,30 @@
-"""Liveness in machine code, before or after allocation. A set of registers is a mask with a bit for each.
+"""Liveness in machine code, before or after allocation.
 
-Structured code needs one walk backwards. Code as it lies in memory is walked until its labels settle.
+Structured code needs one walk backwards. Code as it lies in memory is walked until its labels settle. Virtual
+registers are too many for masks to be quick, so they come in sets; a set of units is a mask with a bit for each.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
+from operator import attrgetter
 from typing import NamedTuple
 
-from lwcc.compiler.ir.machine.form import Instruction, Item, Label, Line, Loop, Opcode, Symbol
+from lwcc.compiler.ir.machine.form import Instruction, Item, Label, Line, Loop, Opcode, RegisterClass, Symbol
 
-Effects = Callable[[Instruction], tuple[int, int]]  # what an instruction kills, and what it reads
+Effects = Callable[[Instruction], tuple[Sequence[int], Sequence[int]]]  # what an instruction kills, and what it reads
+operands_of: Effects = attrgetter("defs", "uses")
+
+
+def units_of(instruction: Instruction) -> tuple[list[int], list[int]]:
+    """The effects on the register file: both halves of a pair, and the clobbers."""
+    opcode, defs, uses, _, _ = instruction
+    return [*spanned(defs, opcode.defs), *opcode.clobbers], spanned(uses, opcode.uses)
+
+
+def spanned(units: Sequence[int], classes: Sequence[RegisterClass]) -> list[int]:
+    return [unit + half for unit, allowed in zip(units, classes, strict=True) for half in range(allowed.width)]
 
 
 def mask_of(registers: Iterable[int]) -> int:
@@ -27,52 +41,49 @@ def members(mask: int) -> Iterator[int]:
         mask &= mask - 1
 
 
-def on_operands(instruction: Instruction) -> tuple[int, int]:
-    """The effects on virtual registers, or on physical ones that are named."""
-    killed = read = 0
-    for register in instruction.defs:
-        killed |= 1 << register
-    for register in instruction.uses:
-        read |= 1 << register
-    return killed, read
+@lru_cache(maxsize=1 << 13)  # allocated code says the same again and again
+def unit_masks(instruction: Instruction) -> tuple[int, int]:
+    killed, read = units_of(instruction)
+    return mask_of(killed), mask_of(read)
 
 
-def on_units(instruction: Instruction) -> tuple[int, int]:
-    """The effects on the register file: both halves of a pair, and the clobbers."""
-    opcode, defs, uses, _, _ = instruction
-    killed, read = mask_of(opcode.clobbers), 0
-    for unit, allowed in zip(defs, opcode.defs, strict=True):
-        killed |= (1 << allowed.width) - 1 << unit
-    for unit, allowed in zip(uses, opcode.uses, strict=True):
-        read |= (1 << allowed.width) - 1 << unit
-    return killed, read
+def operand_masks(instruction: Instruction) -> tuple[int, int]:
+    return mask_of(instruction.defs), mask_of(instruction.uses)
 
 
-def live_in(block: Sequence[Item], live_out: int, effects: Effects = on_operands) -> int:
-    return live_points(block, live_out, effects)[0]
-
-
-def live_points(block: Sequence[Item], live_out: int, effects: Effects = on_operands) -> list[int]:
-    """What is live before each item, and last after them all."""
-    points = [live := live_out]
+def live_in(block: Sequence[Item], live_out: Iterable[int], effects: Effects = operands_of) -> set[int]:
+    live = set(live_out)
     for item in reversed(block):
         if isinstance(item, Instruction):
             killed, read = effects(item)
-            live = live & ~killed | read
+            live.difference_update(killed)
+            live.update(read)
         elif isinstance(item, Loop):
             live = live_in(item.enter, live_between_trips(item, live, effects), effects)
-            live |= mask_of(phi.initial for phi in item.carried)
+            live.update(phi.initial for phi in item.carried)
         else:
             live = live_in(item.then, live, effects) | live_in(item.otherwise, live, effects)
             live = live_in(item.test, live, effects)
+    return live
+
+
+def live_between_trips(loop: Loop, live_out: set[int], effects: Effects = operands_of) -> set[int]:
+    """Apart from the carried values."""
+    read = live_in(loop.body + loop.repeat, (phi.next for phi in loop.carried), effects)
+    return (read | live_out).difference(*((phi.variable, phi.final) for phi in loop.carried))
+
+
+def live_units(block: Sequence[Item], live_out: int) -> list[int]:
+    """Before each item of allocated code, and last after them all."""
+    points = [live := live_out]
+    for item in reversed(block):
+        if isinstance(item, Instruction):
+            killed, read = unit_masks(item)
+            live = live & ~killed | read
+        else:
+            live = mask_of(live_in([item], members(live), units_of))
         points.append(live)
     return points[::-1]
-
-
-def live_between_trips(loop: Loop, live_out: int, effects: Effects = on_operands) -> int:
-    """Apart from the carried values."""
-    read = live_in(loop.body + loop.repeat, mask_of(phi.next for phi in loop.carried), effects)
-    return (read | live_out) & ~mask_of(each for phi in loop.carried for each in (phi.variable, phi.final))
 
 
 def branch_target(line: Line) -> Label | None:
@@ -89,10 +100,13 @@ class Liveness(NamedTuple):
 
 
 def line_liveness(
-    code: Sequence[Line], at_end: int, effects: Effects, is_jump: Callable[[Opcode], bool] = lambda opcode: False
+    code: Sequence[Line],
+    at_end: int,
+    masks: Callable[[Instruction], tuple[int, int]] = unit_masks,
+    is_jump: Callable[[Opcode], bool] = lambda opcode: False,
 ) -> Liveness:
     """Any branch but a jump may fall through. To know of no jump is safe."""
-    steps = [effects(line) if isinstance(line, Instruction) else (0, 0) for line in code]
+    steps = [masks(line) if isinstance(line, Instruction) else (0, 0) for line in code]
     labels = {line: at for at, line in enumerate(code) if isinstance(line, Label)}
     branches = {
         at: (labels[target], is_jump(line.opcode))

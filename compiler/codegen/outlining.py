@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from itertools import accumulate, takewhile
+from operator import eq
+from typing import NamedTuple, cast
 
 from lwcc.compiler import tuning
-from lwcc.compiler.codegen.liveness import line_liveness, live_flags, on_units
-from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Opcode, Symbol, size
+from lwcc.compiler.codegen.liveness import line_liveness, live_flags
+from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Opcode, Symbol
 
 
 class Linkage(NamedTuple):
@@ -38,13 +40,20 @@ def outline(
         may_call += _survives_veneer([line for line, _ in piece], linkage.veneer_unit)
         code += [*(line for line, _ in piece), Label("")]
         times += [*(count for _, count in piece), 0]
-    call_cycles, free = linkage.call.cycles + linkage.back.cycles, [True] * len(code)
+    call_cycles, taken = linkage.call.cycles + linkage.back.cycles, bytearray(len(code))
+
+    addresses = [0, *accumulate(line.opcode.size if isinstance(line, Instruction) else 0 for line in code)]
 
     def worthwhile(length: int, places: Sequence[int]) -> tuple[float, list[int]]:
-        bytes_, chosen, gain = size(code[places[0] : places[0] + length]), list[int](), 0.0
+        bytes_, chosen, gain = addresses[places[0] + length] - addresses[places[0]], list[int](), 0.0
         for at in places:
             here = (bytes_ - linkage.call.size) * byte_cycles - call_cycles * times[at]
-            if here > 0 and may_call[at] and (not chosen or at >= chosen[-1] + length) and all(free[at : at + length]):
+            if (
+                here > 0
+                and may_call[at]
+                and (not chosen or at >= chosen[-1] + length)
+                and taken.find(1, at, at + length) < 0
+            ):
                 chosen.append(at)
                 gain += here
         return gain - (bytes_ + linkage.back.size) * byte_cycles, chosen
@@ -58,12 +67,12 @@ def outline(
             name = f"{prefix}{len(subroutines) + 1}"
             subroutines[name] = [*code[chosen[0] : chosen[0] + length], Instruction(linkage.back)]
             for at in chosen:
-                note = next(line.note for line in code[at:] if isinstance(line, Instruction))
+                note = cast(Instruction, code[at]).note
                 calls[at] = Instruction(linkage.call, immediates=(Symbol(name),), note=note)
-                free[at : at + length] = [False] * length
+                taken[at : at + length] = b"\1" * length
                 added_cycles += call_cycles * times[at]
     remaining = [
-        [calls.get(at, code[at]) for at in range(start, start + len(piece)) if free[at] or at in calls]
+        [calls.get(at, code[at]) for at in range(start, start + len(piece)) if not taken[at] or at in calls]
         for start, piece in zip(starts, pieces, strict=True)
     ]
     return Outlined(remaining, subroutines, added_cycles)
@@ -73,7 +82,7 @@ def _survives_veneer(code: Sequence[Line], unit: int | None) -> list[bool]:
     """Whether the code is still right if a call through a veneer is made before each line, and at the end."""
     if unit is None:
         return [True] * (len(code) + 1)
-    live = zip(line_liveness(code, 0, on_units).live_in, live_flags(code), strict=True)
+    live = zip(line_liveness(code, 0).live_in, live_flags(code), strict=True)
     return [not (units >> unit & 1 or flags) for units, flags in live]
 
 
@@ -86,13 +95,17 @@ def _repeats(code: Sequence[Line], linkage: Linkage) -> Iterator[tuple[int, list
         else -1 - at
         for at, line in enumerate(code)
     ]
-    growing = [(0, list(range(len(code))))]
+    growing, longest = [(0, list(range(len(code))))], tuning.LONGEST_OUTLINED
     while growing:
         length, places = growing.pop()
         by_next: dict[int, list[int]] = {}
         for at in places:
             by_next.setdefault(tokens[at + length], []).append(at)
-        if length and (len(by_next) > 1 or length == tuning.LONGEST_OUTLINED):
+        if len(by_next) == 1 and 0 < length < longest:  # go at once to where they part
+            rests = [tokens[at + length : at + longest] for at in places]
+            growing.append((length + sum(takewhile(bool, map(eq, min(rests), max(rests)))), places))
+            continue
+        if length:
             yield length, places
-        if length < tuning.LONGEST_OUTLINED:
+        if length < longest:
             growing += [(length + 1, each) for each in by_next.values() if len(each) > 1]

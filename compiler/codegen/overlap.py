@@ -12,7 +12,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from lwcc.compiler.codegen.liveness import live_flags, mask_of, members, on_units
+from lwcc.compiler.codegen.liveness import live_flags, mask_of, members, spanned, units_of
 from lwcc.compiler.ir.machine.form import Instruction, Opcode, size
 
 _MOST_UNITS = 32
@@ -53,7 +53,7 @@ def best_overlap(
     for point, state in enumerate(after_head):
         for value in state.values():
             held[value] |= 1 << point
-    written = mask_of(unit for instruction in (*head, *tail) for unit in members(on_units(instruction)[0]))
+    written = mask_of(unit for instruction in (*head, *tail) for unit in units_of(instruction)[0])
 
     overlaps, quiet_in_head = [], _quiet_points(head)
     for end in members(_quiet_points(tail)):
@@ -93,21 +93,17 @@ class _Numbering:
 
     def _changes(self, instruction: Instruction, state: _State) -> _State:
         opcode, access = instruction.opcode, self.access(instruction.opcode)
-        results = _spans(instruction.defs, [allowed.width for allowed in opcode.defs])
-        operands = [state[unit] for unit in _spans(instruction.uses, [allowed.width for allowed in opcode.uses])]
+        results = spanned(instruction.defs, opcode.defs)
+        operands = [state[unit] for unit in spanned(instruction.uses, opcode.uses)]
         if opcode.is_copy:
             return dict(zip(results, operands, strict=True))
         if opcode.commutes:
             operands[:2] = sorted(operands[:2])
-        hidden = [state.get(place) for place in (*opcode.reads_flags, *[_MEMORY] * (access is not Access.NONE))]
+        hidden = [state.get(place) for place in (*opcode.reads_flags, *(() if access is Access.NONE else (_MEMORY,)))]
         operation = self.number(opcode.syntax, instruction.immediates, *operands, *hidden)
         if access is Access.LOAD:
             self.loads.add(operation)
         changes: _State = {unit: self.number(object()) for unit in opcode.clobbers}
         changes.update({unit: self.number(operation, index) for index, unit in enumerate(results)})
-        places = (*opcode.writes_flags, *[_MEMORY] * (access is Access.EFFECT))
+        places = (*opcode.writes_flags, _MEMORY) if access is Access.EFFECT else opcode.writes_flags
         return changes | {place: self.number(operation, place) for place in places}
-
-
-def _spans(units: Sequence[int], widths: Sequence[int]) -> list[int]:
-    return [unit + half for unit, width in zip(units, widths, strict=True) for half in range(width)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
-from lwcc.compiler.codegen.liveness import branch_target, line_liveness, mask_of, members, on_units
+from lwcc.compiler.codegen.liveness import branch_target, line_liveness, mask_of, members
 from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Opcode
 
 
@@ -20,7 +20,7 @@ def find_webs(
     code: Sequence[Line], departures: Collection[int], is_jump: Callable[[Opcode], bool] = lambda opcode: False
 ) -> tuple[list[Web], list[list[int]]]:
     """The webs, and for each line the numbers of those of its defs and uses. Every register is one unit wide."""
-    live = line_liveness(code, mask_of(departures), on_units, is_jump).live_in
+    live = line_liveness(code, mask_of(departures), is_jump=is_jump).live_in
     live_at = {line: list(members(live[at])) for at, line in enumerate(code) if isinstance(line, Label)}
     pieces: list[list[int]] = []  # each a unit, and a range of points without a label inside
     parents: list[int] = []
