@@ -26,7 +26,7 @@ from lwcc.compiler.codegen.blocks import (
 )
 from lwcc.compiler.codegen.callees import written_by
 from lwcc.compiler.codegen.driver import Pipeline
-from lwcc.compiler.codegen.liveness import live_in, members
+from lwcc.compiler.codegen.liveness import live_in
 from lwcc.compiler.codegen.matching import Piece
 from lwcc.compiler.codegen.selection import regions
 from lwcc.compiler.codegen.sharing import Draft
@@ -157,7 +157,7 @@ def _register_map(function: Function, body: Block) -> tuple[str, ...]:
     buffers = {region: cursor.name for cursor, region in reversed(regions(function).items())}
     for loop in loops(body):
         code = instructions(loop.body)
-        kept = list(members(live_in(loop.body + loop.repeat, 0)))
+        kept = sorted(live_in(loop.body + loop.repeat, ()))
         roles = {unit: "count" for line in loop.repeat for unit in line.uses}
         first_mentions = {unit: line for line in reversed(code) for unit in line.defs + line.uses}
         for unit in kept:

@@ -48,7 +48,7 @@ def _legal(transfer: Instruction, base_lives: bool) -> list[Instruction]:
     if ascends and (count > 1 or (all_low and writeback)):
         writeback |= all_low and not below and not base_lives and base not in registers  # for the 16-bit form
         return [_access(transfer, registers, accesses.multiple(stores, count, region, below, writeback))]
-    start, step = -4 * count if below else 0, 4 * count * (-1 if below else 1)
+    start, step = (-4 * count, -4 * count) if below else (0, 4 * count)
     if not writeback:
         return _apart(transfer, registers, start)
     if count <= 2:

@@ -113,14 +113,14 @@ def line_liveness(
         for at, line in enumerate(code)
         if isinstance(line, Instruction) and line.opcode.reach and (target := branch_target(line)) in labels
     }
-    heads = [target for at, (target, _) in branches.items() if target < at]
+    heads = [to for at, (to, _) in branches.items() if to < at]
     before, after = [0] * len(code) + [at_end], [0] * len(code)
     while True:
         live, assumed = at_end, [before[at] for at in heads]
         for at in reversed(range(len(code))):
             if at in branches:
-                target, jumps = branches[at]
-                live = before[target] if jumps else before[target] | live
+                to, jumps = branches[at]
+                live = before[to] if jumps else before[to] | live
             after[at], (killed, read) = live, steps[at]
             before[at] = live = live & ~killed | read
         if assumed == [before[at] for at in heads]:
