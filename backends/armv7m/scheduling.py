@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -61,6 +62,7 @@ def _reordered(selected: Selected) -> Selected:
     return replace(selected, body=rewrite_blocks(selected.body, selected.departures, _with_less_pressure))
 
 
+@lru_cache(maxsize=128)  # variants mostly meet the same blocks
 def _with_less_pressure(block: BasicBlock) -> Sequence[Instruction]:
     """The block as it was, unless the scheduler's order has a lower peak."""
     if any(instruction.opcode.clobbers for instruction in block.code):

@@ -1,9 +1,8 @@
 //! The search of `compiler/codegen/matching.py`, which describes it. It asks Python what can be encoded.
 
-use std::collections::{HashMap, HashSet};
-
 use pyo3::prelude::*;
 
+use crate::limbs::collections::{Map, Set};
 use crate::webs::{Colouring, Web};
 
 /// A number for all but its registers, the webs of its operands, and a mask of the units that its piece may write.
@@ -16,7 +15,7 @@ struct Search<'a, 'py> {
     /// Each line as a number. Equal lines have equal numbers.
     tokens: Vec<u32>,
     /// By a line's units and shape: its token, and whether it can be encoded, once that has been asked.
-    known: HashMap<Vec<usize>, (u32, Option<bool>)>,
+    known: Map<Vec<usize>, (u32, Option<bool>)>,
 }
 
 impl Search<'_, '_> {
@@ -80,9 +79,9 @@ pub fn match_registers(
     windows: Vec<usize>,
     budget: (usize, usize),
 ) -> PyResult<Vec<usize>> {
-    let variety = |tokens: &[u32]| windows.iter().map(|&n| tokens.windows(n).collect::<HashSet<_>>().len()).sum();
+    let variety = |tokens: &[u32]| windows.iter().map(|&n| tokens.windows(n).collect::<Set<_>>().len()).sum();
     let colouring = Colouring::new(&webs, lines.iter().map(|line| &line.1));
-    let mut search = Search { colouring, lines: &lines, is_encodable, tokens: vec![], known: HashMap::new() };
+    let mut search = Search { colouring, lines: &lines, is_encodable, tokens: vec![], known: Map::default() };
     search.tokens = (0..lines.len()).map(|at| search.look_up(at).0).collect();
     let (mut least, (passes, mut trials)): (usize, _) = (variety(&search.tokens), budget);
     for _ in 0..passes {

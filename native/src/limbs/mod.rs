@@ -2,7 +2,7 @@
 //!
 //! Ties go to the first candidate, and no map is ever iterated, so that rounds that are alike come out alike.
 
-mod collections;
+pub mod collections;
 mod common;
 mod gather;
 mod hoisting;
