@@ -13,6 +13,7 @@ from lwcc.backends.armv7m.architecture import ARMV7M
 from lwcc.backends.avr.architecture import AVR
 from lwcc.backends.devices.architecture import Architecture
 from lwcc.backends.devices.files import bundled_files, read_device
+from lwcc.backends.devices.toolchain import Toolchain
 from lwcc.backends.msp430.architecture import MSP430
 from lwcc.backends.rv32.architecture import RV32
 from lwcc.compiler.errors import InputError
@@ -20,6 +21,7 @@ from lwcc.compiler.target import Device, Target
 
 PORTABLE = "portable"
 
+# Where a part can run the code of two of them, a package gives it the first's.
 _BACK_ENDS = (AVR, MSP430, ARMV7M, ARMV6M, RV32, Architecture(name=PORTABLE, default_device=PORTABLE, assembly=None))
 ARCHITECTURES: Mapping[str, Architecture] = {each.name: each for each in _BACK_ENDS}
 
@@ -75,3 +77,9 @@ def target_for(device: Device, language: str = "asm", clears_stack: bool = True)
     timing = resolve_name(architecture.timings[device.timing or next(iter(architecture.timings))])(device)
     target: Target = resolve_name(architecture.assembly)(device, timing, architecture.reserved_units(device))
     return target
+
+
+def toolchain_for(arch: str) -> Toolchain:
+    """Of an architecture that has assembly."""
+    toolchain: Toolchain = resolve_name(ARCHITECTURES[arch].toolchain)()
+    return toolchain

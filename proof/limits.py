@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from lwcc.backends.avr.flash import table_padding
+from lwcc.backends.registry import toolchain_for
 from lwcc.compiler.ir.exports import (
     EXPORTS,
 )
 from lwcc.compiler.ir.limbs.form import Space
-from lwcc.compiler.ir.machine.padding import Padding, Piece, extent, most_flash, most_growth
+from lwcc.compiler.ir.machine.padding import Piece, extent, most_growth
 from lwcc.proof.failures import Forbidden
 from lwcc.proof.listing import Table
 from lwcc.proof.program import Program
@@ -89,12 +89,7 @@ def _footprint(program: Program, routines: Sequence[Piece], tables: Sequence[Tab
     in_flash = [piece for table, piece in pieces.items() if not _is_in_ram(program, table)]
     constants, static = extent(in_flash), extent(in_ram)
     code = sum(size for size, _ in routines) + constants + constants % 2 * is_small + static
-    if arch == "avr":
-        padding = table_padding(in_flash, in_ram)
-    elif arch == "msp430":
-        padding = Padding(max((alignment - 1 for _, alignment in in_flash + in_ram), default=0))
-    else:
-        padding = Padding(most_flash(routines, in_flash + in_ram, word=4) - code)
+    padding = toolchain_for(arch).padding(routines, in_flash, in_ram)
     directions = len({EXPORTS[name].decrypts for name in job.symbols}) * job.keys_in_flash
     if not job.counts_padding:
         return Footprint(code + directions * keys.size, static)

@@ -10,6 +10,7 @@ ARMV6M = Architecture(
     name="armv6m",
     default_device="cortex-m0plus",
     assembly="lwcc.backends.armv6m.target:Armv6mTarget",
+    toolchain="lwcc.backends.armv6m.toolchain:Armv6mToolchain",
     timings={"cortex-m0plus": "lwcc.backends.armv6m.cortex_m0plus:timing"},
     reservable=numbered(range(6, 12)),
     aliases=ALIASES,

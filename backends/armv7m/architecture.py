@@ -9,6 +9,7 @@ ARMV7M = Architecture(
     name="armv7m",
     default_device="cortex-m3",
     assembly="lwcc.backends.armv7m.target:Armv7mTarget",
+    toolchain="lwcc.backends.armv7m.toolchain:Armv7mToolchain",
     timings={"cortex-m3": "lwcc.backends.armv7m.cortex_m3:timing"},
     reservable=numbered(range(4, 12)),
     aliases=ALIASES,

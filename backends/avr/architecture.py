@@ -38,6 +38,7 @@ AVR = Architecture(
     name="avr",
     default_device="atmega128",
     assembly="lwcc.backends.avr.target:AvrTarget",
+    toolchain="lwcc.backends.avr.toolchain:AvrToolchain",
     has_data_cache=False,
     timings={"avre": "lwcc.backends.avr.avre:timing"},
     features=("mul", "jmp", "elpm", "eijmp"),

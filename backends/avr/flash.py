@@ -17,15 +17,14 @@ from typing import NamedTuple, TypeGuard
 
 from lwcc.backends.avr.part import Part
 from lwcc.backends.avr.registers import ONLY, X
+from lwcc.backends.avr.toolchain import AvrToolchain
 from lwcc.compiler.ir.limbs.form import Data, Space
 from lwcc.compiler.ir.machine.form import Instruction, Line, Opcode, Symbol
-from lwcc.compiler.ir.machine.padding import Padding, Piece, extent
+from lwcc.compiler.ir.machine.padding import Padding, extent
 from lwcc.compiler.ir.machine.routine import MachineRoutine
 
 SET_RAMPZ = Opcode("ldi {d[0]}, hh8({i[0]})\nout __RAMPZ__, {d[0]}", lambda cpu, _: 0, 4, 2, (ONLY[X],))
 _LPM = re.compile(r"^lpm ", re.MULTILINE)
-_COPY_LOOP = 26  # bytes of libgcc's __do_copy_data, at its longest
-_LOWEST_RAM = 0x60  # where .data starts, on the parts where that is not at a page
 _CHECK = "lwcc_lpm_needs_the_program_at_the_start_of_flash"
 
 
@@ -51,18 +50,9 @@ def near_section(data: Data, aligned_to: int) -> Section:
 
 def most_padding(sections: Sequence[Section]) -> Padding:
     spaces = Space.FLASH, Space.RAM
-    return table_padding(*([(s.size, s.alignment) for s in sections if s.space is space] for space in spaces))
-
-
-def table_padding(in_flash: Sequence[Piece], in_ram: Sequence[Piece]) -> Padding:
-    """Tables in RAM have an image in flash, gaps included, and bring in the loop that copies it."""
-    flash, ram = (max((alignment for _, alignment in pieces), default=0) for pieces in (in_flash, in_ram))
-    gaps = max(0, flash - 1)
-    if not ram:
-        return Padding(gaps)
-    # .data starts as aligned as its strictest table, may hold other data ahead of it, and has an even size.
-    inside = ram - 1 + sum(size for size, _ in in_ram) % 2
-    return Padding(gaps + inside + _COPY_LOOP, -_LOWEST_RAM % ram + inside)
+    return AvrToolchain().padding(
+        (), *([(s.size, s.alignment) for s in sections if s.space is space] for space in spaces)
+    )
 
 
 def link_check(routines: Iterable[MachineRoutine]) -> list[str]:

@@ -14,6 +14,7 @@ class Architecture:
     name: str
     default_device: str
     assembly: str | None  # its `AssemblyTarget`; None where there is only C
+    toolchain: str = ""  # its `Toolchain`, if it has assembly
     has_data_cache: bool | None = None  # False where none of its parts has one
     # The cores whose cycles it counts, each with a function from a device to its `Timing`. The first steers the search
     # for a device that names none.

@@ -23,6 +23,7 @@ MSP430 = Architecture(
     name="msp430",
     default_device="msp430f1611",
     assembly="lwcc.backends.msp430.target:Msp430Target",
+    toolchain="lwcc.backends.msp430.toolchain:Msp430Toolchain",
     timings={"msp430": "lwcc.backends.msp430.classic_core:timing"},
     reservable=numbered(range(4, 11)),
     most_reserved=3,

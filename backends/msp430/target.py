@@ -9,6 +9,7 @@ from lwcc.backends.msp430.pipeline import Msp430Pipeline
 from lwcc.backends.msp430.prices import price
 from lwcc.backends.msp430.sharing import CONVENTION, RETURN_BYTES, SHARING, SPARE_LIMBS
 from lwcc.backends.msp430.thunks import Msp430Thunks
+from lwcc.backends.msp430.toolchain import Msp430Toolchain
 from lwcc.compiler.circuits.circuit import GateModel
 from lwcc.compiler.codegen.abi import Abi
 from lwcc.compiler.codegen.driver import AssemblyTarget
@@ -56,8 +57,7 @@ class Msp430Module(Module):
 
     @property
     def padding(self) -> Padding:
-        """Only data ends at an odd address."""
-        return Padding(1 if self.tables else 0)
+        return Msp430Toolchain().padding(self.routine_pieces, self.table_pieces, [])
 
 
 class Msp430Target(AssemblyTarget):

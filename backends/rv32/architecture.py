@@ -29,6 +29,7 @@ RV32 = Architecture(
     name="rv32",
     default_device="rv32imc",
     assembly="lwcc.backends.rv32.target:Rv32Target",
+    toolchain="lwcc.backends.rv32.toolchain:Rv32Toolchain",
     timings={"ibex": "lwcc.backends.rv32.ibex:timing"},
     features=_FEATURES,
     reservable={NAMES[unit]: unit for unit in _RESERVABLE},

@@ -9,6 +9,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from lwcc.backends.devices.toolchain import Guard
 from lwcc.backends.registry import PORTABLE, find_device
 from lwcc.compiler.errors import Diagnostic, InputError, LimitError
 from lwcc.compiler.ir.exports import (
@@ -18,7 +19,6 @@ from lwcc.compiler.job import Generated, Progress
 from lwcc.compiler.target import Device
 from lwcc.output.options import Options, device_of
 from lwcc.output.packages import guards
-from lwcc.output.packages.guards import Guard
 from lwcc.output.request import Request, Subject, make_request
 from lwcc.output.sources import compile_sources
 

@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
+from lwcc.backends.devices.toolchain import Guard
 from lwcc.compiler.generate import round_keys
 from lwcc.compiler.ir.exports import (
     EXPORTS,
@@ -17,7 +18,7 @@ from lwcc.compiler.job import Job, Progress
 from lwcc.output.options import FUNCTIONS
 from lwcc.output.packages import answers, header
 from lwcc.output.packages.builds import Build
-from lwcc.output.packages.guards import Guard, no_cache_macro
+from lwcc.output.packages.guards import no_cache_macro
 from lwcc.output.packages.manifests import Manifest
 from lwcc.output.render import environment
 from lwcc.output.sources import TableFile, compile_key_table, order_for

@@ -1,0 +1,38 @@
+"""What the assembler, the preprocessor and the linker make of code for ARMv6-M."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+from lwcc.backends.devices.toolchain import (
+    Guard,
+    Operands,
+    any_of,
+)
+from lwcc.backends.thumb.toolchain import M3, MAINLINE, ThumbToolchain
+from lwcc.compiler.job import Job
+from lwcc.compiler.target import Device
+
+_BASELINE = ("__ARM_ARCH_6M__", "__ARM_ARCH_8M_BASE__")
+
+
+class Armv6mToolchain(ThumbToolchain):
+    architecture = "armv6s-m"
+    operands: ClassVar[Operands] = {
+        r"(movs|cmp|adds|subs) \w+, #N": range(256),
+        r"(adds|subs) \w+, \w+, #N": range(8),
+        r"lsls .*#N": range(32),
+        r"(lsrs|asrs) .*#N": range(1, 33),
+        r"(add|sub) sp, (sp, )?#N": range(0, 512, 4),
+        r"(ldr|str) \w+, \[sp, #N\]": range(0, 1024, 4),
+        r"(ldr|str) .*#N\]": range(0, 128, 4),
+        r"(ldr|str)h .*#N\]": range(0, 64, 2),
+        r"(ldr|str)b .*#N\]": range(32),
+    }
+
+    def needs_of_core(self, job: Job) -> Iterator[tuple[str, str]]:
+        yield "__ARM_ARCH >= 6 && defined(__ARM_ARCH_ISA_THUMB)", "the Thumb instructions of a Cortex-M0"
+
+    def guard(self, device: Device, job: Job, secret_tables: bool) -> Guard:
+        return (any_of(*_BASELINE, *[M3] if secret_tables else MAINLINE),)

@@ -1,0 +1,47 @@
+"""What the assembler, the preprocessor and the linker make of code for ARMv7-M."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+from lwcc.backends.devices.toolchain import (
+    Guard,
+    Operands,
+    any_of,
+)
+from lwcc.backends.thumb.opcodes import is_modified_immediate
+from lwcc.backends.thumb.toolchain import M3, M4_OR_M7, MAINLINE, MAINLINE_V8, ThumbToolchain
+from lwcc.compiler.job import Job
+from lwcc.compiler.target import Device
+
+
+def _is_modified(number: int) -> bool:
+    return 0 <= number < 1 << 32 and is_modified_immediate(number)
+
+
+class Armv7mToolchain(ThumbToolchain):
+    architecture = "armv7-m"
+    operands: ClassVar[Operands] = {
+        r".*(lsl|lsr|asr|ror)(s|\.w)? (\w+, \w+, )?#N\]?": range(33),
+        r"(addw|subw) .*#N": range(4096),
+        r"movw \w+, #N": range(1 << 16),
+        r"(add|sub)(\.w)? .*#N": lambda number: number in range(4096) or _is_modified(number),
+        r"(and|orr|eor|bic|orn|mov|mvn|tst|cmp|add|adc|sub|sbc|rsb)s?(\.w)? .*#N": _is_modified,
+        r"(ldr|str)d .*#N\]?!?": range(-1020, 1024, 4),
+        r"(ldr|str)\S* .*#N\]": range(-255, 4096),
+        r"(ldr|str)\S* .*#N(\]!)?": range(-255, 256),
+    }
+
+    def needs_of_core(self, job: Job) -> Iterator[tuple[str, str]]:
+        yield "__ARM_ARCH_ISA_THUMB >= 2", "Thumb-2, as in a Cortex-M3: for a smaller core, give lwcc --arch armv6m"
+        if not job.aligned:
+            yield "defined(__ARM_FEATURE_UNALIGNED)", "unaligned accesses: allow them, or give lwcc --aligned"
+
+    def guard(self, device: Device, job: Job, secret_tables: bool) -> Guard:
+        """Secret tables stay with the kind of core that they were made for, since a larger one may have a cache."""
+        core, unaligned = str(device.mcu).partition("+")[0], [] if job.aligned else [any_of("__ARM_FEATURE_UNALIGNED")]
+        if core == "cortex-m3":
+            return any_of(*[M3] if secret_tables else MAINLINE), *unaligned
+        own = [M4_OR_M7] if core in ("cortex-m4", "cortex-m7") else MAINLINE_V8
+        return any_of(*own), f"!{any_of(M3)}", *unaligned
