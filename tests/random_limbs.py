@@ -26,8 +26,8 @@ from lwcc.compiler.ir.limbs.form import (
     Operand,
     Space,
     Step,
-    show,
 )
+from lwcc.compiler.ir.limbs.printer import show
 from lwcc.compiler.target import Target, Unit
 
 BUFFER_BYTES = 512
@@ -59,7 +59,7 @@ class Case:
         ]
 
     def __str__(self) -> str:
-        return "\n".join(f"{function.symbol}:\n{show(function.body, '  ')}" for function in self.functions)
+        return "\n".join(f"{function.symbol}:\n{show(function.body)}" for function in self.functions)
 
 
 def random_case(target: Target, seed: int) -> Case:

@@ -19,16 +19,20 @@ def frame(function: Function, saved: Collection[int], frame_bytes: int) -> Frame
     """High registers are pushed by way of low ones that hold nothing."""
     low, high = sorted(unit for unit in saved if unit < 8), sorted(unit for unit in saved if 8 <= unit < LR)
     unused = range(max(1, len(function.parameters)), 4)
-    low = low or [4] * bool(high and not unused)
+    if high and not (low or unused):
+        low = [4]
     go_betweens, returns = sorted([*unused, *low]), LR in saved
-    prologue = [op.push((*low, *[LR] * returns))] * bool(low or returns)
-    epilogue = [op.pop(tuple(low), returns)] * bool(low or returns) + [Instruction(op.RETURN)] * (not returns)
+    prologue: list[Instruction] = []
+    epilogue = [] if returns else [Instruction(op.RETURN)]
+    if low or returns:
+        prologue.append(op.push((*low, LR) if returns else tuple(low)))
+        epilogue.insert(0, op.pop(tuple(low), returns))
     for start in range(0, len(high), len(go_betweens) or 1):
         pairs = list(zip(go_betweens, high[start:], strict=False))
         listed = tuple(between for between, _ in pairs)
         prologue += [*_moves(pairs), op.push(listed)]
         epilogue[:0] = [op.pop(listed), *_moves(pair[::-1] for pair in pairs)]
-    status = [Instruction(op.BYTE, (0,), (), (0,))] * bool(function.length_unit)
+    status = [Instruction(op.BYTE, (0,), (), (0,))] if function.length_unit else []
     return Frame(
         [*_length_check(function), *prologue, *move_stack(frame_bytes, down=True)],
         [*move_stack(frame_bytes, down=False), *status, *epilogue],

@@ -34,7 +34,9 @@ def lay_out(symbol: str, code: Sequence[Line]) -> tuple[list[Line], int]:
             laid.append(line)
             address += line.opcode.size if isinstance(line, Instruction) else 0
     has_pool = any(isinstance(line, Instruction) and line.opcode is op.LITERAL for line in laid)
-    return laid + [Instruction(PADDING)] * (has_pool and address % 4 > 0), 4 if has_pool else 2
+    if has_pool and address % 4:
+        laid.append(Instruction(PADDING))
+    return laid, 4 if has_pool else 2
 
 
 def _longer(branch: Instruction, skip: Label) -> list[Line]:
@@ -66,7 +68,8 @@ def _with_pools(symbol: str, code: Sequence[Line]) -> Iterator[Line]:
     loops, made, room = _short_loops(code), 0, _LITERAL_REACH
 
     def emptied() -> Iterator[Line]:
-        yield from [Instruction(PADDING)] * bool(pool)
+        if pool:
+            yield Instruction(PADDING)
         for value, label in pool.items():
             yield from (
                 label,

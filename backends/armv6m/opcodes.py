@@ -69,7 +69,7 @@ def listed(instruction: Instruction) -> tuple[int, ...]:
 @cache
 def branch(condition: str, far: bool = False) -> thumb.Thumb:
     """A far one may have to become a `bl`."""
-    return replace(thumb.branch(condition, True), clobbers=(LR,) * far)
+    return replace(thumb.branch(condition, True), clobbers=(LR,) if far else ())
 
 
 def _link(cpu: Cpu, *operands: int) -> None:
@@ -107,5 +107,5 @@ def pop(units: tuple[int, ...], returns: bool = False) -> Instruction:
             cpu.units[unit] = cpu.pop(4)
         cpu.target = cpu.pop(4) ^ 1 if returns else None
 
-    names = ", ".join(map(register_name, units + (PC,) * returns))
+    names = ", ".join(map(register_name, units + ((PC,) if returns else ())))
     return Instruction(Opcode(f"pop {{{{{names}}}}}", meaning, 2, 1 + len(units) + 3 * returns, clobbers=(SP, *units)))

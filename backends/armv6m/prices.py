@@ -28,7 +28,7 @@ def price(step: Step) -> Price:
     if kind in _FIXED:
         return _FIXED[kind]
     if kind in (Kind.LOAD, Kind.STORE):
-        parts = [Price(2, 2), *[_OUT_OF_REACH] * (not 0 <= step.offset < offsets(step.size).stop)]
+        parts = [Price(2, 2), *([_OUT_OF_REACH] if not 0 <= step.offset < offsets(step.size).stop else [])]
     else:
         parts = [Price(1, 2)] * (len(step.results) + (kind is Kind.SPREAD and step.amount != 31))
         for value in (arg.value for arg in step.args if isinstance(arg, Imm)):

@@ -331,7 +331,9 @@ class _Selector(Selector):
         if amount > MAX_INDEX_SHIFT:
             address = self.compute(op.binary("add", "lsl"), [base, register], amount)
             return self.compute(accesses.single(False, step.size, 0), [address], 0)
-        return self.compute(accesses.indexed(step.size, amount > 0), [base, register], *[amount] * (amount > 0))
+        return self.compute(
+            accesses.indexed(step.size, amount > 0), [base, register], *([amount] if amount > 0 else [])
+        )
 
     def _cursor_step(self, step: Step) -> None:
         if step.kind is Kind.CALL:

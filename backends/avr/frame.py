@@ -81,7 +81,7 @@ def status(byte: int) -> list[Instruction]:
 
 def saves(units: Sequence[int], dirties_zero: bool, byte_cycles: float, part: Part) -> Bracket:
     """Keep these registers, and r1, for the caller. `byte_cycles` is what one byte of code is worth."""
-    clear = [Instruction(op.CLR, (ZERO,))] * dirties_zero
+    clear = [Instruction(op.CLR, (ZERO,))] if dirties_zero else []
     pushes = [Instruction(op.PUSH, (), (unit,)) for unit in units]
     pops = [Instruction(op.POP, (unit,)) for unit in reversed(units)]
     ways = [Bracket(pushes, clear + pops, len(units))]

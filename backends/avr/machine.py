@@ -22,7 +22,11 @@ class AvrMachine(Machine):
 
     def __init__(self, keeps_zero: bool, has_frame: bool, saved: Sequence[int], convention: Convention | None) -> None:
         """Of the registers that must be saved, it may use those in `saved`. A subroutine has a convention."""
-        reserved = {*(ZERO,) * keeps_zero, *(Y, Y + 1) * has_frame, *set(CALLEE_SAVED).difference(saved)}
+        reserved = set(CALLEE_SAVED).difference(saved)
+        if keeps_zero:
+            reserved.add(ZERO)
+        if has_frame:
+            reserved |= {Y, Y + 1}
         self.units = tuple(unit for unit in _ORDER if unit not in reserved)
         self.prices = dict.fromkeys(CALLEE_SAVED, op.PUSH.cycles + op.POP.cycles) | {ZERO: op.CLR.cycles}
         if convention:

@@ -135,7 +135,7 @@ class Operation(NamedTuple):
         reading, writing = _ADDRESSING[source.mode], _ADDRESSING[destination.mode]
         uses = (destination.register, source.register) if reading.has_register else (destination.register,)
         defs = (self.result, source.register) if source.mode is Mode.INCREMENT else (self.result,)
-        words = (source.value,) * reading.has_word + (destination.value,) * writing.has_word
+        words = ((source.value,) if reading.has_word else ()) + ((destination.value,) if writing.has_word else ())
         return Instruction(
             opcode,
             defs[len(defs) - len(opcode.defs) :],
@@ -179,8 +179,8 @@ def form(mnemonic: str, source: Mode, destination: Mode, byte: bool, generated: 
     in_register = destination is Mode.REGISTER
     has_result = in_register and facts.writes_destination
     first_uses = int(facts.reads_destination if in_register else writing.has_register)
-    ties = ((0, 0),) * (has_result and facts.reads_destination)
-    ties += ((int(has_result), first_uses),) * (source is Mode.INCREMENT)
+    ties = ((0, 0),) if has_result and facts.reads_destination else ()
+    ties += ((int(has_result), first_uses),) if source is Mode.INCREMENT else ()
     # A doubling in memory names its operand twice.
     paid = writing if mnemonic in ("rla", "rlc") else reading
     is_load = mnemonic == "mov" and in_register
@@ -194,7 +194,7 @@ def form(mnemonic: str, source: Mode, destination: Mode, byte: bool, generated: 
         ties=ties,
         commutes=facts.commutes and in_register and source is Mode.REGISTER,
         reads_flags="c" * facts.reads_carry,
-        writes_flags="cz" * facts.writes_flags,
+        writes_flags="cz" if facts.writes_flags else "",
         is_copy=is_load and source is Mode.REGISTER and not byte,
         is_constant=is_load and source in (Mode.GENERATED, Mode.IMMEDIATE),
         mnemonic=mnemonic,
@@ -214,7 +214,7 @@ def _syntax(mnemonic: str, source: Mode, destination: Mode, byte: bool, generate
         constant=-1 if generated == WORD_MASK else generated,
     )
     second = writing.syntax.format(register="{u[0]}" if first_uses else "{d[0]}", word=f"{{i[{destination_word}]}}")
-    suffix = ".b" * byte
+    suffix = ".b" if byte else ""
     if source is Mode.GENERATED and (mnemonic, generated) in _ALIASES:
         return f"{_ALIASES[mnemonic, generated]}{suffix} {second}"
     text = f"{mnemonic}{suffix} {first}, {second}" if first else f"{mnemonic}{suffix} {second}"

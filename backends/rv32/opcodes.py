@@ -78,15 +78,15 @@ def _computing(name: str, operands: str, meaning: Callable[..., int], uses: int,
 def binary(name: str, tied: bool = False) -> Named:
     function = _BINARY[name]
     opcode = _computing(name, "{u[0]}, {u[1]}", lambda cpu, a, b: function(a, b), 2, _CYCLES.get(name, 1))
-    return replace(opcode, ties=((0, 0),) * tied)
+    return replace(opcode, ties=((0, 0),) if tied else ())
 
 
 @cache
 def immediate(name: str, tied: bool = False) -> Named:
     """The form of a binary operation that takes a signed number."""
-    function, operands = _BINARY[name], "{u[0]}, {i[0]" + ":#x" * (name in ("and", "or", "xor")) + "}"
+    function, operands = _BINARY[name], "{u[0]}, {i[0]" + (":#x" if name in ("and", "or", "xor") else "") + "}"
     opcode = _computing(f"{name}i", operands, lambda cpu, a, b: function(a, b & MASK), 1, _CYCLES.get(name, 1))
-    return replace(opcode, ties=((0, 0),) * tied)
+    return replace(opcode, ties=((0, 0),) if tied else ())
 
 
 @cache

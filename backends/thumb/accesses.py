@@ -66,7 +66,7 @@ def _through_base(opcode: Thumb, stores: bool, count: int, writeback: bool, regi
         opcode,
         defs=(where,) * (loaded + writeback),
         uses=(where,) * (1 + count - loaded),
-        ties=((loaded, 0),) * writeback,
+        ties=((loaded, 0),) if writeback else (),
         address_uses=1,
         writeback=writeback,
         stores=stores,
@@ -81,7 +81,7 @@ def single(stores: bool, width: int, region: int, mode: Mode = Mode.OFFSET, shor
     def meaning(cpu: Cpu, base: int, *rest: int) -> Loaded:
         moved = base + rest[-1]
         loaded = _move_one(cpu, base if mode is Mode.AFTER else moved, width, rest[:-1])
-        return _as_result(loaded + (moved,) * writeback)
+        return _as_result(loaded + ((moved,) if writeback else ()))
 
     opcode = Thumb(
         f"{_mnemonic(stores, width)}{'' if short or writeback else '.w'} {_operands(stores, 1)}, {mode.value}",
@@ -107,7 +107,9 @@ def pair(stores: bool, region: int, mode: Mode = Mode.OFFSET) -> Thumb:
 
     def meaning(cpu: Cpu, base: int, *rest: int) -> Loaded:
         moved = base + rest[-1]
-        return _as_result(_move_words(cpu, base if mode is Mode.AFTER else moved, 2, rest[:-1]) + (moved,) * writeback)
+        return _as_result(
+            _move_words(cpu, base if mode is Mode.AFTER else moved, 2, rest[:-1]) + ((moved,) if writeback else ())
+        )
 
     name = "strd" if stores else "ldrd"
     opcode = Thumb(
@@ -122,10 +124,12 @@ def multiple(stores: bool, count: int, region: int, below: bool, writeback: bool
 
     def meaning(cpu: Cpu, base: int, *stored: int) -> Loaded:
         moved = base - 4 * count if below else base + 4 * count
-        return _as_result(_move_words(cpu, min(base, moved), count, stored) + (moved,) * writeback)
+        return _as_result(_move_words(cpu, min(base, moved), count, stored) + ((moved,) if writeback else ()))
 
-    name = ("stm" if stores else "ldm") + "db" * below
-    syntax = f"{name}{'' if short or below else '.w'} {{u[0]}}{'!' * writeback}, {{{{{_operands(stores, count)}}}}}"
+    name = ("stm" if stores else "ldm") + ("db" if below else "")
+    syntax = (
+        f"{name}{'' if short or below else '.w'} {{u[0]}}{'!' if writeback else ''}, {{{{{_operands(stores, count)}}}}}"
+    )
     opcode = Thumb(
         syntax, meaning, 2 if short else 4, 1 + count, name=name, role=Role.MULTIPLE, form=Form.LIST, width=4
     )
@@ -140,9 +144,9 @@ def moved_registers(access: Instruction, opcode: Thumb) -> tuple[int, ...]:
 @cache
 def indexed(width: int, scaled: bool, short: bool = False) -> Thumb:
     """A load from constant data; if scaled, the immediate shifts the index."""
-    where = LOW if short else ANY
+    where, scale = LOW if short else ANY, ", lsl #{i[0]}" if scaled else ""
     return Thumb(
-        f"{_mnemonic(False, width)}{'' if short else '.w'} {{d[0]}}, [{{u[0]}}, {{u[1]}}{', lsl #{i[0]}' * scaled}]",
+        f"{_mnemonic(False, width)}{'' if short else '.w'} {{d[0]}}, [{{u[0]}}, {{u[1]}}{scale}]",
         lambda cpu, base, index, amount=0: _move_one(cpu, base + (index << amount), width, ())[0],
         size=2 if short else 4,
         cycles=2,
@@ -150,7 +154,7 @@ def indexed(width: int, scaled: bool, short: bool = False) -> Thumb:
         uses=(where, where),
         role=Role.LOAD,
         form=Form.INDEXED,
-        shift="lsl" * scaled,
+        shift="lsl" if scaled else "",
         address_uses=2,
         width=width,
     )
@@ -242,7 +246,9 @@ def _stack_opcode(opcode: Thumb, units: tuple[int, ...]) -> Thumb:
         syntax, role = ("str {}, [sp, #-4]!", Role.STORE) if opcode.stores else ("ldr {}, [sp], #4", Role.LOAD)
         return replace(opcode, syntax=syntax.format(register_name(units[0])), role=role)
     listed = ", ".join(map(register_name, units))
-    return replace(opcode, syntax=f"{name}{'.w' * (opcode.size == 4)} {{{{{listed}}}}}", name=name, role=Role.MULTIPLE)
+    return replace(
+        opcode, syntax=f"{name}{'.w' if opcode.size == 4 else ''} {{{{{listed}}}}}", name=name, role=Role.MULTIPLE
+    )
 
 
 def _push(cpu: Cpu, *values: int) -> None:
@@ -269,4 +275,4 @@ def pop(units: tuple[int, ...], returns: bool = False) -> Instruction:
         return _as_result(values)
 
     opcode = Thumb("", meaning, 4 if any(unit >= 8 for unit in units) else 2, 0, defs=(ANY,) * len(units))
-    return Instruction(replace(_stack_opcode(opcode, units + (PC,) * returns), loads_pc=returns), units)
+    return Instruction(replace(_stack_opcode(opcode, units + ((PC,) if returns else ())), loads_pc=returns), units)

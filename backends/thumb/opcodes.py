@@ -158,16 +158,16 @@ def _binary(
     shifter = _SHIFTS.get(shift)
     has_short_form = not shift and name in _SHORT_FORMS.get((form, flags), ())
     return Thumb(
-        f"{name}{'s' * flags}{'.w' * (size == 4 and has_short_form)} {{d[0]}}, {operands}",
+        f"{name}{'s' if flags else ''}{'.w' if size == 4 and has_short_form else ''} {{d[0]}}, {operands}",
         (lambda cpu, a, b, amount: operation(cpu, a, shifter(b, amount))) if shifter else operation,
         size,
         cycles=1,
         defs=(where,),
         uses=(where,) * (2 if form is Form.REGISTERS else 1),
-        ties=((0, 0),) * tied,
+        ties=((0, 0),) if tied else (),
         commutes=name in COMMUTATIVE and form is Form.REGISTERS and not shift,
-        reads_flags="c" * (name in ("adc", "sbc")),
-        writes_flags=("nzcv" if name in _SUMS else "nz") * flags,
+        reads_flags="c" if name in ("adc", "sbc") else "",
+        writes_flags=("nzcv" if name in _SUMS else "nz") if flags else "",
         name=name,
         form=form,
         shift=shift,
@@ -177,12 +177,14 @@ def _binary(
 @cache
 def binary(name: str, shift: str = "", flags: bool = False) -> Thumb:
     """An operation on two registers, the second perhaps shifted. Only sums may set the flags."""
-    return _binary(name, flags, 4, "{u[0]}, {u[1]}" + f", {shift} #{{i[0]}}" * bool(shift), Form.REGISTERS, shift)
+    return _binary(name, flags, 4, "{u[0]}, {u[1]}" + (f", {shift} #{{i[0]}}" if shift else ""), Form.REGISTERS, shift)
 
 
 @cache
 def binary_immediate(name: str, flags: bool = False, tied: bool = False) -> Thumb:
-    return _binary(name, flags, 4, "{u[0]}, #{i[0]" + ":#x" * (name in _BITWISE) + "}", Form.IMMEDIATE, tied=tied)
+    return _binary(
+        name, flags, 4, "{u[0]}, #{i[0]" + (":#x" if name in _BITWISE else "") + "}", Form.IMMEDIATE, tied=tied
+    )
 
 
 @cache
@@ -203,7 +205,7 @@ SHORT_ADD = _binary("add", False, 2, "{u[1]}", Form.REGISTERS, tied=True)
 
 
 def _simple(name: str, operands: str, meaning: Callable[..., int], uses: int = 1, tied: bool = False) -> Thumb:
-    ties = ((0, 0),) * tied
+    ties = ((0, 0),) if tied else ()
     return Thumb(f"{name} {{d[0]}}, {operands}", meaning, 4, 1, (ANY,), (ANY,) * uses, ties, name=name)
 
 
@@ -254,7 +256,7 @@ def unary(name: str, short: bool = False) -> Thumb:
         cycles=1,
         defs=(where,),
         uses=(where,),
-        writes_flags="nz" * flags,
+        writes_flags="nz" if flags else "",
         name=name,
         form=Form.REGISTERS,
     )
