@@ -8,7 +8,6 @@ from __future__ import annotations
 import re
 
 from lwcc.backends.registry import toolchain_for
-from lwcc.compiler.checks.block import failure
 from lwcc.compiler.ir.calls import Fault
 
 _NUMBER = r"(?P<number>-?(?:0x[0-9a-f]+|\d+))"
@@ -26,5 +25,5 @@ def check_operands(source: str, arch: str) -> None:
             if found := pattern.fullmatch(text):
                 number = int(found["number"], 0)
                 if not (number in allowed if isinstance(allowed, range) else allowed(number)):
-                    raise failure("assembly", Fault(f"`{text}` has an operand out of range"))
+                    raise Fault(f"`{text}` has an operand out of range").in_code("assembly")
                 break

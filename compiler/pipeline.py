@@ -16,7 +16,6 @@ from lwcc.compiler.checks.block import check, check_ram
 from lwcc.compiler.checks.work import spend_on_check, spend_on_mode_check
 from lwcc.compiler.codegen.wiping import wiping
 from lwcc.compiler.errors import InputError
-from lwcc.compiler.graph.invert import invert
 from lwcc.compiler.ir.exports import ENCRYPT, EXPORTS
 from lwcc.compiler.ir.limbs.form import Kind, Site, steps, tables
 from lwcc.compiler.ir.machine.padding import Padding
@@ -35,9 +34,9 @@ from lwcc.compiler.target import Routine, Target, Unit
 # The passes make millions of small tuples and few cycles, so at its usual rate the collector finds little, slowly.
 _OBJECTS_PER_COLLECTION = 200_000
 
-# What can be timed, but leaves no form to print: the search's own decisions, a build outside the target's passes,
-# and the run of every function against the interpreter.
-STEPS = ("search", "build", "check")
+# What can be timed, but leaves no form to print: the search's own decisions, its estimates of each way to roll a
+# function, a build outside the target's passes, and the run of every function against the interpreter.
+STEPS = ("search", "estimate", "build", "check")
 
 
 def pass_names(target: Target) -> tuple[str, ...]:
@@ -94,8 +93,6 @@ def compile_job(job: Job, target: Target, progress: Progress) -> tuple[Generated
 
 
 def _compile_block_cipher(job: Job, target: Target, progress: Progress) -> tuple[Generated, list[KeyTable]]:
-    if job.decrypts and job.decryption is None:
-        passes.run("invert", forms.GRAPH, invert, job.graph)  # so that an error is about the graph as it was written
     best, unit, runners_up = advising_tables(
         lambda each: passes.run("search", None, search_within_limits, each, wiping(each, target), progress), job, target
     )

@@ -13,13 +13,13 @@ import select
 import signal
 import sys
 import threading
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from queue import SimpleQueue
 from typing import Any, Generic, NoReturn, Self, TypeVar
 
-from lwcc.compiler import passes, tuning
+from lwcc.compiler import passes, tuning, work
 from lwcc.compiler.errors import InputError
 
 K = TypeVar("K", bound=Hashable)
@@ -70,7 +70,7 @@ class Workers(Generic[K, V]):
     def expect(self, keys: Iterable[K], spared: int = 0) -> None:
         """Replaces what the workers have yet to begin. The first few may be left for this process."""
         wanted = [key for key in keys if key not in self._begun][spared:]
-        while self._unstarted and len(self._workers) < len(wanted):
+        while self._unstarted and len(self._workers) < len(wanted) and work.spent() >= tuning.WORK_WORTH_A_WORKER:
             self._unstarted -= 1
             if _may_fork():
                 with suppress(OSError):  # no memory or no processes left
@@ -162,6 +162,18 @@ class Workers(Generic[K, V]):
                     _send(answers, (self._compute(key), own.runs, own.nanoseconds))
         finally:
             os._exit(1)
+
+
+def gathered(compute: Callable[[K], V], keys: Sequence[K]) -> dict[K, V]:
+    """Each answer must depend on its key alone, and not be None. The caller has counted the work."""
+
+    def uncounted(key: K) -> V:
+        with work.uncounted():
+            return compute(key)
+
+    with Workers(uncounted) as workers:
+        answers = ((key, workers.take(key, reversed(keys))) for key in keys)
+        return {key: uncounted(key) if answer is None else answer for key, answer in answers}
 
 
 def _forward(orders: int, lists: SimpleQueue[Any]) -> NoReturn:

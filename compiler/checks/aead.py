@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import random
 
-from lwcc.compiler.checks.block import check_wiped, expect, failure
+from lwcc.compiler.checks.block import check_wiped, expect
 from lwcc.compiler.ir.calls import Buffer, Fault, Run
 from lwcc.compiler.ir.exports import (
     EXPORTS,
@@ -13,26 +13,29 @@ from lwcc.compiler.ir.mode import entry
 from lwcc.compiler.ir.mode.evaluate import Memory
 from lwcc.compiler.ir.mode.form import Message, Mode
 from lwcc.compiler.job import TYPICAL_AD_BYTES, TYPICAL_MESSAGE_BYTES, Figures, Job
-from lwcc.compiler.modes.aead.lengths import covering_lengths, takes
+from lwcc.compiler.modes.aead.lengths import Lengths, covering_lengths, takes
 from lwcc.compiler.target import Unit
+from lwcc.compiler.workers import gathered
 
 
 def check_mode(job: Job, unit: Unit) -> dict[str, Figures]:
     assert job.mode is not None
-    figures = {}
-    for name, symbol in job.symbols.items():
+    mode, lengths = job.mode, covering_lengths(job.mode)
+
+    def figures(name: str) -> Figures:
         try:
-            runs, typical = _runs(job, job.mode, unit, name)
+            runs, typical = _runs(job, mode, unit, name, lengths)
         except Fault as fault:
-            raise failure(name, fault) from None
+            raise fault.in_code(name) from None
         stack = max((run.stack for run in runs if run.stack is not None), default=None)
-        figures[name] = Figures(symbol, None, stack, typical.cycles)
-    return figures
+        return Figures(job.symbols[name], None, stack, typical.cycles)
+
+    return gathered(figures, list(job.symbols))
 
 
-def _runs(job: Job, mode: Mode, unit: Unit, name: str) -> tuple[list[Run], Run]:
+def _runs(job: Job, mode: Mode, unit: Unit, name: str, covering: list[Lengths]) -> tuple[list[Run], Run]:
     first, second, third = (_Trial(job, mode, unit, name, seed) for seed in range(3))
-    runs = [third.call(*lengths) for lengths in covering_lengths(mode)]
+    runs = [third.call(*lengths) for lengths in covering]
     short = TYPICAL_AD_BYTES + 1, min(take.size for take in takes(mode.body, Message.TEXT)) + 1
     alike = [first.call(*short), second.call(*short)]
     if EXPORTS[name].decrypts:

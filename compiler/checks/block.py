@@ -5,14 +5,16 @@ The same runs give the cycles and the stack that are reported, and show that nei
 
 from __future__ import annotations
 
+import hashlib
 import random
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from lwcc.compiler.errors import CheckError
-from lwcc.compiler.ir.calls import Buffer, Fault, Run
+from lwcc.compiler.ir.calls import FAULT_HINT, Buffer, Fault, Run
 from lwcc.compiler.ir.exports import (
     EXPORTS,
+    INVERT_KEYS,
     Operation,
 )
 from lwcc.compiler.ir.graph.evaluate import run
@@ -22,24 +24,22 @@ from lwcc.compiler.job import Figures, Job
 from lwcc.compiler.modes.block import message_bytes
 from lwcc.compiler.search.plan import Plan
 from lwcc.compiler.target import Unit
-
-_HINT = "this is a fault in lwcc; nothing was written. Please report it with the spec and the options"
+from lwcc.compiler.workers import gathered
 
 
 def check(job: Job, plan: Plan, unit: Unit) -> dict[str, Figures]:
-    names = [name for name in job.symbols if name != "invert_keys" or name in plan.kernels]
-    trials = [_Trial(job, plan, unit, seed) for seed in range(3)]
-    figures = {}
-    for name in names:
+    def figures(name: str) -> Figures:
         try:
-            figures[name] = _figures(job, name, trials)
+            return _figures(job, name, trials)
         except Fault as fault:
-            raise failure(name, fault) from None
-    return figures
+            raise fault.in_code(name) from None
 
-
-def failure(name: str, fault: Fault) -> CheckError:
-    return CheckError(f"the generated {name} failed its check: {fault}", hint=_HINT)
+    exports = [each for each in job.exports if each is not INVERT_KEYS or each.kernel in plan.kernels]
+    trials = [_Trial(job, plan, unit, seed) for seed in range(3)]
+    # The other functions read the round keys that these leave, and are otherwise independent.
+    found = {each.name: figures(each.name) for each in exports if each.writes_keys}
+    found |= gathered(figures, [each.name for each in exports if not each.writes_keys])
+    return {each.name: found[each.name] for each in exports}
 
 
 def check_ram(job: Job, keys_bytes: int, unit: Unit, functions: Mapping[str, Figures]) -> None:
@@ -47,7 +47,9 @@ def check_ram(job: Job, keys_bytes: int, unit: Unit, functions: Mapping[str, Fig
     stack = max((figures.stack or 0 for figures in functions.values()), default=0)
     ram = stack + unit.static_ram + unit.padding.ram * job.counts_padding + keys_bytes * (not job.keys_in_flash)
     if job.max_ram is not None and ram > job.max_ram:
-        raise CheckError(f"the generated code needs {ram} bytes of RAM, above the limit of {job.max_ram}", hint=_HINT)
+        raise CheckError(
+            f"the generated code needs {ram} bytes of RAM, above the limit of {job.max_ram}", hint=FAULT_HINT
+        )
 
 
 def _figures(job: Job, name: str, trials: Sequence[_Trial]) -> Figures:
@@ -93,13 +95,13 @@ class _Trial:
         self.tables = [
             table.content(self.key, plan.keys_bytes) for table in (plan.encryption_keys, plan.decryption_keys)
         ]
-        self.start, self.message = self.dice.randbytes(job.block_bytes), b""
+        self.start = self.dice.randbytes(job.block_bytes)
         if seed:  # a carry through part of the counter, and through all of it
             self.start = self.start[: (2 - seed) * (job.block_bytes // 2)].ljust(job.block_bytes, b"\xff")
 
     def call(self, name: str, length: int) -> Run:
-        self.message += self.dice.randbytes(max(0, length - len(self.message)))
-        export, plain, size = EXPORTS[name], self.message[:length], self.job.block_bytes
+        self.dice.seed(f"{self.seed} {name} {length}")  # so that no call depends on which came before it
+        export, plain, size = EXPORTS[name], hashlib.shake_128(bytes([self.seed])).digest(length), self.job.block_bytes
         if export.writes_keys:
             return self._make_keys(name)
         if export.operation is Operation.BLOCK:

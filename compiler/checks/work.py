@@ -48,7 +48,6 @@ def spend_on_mode_check(job: Job, target: Target, built: LinkedMode) -> None:
 
 
 def _spend(target: Target, cycles: float, bulk: float) -> None:
-    """The interpreter counts its own work. An instruction of a narrow machine takes more cycles, and does less."""
+    """An instruction of a narrow machine takes more cycles, and does less."""
     executing = cycles * (1.1 if target.traits.limb_bits > 16 else 0.6)
-    work.foresee(work.Stage.CHECK, executing + WORK_PER_BULK * bulk)
-    work.spend(work.Stage.CHECK, executing)
+    work.spend(work.Stage.CHECK, executing + WORK_PER_BULK * bulk)

@@ -6,7 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from lwcc.compiler.errors import CheckError
 from lwcc.compiler.ir.limbs.form import Space
+
+FAULT_HINT = "this is a fault in lwcc; nothing was written. Please report it with the spec and the options"
 
 
 @dataclass
@@ -30,3 +33,6 @@ class Run(NamedTuple):
 
 class Fault(Exception):
     """Generated code broke the ABI, left its buffers or did not return."""
+
+    def in_code(self, name: str) -> CheckError:
+        return CheckError(f"the generated {name} failed its check: {self}", hint=FAULT_HINT)

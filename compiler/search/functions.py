@@ -53,7 +53,8 @@ class FunctionSearch:
             for each in self.rollers
         ]
         offers = [FunctionChoices(Rolling(1), self.variant, calls=True)] if calls else list(self._offers())
-        found = [FunctionCandidate(choices, self._estimate(choices), self._family(choices)) for choices in offers]
+        estimates = passes.run("estimate", None, lambda: [*map(self._estimate, offers)])
+        found = [*map(FunctionCandidate, offers, estimates, map(self._family, offers))]
         least, most = min(each.estimate.size for each in found), policy.longest_function
         self.candidates = [
             each

@@ -13,6 +13,7 @@ from lwcc.compiler.encode.encoding import Encoding
 from lwcc.compiler.encode.grouping import NodeGroup, group_nodes
 from lwcc.compiler.encode.library import Library
 from lwcc.compiler.encode.lower import DataPath, lower_data_path
+from lwcc.compiler.errors import InputError
 from lwcc.compiler.graph.canonical import canonical
 from lwcc.compiler.graph.invert import invert
 from lwcc.compiler.graph.ordering import with_fewer_copies
@@ -84,11 +85,18 @@ class Graphs:
                 graph = _run("fold-masks", fold_masks, own or _run("invert", invert, self.job.graph))
                 graph = _run("split-tables", split_wide_tables, graph, self.bits, forward)
             else:
-                graph = _run("fold-masks", fold_masks, own, forward) if own else _run("invert", invert, forward)
+                graph = _run("fold-masks", fold_masks, own, forward) if own else self._inverse(forward)
             if fused:
                 graph = _run("merge-key-additions", merge_key_additions, graph, True, forward)
             self._decryptions[form] = graph
         return self._decryptions[form]
+
+    def _inverse(self, forward: Graph) -> Graph:
+        try:
+            return _run("invert", invert, forward)
+        except InputError:
+            invert(self.job.graph)  # so that the error is about the graph as the spec wrote it
+            raise
 
     def lower(self, graph: Graph, choices: FileChoices, mirror: DataPath | None = None) -> DataPath:
         lower = choices.rows.lower if choices.rows else lower_data_path

@@ -71,7 +71,11 @@ def roller_for(kernel: Kernel, library: Library) -> Roller:
         raised = passes.run("hoist-moves", forms.kernel(library.prices.bits), hoist_moves, kernel)
         return usual if raised.body == kernel.body else min(usual, usual.of(raised), key=rolled_size)
 
-    return passes.run("find-loops", forms.roller(library.prices.bits), with_loops, kernel)
+    def find() -> Roller:
+        return passes.run("find-loops", forms.roller(library.prices.bits), with_loops, kernel)
+
+    # Trials of a schedule, and plans that differ only in their keys, often come to the same kernel.
+    return passes.derived(library.remembered((kernel.inputs, kernel.body, kernel.outputs), find), kernel)
 
 
 def directions(graphs: Graphs, choices: FileChoices) -> Iterator[tuple[str, Graph]]:

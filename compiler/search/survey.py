@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 
 from lwcc.compiler import tuning, work
 from lwcc.compiler.encode.encoding import Boxes, Encoding
@@ -34,6 +34,7 @@ class Survey:
         self.graphs, self.job, self.policy, self.library = graphs, graphs.job, graphs.policy, graphs.library
         self.bits, self.data_nodes, self.boxes = graphs.bits, graphs.data_nodes, graphs.boxes
         self._samples: dict[Graph, _Samples] = {}
+        self._trial = cache(self._estimate)
 
     def promising(self, max_code: int) -> list[FileChoices]:
         """The best first."""
@@ -200,7 +201,7 @@ class Survey:
     def plainest(self) -> Encoding:
         return next(self.encodings(self.data_nodes))
 
-    def _trial(self, choices: FileChoices) -> Totals:
+    def _estimate(self, choices: FileChoices) -> Totals:
         """Two samples tell what each round costs from what entering and leaving the encoding costs."""
         graph = self.graphs.encryption(choices)
         if graph not in self._samples:

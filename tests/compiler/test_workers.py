@@ -34,6 +34,7 @@ def cores(monkeypatch):
     """Sets their number, whatever the machine has and whatever threads the test runner keeps."""
     monkeypatch.setattr(workers.threading, "active_count", lambda: 1)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64))
+    monkeypatch.setattr(tuning, "WORK_WORTH_A_WORKER", 0)
     monkeypatch.setenv("LWCC_JOBS", "3")
     return lambda count: monkeypatch.setenv("LWCC_JOBS", str(count))
 
@@ -70,6 +71,12 @@ def test_what_a_worker_fails_at_is_left_to_the_caller(cores, fail, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+def test_gathering_keeps_the_order_and_raises_the_first_error(cores):
+    assert list(workers.gathered(str, range(20)).items()) == [(n, str(n)) for n in range(20)]
+    with pytest.raises(KeyError, match="2"):
+        workers.gathered({0: "a", 1: "b"}.__getitem__, range(6))
+
+
 def test_an_interruption_ends_busy_workers(cores):
     with pytest.raises(KeyboardInterrupt), Workers(time.sleep) as pool:
         pids = begun(pool, 1000, 1001)
@@ -81,7 +88,7 @@ def test_busy_workers_end_with_a_killed_parent():
     script = """
 import os, time
 from lwcc.compiler import workers
-workers.usable_cores = lambda: 3
+workers.usable_cores, workers.tuning.WORK_WORTH_A_WORKER = lambda: 3, 0
 with workers.Workers(lambda key: (os.write(1, b"."), time.sleep(key))) as pool:
     pool.expect([100, 101])
     time.sleep(100)"""
@@ -92,16 +99,20 @@ with workers.Workers(lambda key: (os.write(1, b"."), time.sleep(key))) as pool:
         assert select.select([parent.stdout], [], [], PATIENCE)[0] and parent.stdout.read() == b""
 
 
-def test_nothing_is_forked_beside_another_thread_or_on_one_core(monkeypatch):
+def test_nothing_is_forked_for_a_tiny_job_on_one_core_or_beside_another_thread(monkeypatch):
     def expect():
         with Workers(abs) as pool:
             pool.expect([1])
             return pool.take(1, [2])
 
     monkeypatch.setattr(os, "fork", pytest.fail)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(2))
+    monkeypatch.setenv("LWCC_JOBS", "2")
+    assert expect() is None
+    monkeypatch.setattr(tuning, "WORK_WORTH_A_WORKER", 0)
     monkeypatch.setenv("LWCC_JOBS", "1")
     assert expect() is None
-    monkeypatch.setattr(workers, "usable_cores", lambda: 2)
+    monkeypatch.setenv("LWCC_JOBS", "2")
     other = threading.Thread(target=(done := threading.Event()).wait)
     other.start()
     try:
