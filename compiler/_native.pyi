@@ -1,5 +1,5 @@
 from collections.abc import Callable, Iterable, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 from lwcc.compiler.ir.limbs.form import Block, Cursor, Item, Kind, Operand, Site, Step, Value
 
@@ -101,3 +101,26 @@ def common_stretches(
     call_bytes: Callable[[int, int], float],
 ) -> tuple[list[tuple[int, int, int, float, int, list[list[int]]]], int]: ...
 def hoisted_order(steps: Block, outputs: Sequence[Operand], is_move: list[bool]) -> list[int]: ...
+
+# --- native/src/regalloc
+
+class SpillAttempt:
+    cost: float  # roughly the cycles that spills, moves and saved registers add to a call
+    regret: float  # the part of those that another plan might save
+    is_done: bool  # another plan is not worth making
+    pressure: int
+    slot_count: int
+    positions: int
+    operations: int  # that a call runs
+    def improve(self) -> None: ...
+
+# `regalloc/binding.py` makes the arguments, and the lists are of `regalloc.placed.Step`. None means "does not fit".
+class SsaFunction:
+    work: float  # of one attempt
+    def __init__(self, selected: object, machine: object, describe: object) -> None: ...
+    def attempt(self, limit: int) -> SpillAttempt | None: ...
+    def finish(self, attempt: SpillAttempt, live_out: int, forms: object) -> list[Any] | None: ...
+
+def coalesce_moves(
+    sources: list[tuple[int, int]], block: object, live_out: int, tuning: object, forms: object
+) -> list[Any]: ...

@@ -150,6 +150,58 @@ MATRIX_COOLINGS = (1, 2, 4, 8)
 
 
 # --- Register allocation
+# The passes in native/src/regalloc read these by name. A price is against 1 for a move, a weight counts runs in one
+# call, and an operation takes two positions.
+
+# What having a frame costs a call. Without it a frame would beat pushes that cost a cycle or two more.
+FRAME_SETUP_CYCLES = 2
+# Choices of what a loop has in registers at its edges, and the operations after which it gets no more. With one, a
+# loop starts with the values that it needs first, not those that a trip ends up holding.
+LOOP_SPILL_TRIALS, LOOP_SPILL_OPERATIONS = 4, 4000
+# Further attempts that spill to fewer units, and the units that each gives up. Without them, code that fills the
+# registers pays in moves for its pinned operands and its pairs.
+SPILL_RETREATS, RETREAT_UNITS = 3, 2
+# The avoidable cycles of moves that are worth a retreat, and their share of the operations that a call runs. Without
+# these, attempts are made that have next to nothing to win.
+RETREAT_CYCLES, RETREAT_SHARE = 16, 1 / 200
+# Further plans that serve the last one's losers first, and their positions in all. Without them the first plan's
+# bad luck stays; without the bound, long code is planned five times.
+REPLANNINGS, REPLANNING_POSITIONS = 4, 6000
+# Planning ends once avoidable moves are this share of the operations, or after so many plans that bring nothing.
+# Otherwise one attempt at spilling keeps the further plans from the others.
+PLAN_TOLERANCE, PLAN_PATIENCE = 1 / 500, 3
+# Segments that one search for a route visits. Without the bound, each search covers the whole block.
+ROUTING_SEGMENTS = 200
+# The price of breaking a finished route, against 1 for throwing a switch. Without it routes undo each other in turn.
+REROUTING_PRICE = 8
+# A live range in the wrong class moves out and back, however often it is used meanwhile. Without this cap, one that
+# is used often outbids those for which the class would save more.
+REPAIRS_PER_LIVE_RANGE = 2
+# A class of at most so many units is scarce, and those who want it choose first. Otherwise others take its units.
+SCARCE_CLASS_UNITS = 4
+# The price of a long encoding: enough to break ties, and too little to cost a move.
+LONG_ENCODING_PRICE = 1 / 4096
+# A register list in order saves time as well as space. With less weight, it loses to the short encodings around it.
+ASCENDING_LIST_WEIGHT = 4
+# How many later copies each one may pair with, and how many positions ahead. Without bounds the votes are quadratic.
+PAIR_CANDIDATES, PAIR_REACH = 8, 128
+# The weight of copies from which hoisting one to its mate may raise the pressure. Below it, the register that must
+# then be saved costs more than the moves.
+PAIR_HOISTING_WEIGHT = 16
+# A range that would hold a pair for more positions for each move saved waits its turn, or it would block many.
+PAIR_POSITIONS_PER_MOVE = 256
+# The price of taking half of a free pair. Without it, single values leave no pair whole.
+BROKEN_PAIR_PRICE = 1 / 16
+# With so many paired copies, others will share the price of saving a new pair. Otherwise none would pay it first.
+MANY_PAIRED_COPIES = 32
+# Stays that the linear scan looks back over to exchange two units. Without exchanges, a long range needs a move.
+LANE_EXCHANGE_DEPTH = 24
+# Units that must be free for a copy in a pinned unit to be kept for its next use. With fewer, keeping it costs moves.
+LOAN_SPARE_UNITS = 2
+# Choices that are tried for one instruction's operands. Without the bound, a hopeless search is exponential.
+OPERAND_TRIES = 20_000
+# Steps that a move may travel to its mate, and that coalescing looks over. Without bounds both are quadratic.
+MOVE_FUSING_REACH, COALESCING_REACH = 80, 60
 
 
 # --- Passes on machine code

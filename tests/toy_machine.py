@@ -98,6 +98,7 @@ LDI = _opcode("ldi {d[0]}, {i[0]}", lambda cpu, k: k, (UPPER,), is_constant=True
 POINT = _opcode("point {d[0]}, {i[0]}", lambda cpu, k: k, (PAIR,), is_constant=True)
 NEXT = _opcode("next {d[0]}, {d[1]}+", lambda cpu, p: (13 * p >> 2, p + 1), (ANY, POINTER), (POINTER,), ties=((1, 0),))
 INPUT = _opcode("input {d[0]}", lambda cpu: 17 * len(cpu.trace) + 1, (ANY,))
+INPUTS = _opcode("inputs {d[0]}, {d[1]}, {d[2]}", lambda cpu: (3, 5, len(cpu.trace)), (ANY, ANY, ANY))
 OUTPUT = _opcode("output {u[0]}", _output, (), (ANY,))
 OUTPUT_AT = _opcode("output {u[0]}, {u[1]}", _output, (), (POINTER, ANY))
 MOV = _opcode("mov {d[0]}, {u[0]}", lambda cpu, a: a, (ANY,), (ANY,), is_copy=True)
@@ -172,19 +173,13 @@ class MemoryToy(Toy):
 
 
 class FussyToy(Toy):
-    """It likes `mix` in the low units, on its first operand, and runs of inputs in ascending units."""
+    """It likes `mix` in the low units, on its first operand, and a list of inputs in ascending units."""
 
     def preference(self, opcode):
         return Preference((0, 1, 2, 3), ((0, 0),)) if opcode is MIX else None
 
     def ascending(self, code):
-        run = []
-        for instruction in [*code, Instruction(JMP)]:
-            if instruction.opcode is INPUT:
-                run.append(instruction.defs[0])
-            elif run:
-                yield run
-                run = []
+        return (instruction.defs for instruction in code if instruction.opcode is INPUTS)
 
 
 class _Traced(Cpu):

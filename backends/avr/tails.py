@@ -11,8 +11,7 @@ from lwcc.backends.avr import opcodes as op
 from lwcc.backends.avr import tuning
 from lwcc.compiler.codegen.liveness import live_units, units_of
 from lwcc.compiler.codegen.overlap import Access, best_overlap
-from lwcc.compiler.codegen.regalloc.coalescing import coalesce
-from lwcc.compiler.codegen.regalloc.moves import fuse_pairs, in_sequence
+from lwcc.compiler.codegen.regalloc.binding import coalesce_moves
 from lwcc.compiler.codegen.regalloc.placed import Move, Step, Swap
 from lwcc.compiler.ir.machine.form import Block, Instruction, Item, Loop, Opcode, Symbol, expected_cycles, lines
 
@@ -52,7 +51,7 @@ class TailFolder:
         leave = Instruction(op.BREQ, immediates=(Symbol(loop.end.name),), note="the last round ends here")
         again = Instruction(op.RJMP, immediates=(Symbol(loop.top.name),))
         self.uncounted_cycles += times * (expected_cycles((*head, count, leave), 0) + 2 - loop.trips)
-        after = fuse_pairs(coalesce([*in_sequence(overlap.moves, (), pairs=True), *tail[overlap.tail :]], live[-1]))
+        after = coalesce_moves(overlap.moves, tail[overlap.tail :], live[-1])
         body = (*head, count._replace(note=leave.note), leave, *rest)
         return [replace(loop, body=body, repeat=(again,)), *map(_spelt, after)]
 

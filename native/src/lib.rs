@@ -18,6 +18,7 @@ mod matching;
 mod python;
 mod random;
 mod recolour;
+mod regalloc;
 mod resubstitute;
 mod signal;
 #[cfg(test)]

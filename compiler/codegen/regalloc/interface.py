@@ -74,7 +74,7 @@ class Machine(ABC):
 
         With `result`, def 0 is a slot, and so is the use tied to it, if any. With `use`, that untied use is a slot.
         The new opcode lacks those defs and uses, keeps the others in order, and takes the slots' offsets as further
-        immediates, the result's first. Only original opcodes are asked about, and each answer is remembered.
+        immediates, the result's first. Only original opcodes are asked about.
         """
         return None
 
@@ -86,7 +86,7 @@ class Machine(ABC):
         return None
 
     def ascending(self, code: Sequence[Instruction]) -> Iterable[Sequence[Register]]:
-        """Runs of virtual registers that this straight-line code would like in ascending units."""
+        """The registers of each instruction that it would like in ascending units, whatever its immediates."""
         return ()
 
 

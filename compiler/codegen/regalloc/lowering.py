@@ -1,23 +1,25 @@
-"""From placed code to the machine's own instructions."""
+"""From placed code, once it is checked, to the machine's own instructions. Afterwards no operand is a slot."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-from lwcc.compiler.codegen.regalloc.interface import Allocation, Home
+from lwcc.compiler.codegen.regalloc.interface import Allocation, Home, Machine
 from lwcc.compiler.codegen.regalloc.placed import STACK, Move, PlacedRegion, Step, Swap
-from lwcc.compiler.codegen.regalloc.shapes import Shapes
-from lwcc.compiler.ir.machine.form import Block, If, Instruction, Item, Loop, Register, Selected
+from lwcc.compiler.ir.machine.form import Block, If, Instruction, Item, Loop, Opcode, Register, Selected
 
 
-def lower(steps: Sequence[Step], selected: Selected, shapes: Shapes, slot_count: int) -> Allocation:
-    lowering = _Lowering(shapes)
+def lower(steps: Sequence[Step], selected: Selected, machine: Machine, slot_count: int) -> Allocation:
+    lowering = _Lowering(machine, has_slots=slot_count > 0)
     body = lowering.block(steps, 1)
     homes = {register: Home(unit) for register, unit in selected.arrivals.items()}
     homes.update({register: home for register, (_, home) in lowering.homes.items()})
+    for opcode, defs in lowering.results:
+        halves = (unit + half for unit, allowed in zip(defs, opcode.defs, strict=True) for half in range(allowed.width))
+        lowering.written.update(halves, opcode.clobbers)
     written = tuple(sorted(unit for unit in lowering.written if unit >= 0))
-    unit_bytes = shapes.machine.unit_bytes
+    unit_bytes = machine.unit_bytes
     return Allocation(body, written, slot_count * unit_bytes, lowering.most_pushed * unit_bytes, homes)
 
 
@@ -27,9 +29,10 @@ def _side_by_side(low: int, high: int) -> bool:
 
 
 class _Lowering:
-    def __init__(self, shapes: Shapes) -> None:
-        self.shapes, self.machine = shapes, shapes.machine
-        self.written: set[int] = set()
+    def __init__(self, machine: Machine, has_slots: bool) -> None:
+        self.machine, self.has_slots = machine, has_slots
+        self.results: set[tuple[Opcode, tuple[int, ...]]] = set()  # of instructions
+        self.written: set[int] = set()  # by moves and swaps
         self.pushed = self.most_pushed = 0
         self.homes: dict[Register, tuple[int, Home]] = {}  # each with the weight of the loop where it holds
         self.spelt: dict[Move, Sequence[Instruction]] = {}
@@ -40,7 +43,11 @@ class _Lowering:
     def block(self, steps: Sequence[Step], weight: int) -> Block:
         items: list[Item] = []
         for step in steps:
-            if isinstance(step, PlacedRegion):
+            if isinstance(step, Instruction):
+                self.results.add(step[:2])
+                is_folded = self.has_slots and min(step.defs + step.uses, default=0) < 0
+                items.append(self.folded(step) if is_folded else step)
+            elif isinstance(step, PlacedRegion):
                 items.append(self.region(step, weight))
             else:
                 items += self.instructions(step)
@@ -49,12 +56,7 @@ class _Lowering:
     def straight(self, steps: Sequence[Step]) -> tuple[Instruction, ...]:
         return tuple(item for item in self.block(steps, 1) if isinstance(item, Instruction))
 
-    def instructions(self, step: Instruction | Move | Swap) -> Sequence[Instruction]:
-        if isinstance(step, Instruction):
-            self.written.update(step.defs, step.opcode.clobbers)
-            for low, _ in self.shapes.of(step.opcode).def_pairs:
-                self.written.add(step.defs[low] + 1)
-            return (self.folded(step) if min(step.defs + step.uses, default=0) < 0 else step,)
+    def instructions(self, step: Move | Swap) -> Sequence[Instruction]:
         if isinstance(step, Swap):
             self.written.update(step)
             return self.machine.swap(*step)
@@ -62,7 +64,7 @@ class _Lowering:
         self.most_pushed = max(self.most_pushed, self.pushed)
         if step not in self.spelt:
             self.written.update(range(step.to, step.to + step.width))
-            self.spelt[step] = [instruction._replace(note=step.note) for instruction in self.move(step)]
+            self.spelt[step] = [each._replace(note=step.note) for each in self.move(step)]
         return self.spelt[step]
 
     def move(self, move: Move) -> Sequence[Instruction]:
@@ -83,7 +85,7 @@ class _Lowering:
         result = bool(step.defs) and step.defs[0] < 0
         tied = [u for d, u in step.opcode.ties if d == 0 and result]
         use = next((u for u, location in enumerate(step.uses) if location < 0 and u not in tied), None)
-        opcode = self.shapes.folded(step.opcode, result, use)
+        opcode = self.machine.folded(step.opcode, result, use)
         assert opcode is not None
         slots = [*step.defs[:result], *(() if use is None else (step.uses[use],))]
         uses = tuple(location for location in step.uses if location >= 0)

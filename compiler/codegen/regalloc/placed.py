@@ -9,10 +9,16 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from lwcc.compiler.codegen.regalloc.form import Half
-from lwcc.compiler.ir.machine.form import If, Instruction, Loop
+from lwcc.compiler.ir.machine.form import If, Instruction, Loop, Register
 
 STACK = -(1 << 30)  # a move to it pushes, and a move from it pops
+
+
+class Half(NamedTuple):
+    """One unit of a virtual register."""
+
+    register: Register
+    high: bool
 
 
 class Move(NamedTuple):

@@ -11,7 +11,6 @@ from lwcc.compiler.codegen.regalloc import allocate as pipeline
 from lwcc.compiler.codegen.regalloc.check import AllocationError, check
 from lwcc.compiler.codegen.regalloc.lowering import lower
 from lwcc.compiler.codegen.regalloc.placed import Move, PlacedRegion
-from lwcc.compiler.codegen.regalloc.shapes import Shapes
 
 MACHINE = Toy(8)
 
@@ -48,5 +47,5 @@ def test_damage_is_caught_or_harmless(seed, monkeypatch):
         except AllocationError:
             caught += 1
         else:
-            assert run_allocated(selected, lower(steps, selected, Shapes(MACHINE), slot_count), arguments) == wanted
+            assert run_allocated(selected, lower(steps, selected, MACHINE, slot_count), arguments) == wanted
     assert caught >= 10

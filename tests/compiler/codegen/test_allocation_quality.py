@@ -162,11 +162,10 @@ def test_slots_are_reused():
 
 def test_preferences_are_met_when_they_are_free():
     write = Writer()
-    a, b, c = write.inputs(3)
+    a, b, c = write(toy.INPUTS)
     write.outputs([write(toy.MIX, write(toy.MIX, b, a), c)])
     code = allocated(write, FussyToy()).body
-    loaded = [line.defs[0] for line in code if line.opcode is toy.INPUT]
-    assert loaded == sorted(loaded)
+    assert list(code[0].defs) == sorted(code[0].defs)
     assert all(line.defs[0] == line.uses[0] and max(line.uses) < 4 for line in code if line.opcode is toy.MIX)
 
 

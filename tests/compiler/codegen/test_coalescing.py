@@ -3,9 +3,9 @@
 import pytest
 import toy_machine as toy
 
-from lwcc.compiler.codegen.regalloc.coalescing import coalesce
-from lwcc.compiler.codegen.regalloc.placed import Move
-from lwcc.compiler.codegen.regalloc.shapes import mask_of
+from lwcc.compiler.codegen.liveness import mask_of
+from lwcc.compiler.codegen.regalloc.binding import coalesce_moves
+from lwcc.compiler.codegen.regalloc.placed import Move, Swap
 from lwcc.compiler.ir.machine.form import Instruction
 
 
@@ -35,10 +35,15 @@ KEPT = {
 @pytest.mark.parametrize("case", REMOVED)
 def test_a_needless_move_goes(case):
     steps, leaving, expected = REMOVED[case]
-    assert coalesce(steps, mask_of(leaving)) == expected
+    assert coalesce_moves({}, steps, mask_of(leaving)) == expected
 
 
 @pytest.mark.parametrize("case", KEPT)
 def test_a_needed_move_stays(case):
     steps, leaving = KEPT[case]
-    assert coalesce(steps, mask_of(leaving)) == steps
+    assert coalesce_moves({}, steps, mask_of(leaving)) == steps
+
+
+def test_a_parallel_move_copies_pairs_whole_and_swaps_a_cycle():
+    assert coalesce_moves({2: 6, 3: 7}, [], mask_of([2, 3])) == [Move(2, 6, width=2)]
+    assert coalesce_moves({1: 4, 4: 1}, [], mask_of([1, 4])) == [Swap(1, 4)]
