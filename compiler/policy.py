@@ -49,6 +49,7 @@ class Policy:
     dearer_keys: bool  # complemented S-boxes and interleaving, which pay for cycles in round keys and registers
     streamed_keys: bool  # even where stored ones fit
     straight_modes: bool  # a mode's own code has no loop that it can do without, and moves whole limbs
+    straight_wiping: int  # the bytes that an entry may spend on wiping without a loop
     ram_tables: bool
     longest_function: float | None  # by its estimate; a longer one is not on offer
     first_variant: str | None  # if the target has it
@@ -125,6 +126,7 @@ def policy_for(job: Job, device: Device) -> Policy:
         dearer_keys=cycles,
         streamed_keys=size or ram,
         straight_modes=job.goal is Goal.SPEED,
+        straight_wiping=0 if is_limited else tuning.STRAIGHT_WIPING.get(job.goal.value, 0),
         ram_tables=job.ram_tables and not ram,
         longest_function=None if limit is None else tuning.MOST_OVERESTIMATED * limit,
         first_variant=SMALL if size else LEAN if ram else None,

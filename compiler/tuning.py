@@ -220,3 +220,10 @@ LONGEST_MATCH, MATCHING_MODELS = 40, 4
 MATCHING_PASSES, MATCHING_WORK = 3, 3_000_000
 # Instructions in an outlined subroutine. Finding repeats takes time in proportion.
 LONGEST_OUTLINED = 200
+# The moves that a call is reckoned to need for each limb that it passes. At 0, wide subroutines look too cheap.
+MOVES_PER_LIMB = 0.4
+# Bytes. It stands in for a function's stack, which is not yet known when a byte of it must be priced in cycles.
+TYPICAL_STACK = 32
+# The bytes that an entry may spend on straight code, by goal. Without them it wipes by the loop, which takes two to
+# four times as long.
+STRAIGHT_WIPING = {"speed": 256, "balanced": 32}

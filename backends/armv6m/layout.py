@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from lwcc.backends.armv6m import opcodes as op
+from lwcc.backends.armv6m import tuning
 from lwcc.backends.armv6m.machine import FIRST_PLACE, GET, PUT
 from lwcc.backends.thumb.accesses import PADDING, POOLED_ADDRESS, POOLED_NUMBER
 from lwcc.backends.thumb.opcodes import OPPOSITE, thumb
@@ -23,7 +24,6 @@ _JUMP_REACH = 2000
 _LONGEST_BRANCH, _LONGEST_SPILL = 6, 14
 _LITERAL_WITH_POOL = 10  # at worst, it has a pool to itself
 _NEAR_PLACES = FIRST_PLACE + len(op.SLOT_OFFSETS)
-_SHORT_LOOP = 400  # bytes; a pool goes ahead of such a loop rather than into it
 
 
 def lay_out(symbol: str, code: Sequence[Line]) -> tuple[list[Line], int]:
@@ -58,7 +58,7 @@ def _short_loops(code: Sequence[Line]) -> dict[Line, int]:
         address += _most_bytes(line) + 4 * (isinstance(line, Instruction) and line.opcode is op.LITERAL)
         if isinstance(line, Label):
             tops[line] = address
-        elif (goal := branch_target(line)) in tops and goal and address - tops[goal] < _SHORT_LOOP:
+        elif (goal := branch_target(line)) in tops and goal and address - tops[goal] < tuning.SHORT_LOOP:
             found[goal] = address - tops[goal]
     return found
 

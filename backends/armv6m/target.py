@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 
 from lwcc.backends.armv6m import opcodes as op
+from lwcc.backends.armv6m import tuning
 from lwcc.backends.armv6m.addressing import addressings, in_ascending_lists
 from lwcc.backends.armv6m.frame import frame
 from lwcc.backends.armv6m.homes import find_homes
@@ -40,7 +41,6 @@ from lwcc.compiler.target import Device, Price, Traits
 
 _KINDS = frozenset({Kind.ANDN, Kind.MUL, Kind.ROTR_BY, Kind.SWAP_BYTES, Kind.EXTRACT, Kind.INVOKE})
 _CURSOR = 1
-_WORTH_OF_HIGH_REGISTERS = 2  # all together, in low ones
 _SAVING = {IP: Price(0, 0), LR: Price(2, 0)} | dict.fromkeys(range(8, 12), Price(4.5, 5))
 
 
@@ -84,7 +84,7 @@ class Armv6mTarget(RiscTarget):
         self.low, self.high = without(reserved, range(8)), without(reserved, _SAVING)
         self.working_registers, self.holding_registers = len(self.low), len(self.low) + len(self.high)
         gates = GateModel(two_operand=True, and_not=True)
-        self.traits = Traits(32, len(self.low) + _WORTH_OF_HIGH_REGISTERS, _KINDS, gates)
+        self.traits = Traits(32, len(self.low) + tuning.WORTH_OF_HIGH_REGISTERS, _KINDS, gates)
         places = without([_CURSOR], self.low)[-self.traits.limbs_in_a_call :]
         self.convention = Convention(op.BRANCH_AND_LINK, op.MOVE, _CURSOR, places, op.RETURN.cycles)
 

@@ -11,3 +11,7 @@ MOVED_REGISTER = 0.01
 MOST_STEPS = 3
 # From so many loads on, a constant stays a literal: its word is then shared, and computing it would take more bytes.
 LOADS_WORTH_A_LITERAL = 3
+# All the high registers together, in low ones. At 0, the search would reckon a spill for what they can hold.
+WORTH_OF_HIGH_REGISTERS = 2
+# Bytes. A literal pool goes ahead of such a loop, where it would otherwise add a branch to every trip.
+SHORT_LOOP = 400

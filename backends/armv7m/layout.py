@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from itertools import accumulate
 
+from lwcc.backends.armv7m import tuning
 from lwcc.backends.armv7m.dependence import commute
 from lwcc.backends.armv7m.narrowing import narrow
 from lwcc.backends.thumb import accesses
@@ -21,7 +22,6 @@ from lwcc.compiler.ir.machine.routine import MachineRoutine
 from lwcc.compiler.ir.machine.timing import Timing
 
 _SHORT_LITERAL_REACH, _LITERAL_REACH = 1020, 4095
-_LEAD_REACH = 10
 _FARTHEST_POOL = 1 << 20  # in a longer function, branches may yet grow after the pool is placed
 
 
@@ -114,7 +114,7 @@ def _narrowed(code: Sequence[Line]) -> list[Line]:
 def _lead_with_short(lines: list[Line], wide: list[Line], at: int, timing: Timing) -> None:
     """Bring a 16-bit instruction up to a branch target, which is then as quick at any address."""
     passed: list[Instruction] = []
-    for end, line in enumerate(lines[at : at + _LEAD_REACH], at + 1):
+    for end, line in enumerate(lines[at : at + tuning.LEAD_REACH], at + 1):
         if isinstance(line, Label) or (line.opcode.size == 2 and not passed):
             return
         if line.opcode.size == 2 and all(commute(other, line) for other in passed):

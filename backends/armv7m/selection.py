@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from lwcc.backends.armv7m import constants
+from lwcc.backends.armv7m import constants, tuning
 from lwcc.backends.armv7m.addressing import ADVANCE
 from lwcc.backends.thumb import accesses
 from lwcc.backends.thumb import opcodes as op
@@ -27,7 +27,6 @@ from lwcc.compiler.limbs.pending_rotations import count_uses
 
 BITWISE = {Kind.XOR: "eor", Kind.AND: "and", Kind.OR: "orr", Kind.ANDN: "bic", Kind.ORN: "orn"}
 MAX_INDEX_SHIFT = 3
-_LATELY = 16  # instructions; a result from longer ago is not worth a register
 
 _Computation = tuple[Opcode, tuple[Register, ...], tuple[int | Symbol, ...]]
 
@@ -117,7 +116,7 @@ class _Selector(Selector):
 
     def _made_lately(self, key: _Computation) -> Register | None:
         register, code, at = self.made.get(key, (None, None, 0))
-        return register if code is self.code and len(code) - at < _LATELY else None
+        return register if code is self.code and len(code) - at < tuning.LATELY else None
 
     def _real(self, shifted: Shifted) -> Register:
         return self.compute(op.shifted_move(shifted.shift), [shifted.register], shifted.amount)

@@ -27,3 +27,10 @@ LONGEST_CHAIN = 40, 1500
 ANNEALING_MOVES_PER_LINE, LONGEST_ANNEALED = 200, 300
 # It starts at the price of so many bytes, which lets an instruction widen, and ends e^2 times colder.
 ANNEALING_TEMPERATURE, ANNEALING_COOLING = 1.2, 2
+
+# --- Selection and layout
+
+# How far layout looks for a 16-bit instruction to put at a branch target, which then needs no alignment.
+LEAD_REACH = 10
+# Instructions, after which selection computes a value again: a result from longer ago is not worth a register.
+LATELY = 16

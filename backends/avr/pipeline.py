@@ -8,6 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from lwcc.backends.avr import opcodes as op
+from lwcc.backends.avr import tuning
 from lwcc.backends.avr.frame import MOST_SAVED, SUBROUTINES, frame, length_check, saves, status
 from lwcc.backends.avr.layout import RCALL_REACH, laid_out
 from lwcc.backends.avr.machine import AvrMachine
@@ -48,8 +49,6 @@ from lwcc.compiler.ir.machine.form import (
     size,
 )
 from lwcc.compiler.ir.machine.routine import MachineRoutine
-
-_LEAST_OUTLINING_EXPONENT = 0.5  # below this a subroutine hardly ever pays
 
 
 class RegisterLoops(NamedTuple):
@@ -131,7 +130,7 @@ class AvrPipeline(Pipeline):
         self.spills = spilt > 0 or bool(self.convention and units)
 
         inside, shared = [line for line, _ in counted], list[Line]()
-        if exponent >= _LEAST_OUTLINING_EXPONENT and body_size < RCALL_REACH - 200:
+        if exponent >= tuning.LEAST_OUTLINING_EXPONENT and body_size < RCALL_REACH - 200:
             outlined = outline([counted], SUBROUTINES, byte_cycles, f".L{function.name}_part")
             inside, self.cycles = outlined.pieces[0], self.cycles + outlined.added_cycles
             shared = [line for name, code in outlined.subroutines.items() for line in (Label(name), *code)]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from lwcc.backends.avr import opcodes as op
+from lwcc.backends.avr import tuning
 from lwcc.backends.avr.frame import SUBROUTINES, Bracket, saves, saving_loops, status
 from lwcc.backends.avr.layout import laid_out
 from lwcc.backends.avr.part import Part
@@ -18,7 +19,6 @@ from lwcc.compiler.ir.machine.form import Instruction, Line, Symbol, noted
 from lwcc.compiler.ir.machine.routine import MachineRoutine
 
 SAVING = "save the caller's registers"
-_MOST_TO_MIX = 3  # of more routines, either all take their uniform parts or none does
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def share(routines: Sequence[MachineRoutine], part: Part) -> list[MachineRoutine
     if forms:
         varying = [form for form in forms if form[0][1] is not form[1][1]]
         mixes = product(*(form if form[0][1] is not form[1][1] else form[:1] for form in forms))
-        choices = mixes if len(varying) <= _MOST_TO_MIX else zip(*forms, strict=True)
+        choices = mixes if len(varying) <= tuning.MOST_TO_MIX else zip(*forms, strict=True)
         for small in choices:
             arrangements += _arrangements(small, [routine for routine in routines if not routine.draft], part)
     return min(arrangements, key=lambda arrangement: sum(routine.size for routine in arrangement))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import cache
 
+from lwcc.backends.avr import tuning
 from lwcc.backends.avr.accesses import with_batched_flash_loads, with_eager_look_ups, with_walks
 from lwcc.backends.avr.pipeline import AvrPipeline, RegisterLoops
 from lwcc.backends.avr.registers import CALLEE_SAVED, Y
@@ -16,9 +17,6 @@ from lwcc.compiler.ir.machine.form import (
 )
 from lwcc.compiler.ir.machine.routine import MachineRoutine
 
-_LARGEST_TO_RETRY = 2400  # bytes; a function beyond this was unrolled for speed, and is dear to allocate
-_FLASH_BATCHES = (4, 8)
-
 
 class Trials(AvrPipeline):
     """Each method tries one idea on a fork of the best pipeline so far."""
@@ -29,7 +27,7 @@ class Trials(AvrPipeline):
             self._give_up_saved_registers()
         else:
             self._reorder_accesses()
-            if self.best.routine.size <= _LARGEST_TO_RETRY:
+            if self.best.routine.size <= tuning.LARGEST_TO_RETRY:
                 self._do_without_mul()
                 self._loop_over_registers()
         return self.callees.charged(self.best.routine)
@@ -39,7 +37,7 @@ class Trials(AvrPipeline):
         if (eager := with_eager_look_ups(self.function)) != self.function:
             self._try(_selected(self.best, eager))
         function = self.best.selection.function
-        for batch in _FLASH_BATCHES:
+        for batch in tuning.FLASH_BATCHES:
             batched = with_batched_flash_loads(function, batch)
             if batched == self.best.selection.function or not self._try(_selected(self.best, batched)):
                 return

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from lwcc.backends.msp430 import instructions as isa
+from lwcc.backends.msp430 import tuning
 from lwcc.backends.msp430.addressing import stream
 from lwcc.backends.msp430.folding import fold
 from lwcc.backends.msp430.frame import epilogue, length_check, prologue
@@ -47,9 +48,6 @@ from lwcc.compiler.ir.machine.routine import MachineRoutine
 
 _COMMENT_WIDTH = 110
 _LENGTH_CHECK_CYCLES = 3
-_MOST_EXCHANGES_RETRIED = 3
-# When speed is the goal, a twentieth of the cycles is worth as much as all of the code.
-_SIZE_EXPONENT, _CYCLES_PER_BYTE_WHEN_SMALL = 0.05, 1e6
 
 
 class Msp430Pipeline(Pipeline):
@@ -62,7 +60,7 @@ class Msp430Pipeline(Pipeline):
         self.small = self.variant == "small"
         other = self.fork()
         routines: list[MachineRoutine] = [self.run(self.function)]
-        is_few = 0 < self.selector.exchanges_in_loops <= _MOST_EXCHANGES_RETRIED
+        is_few = 0 < self.selector.exchanges_in_loops <= tuning.MOST_EXCHANGES_RETRIED
         if is_few and _ends_a_loop_with_a_move(self.allocated.body):
             other.swaps_first = True
             routines.append(other.run(self.function))
@@ -97,8 +95,8 @@ class Msp430Pipeline(Pipeline):
 
     def hoist_constants(self, body: Block) -> Block:
         if self.small:
-            return hoist_constants(body, self.live_out, self.spares, _CYCLES_PER_BYTE_WHEN_SMALL)
-        cycles_per_byte = _SIZE_EXPONENT * self.timing.expected(body) / max(1, size(lines(body)))
+            return hoist_constants(body, self.live_out, self.spares, tuning.CYCLES_PER_BYTE_WHEN_SMALL)
+        cycles_per_byte = tuning.SIZE_EXPONENT * self.timing.expected(body) / max(1, size(lines(body)))
         return hoist_constants(body, self.live_out, self.spares, cycles_per_byte)
 
     def drop_tests(self, body: Block) -> Block:

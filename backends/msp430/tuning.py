@@ -9,3 +9,8 @@ ADDRESSING_BEAM = 6
 INDEXING, INCREMENTING, ADJUSTING = 1.0, 0.001, 1.01
 # Instructions in the body of a rolled loop. Each length is looked for at every instruction.
 LONGEST_PERIOD = 12
+# Byte rotations in loops, up to which a function is allocated again with all of them the other way round.
+MOST_EXCHANGES_RETRIED = 3
+# For hoisting constants. When speed is the goal, a twentieth of the cycles is worth as much as all of the code: at 0,
+# a constant would be hoisted for a single cycle, whatever the bytes.
+SIZE_EXPONENT, CYCLES_PER_BYTE_WHEN_SMALL = 0.05, 1e6

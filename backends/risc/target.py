@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import ClassVar
 
+from lwcc.backends.risc import tuning
 from lwcc.backends.risc.fields import Fields
 from lwcc.backends.risc.frame import Frame
 from lwcc.backends.risc.selection import RiscSelector
@@ -28,8 +29,6 @@ from lwcc.compiler.ir.machine.form import (
 from lwcc.compiler.ir.machine.routine import MachineRoutine
 from lwcc.compiler.limbs.emitter import Emitter
 from lwcc.compiler.target import Price
-
-_BYTE_AS_TIE_BREAK = 0.02  # cycles
 
 
 class RiscTarget(AssemblyTarget):
@@ -91,7 +90,7 @@ class RiscTarget(AssemblyTarget):
     def _weight(self, step: Step, mask_price: float) -> float:
         mask = step.args[-1]
         if isinstance(mask, Imm) and self.needs_register(mask.value):
-            return 1 + mask_price + _BYTE_AS_TIE_BREAK * (4 + (mask.value > 0xFF))
+            return 1 + mask_price + tuning.BYTE_AS_TIE_BREAK * (4 + (mask.value > 0xFF))
         price = self.plain_price(step)
         assert price is not None
-        return price.cycles + _BYTE_AS_TIE_BREAK * price.size
+        return price.cycles + tuning.BYTE_AS_TIE_BREAK * price.size

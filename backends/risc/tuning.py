@@ -9,3 +9,5 @@ FRAME_CYCLES = FRAME_BYTES = 8
 EVEN_IF_ABSENT = 0.5
 # A block that leaves so many scratch registers free keeps its order, which saves scheduling it.
 ROOMY = 4
+# The cycles that a byte counts for in a chain of shifts and masks. At 0, the longer of two equally quick may win.
+BYTE_AS_TIE_BREAK = 0.02

@@ -6,13 +6,12 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from lwcc.compiler import tuning
 from lwcc.compiler.ir.limbs.form import Block, Function, Loop, Step, Subroutine, subroutines
 from lwcc.compiler.ir.machine.executor import Cpu
 from lwcc.compiler.ir.machine.form import Instruction, Opcode, RegisterClass
 from lwcc.compiler.ir.machine.routine import MachineRoutine
 from lwcc.compiler.target import Price
-
-_MOVES_PER_LIMB = 0.4  # at a call, about
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class Convention:
         return (self.cursor_copy or self.copy).defs[0].width
 
     def price(self, step: Step) -> Price:
-        moves = _MOVES_PER_LIMB * (len(step.args) + len(step.results)) + bool(step.cursor)
+        moves = tuning.MOVES_PER_LIMB * (len(step.args) + len(step.results)) + bool(step.cursor)
         return Price(self.call.cycles + self.return_cycles + moves, self.call.size + moves * self.copy.size)
 
     def units(self, function: Function) -> tuple[tuple[int, ...], tuple[int, ...]]:

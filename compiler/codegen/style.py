@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from lwcc.compiler import tuning
+
 
 class Style(NamedTuple):
     """A variant minimises cycles * size^size_power * stack^stack_power, for one function."""
@@ -13,7 +15,6 @@ class Style(NamedTuple):
 
 
 STYLES = {"fast": Style(0.04), "compact": Style(0.7), "small": Style(8.0), "lean": Style(1.0, 8.0)}
-_TYPICAL_STACK = 32
 
 
 class Rates(NamedTuple):
@@ -26,5 +27,8 @@ class Rates(NamedTuple):
 
     @staticmethod
     def of(style: Style, cycles: float, size: int) -> Rates:
-        code_byte, stack_byte = style.size_power * cycles / max(1, size), style.stack_power * cycles / _TYPICAL_STACK
+        code_byte, stack_byte = (
+            style.size_power * cycles / max(1, size),
+            style.stack_power * cycles / tuning.TYPICAL_STACK,
+        )
         return Rates(code_byte, stack_byte, style.size_power > 0.1, style.size_power > 1)

@@ -16,11 +16,10 @@ from lwcc.compiler.codegen.sharing import local_function
 from lwcc.compiler.ir.limbs.form import Function, Kind, steps, subroutines
 from lwcc.compiler.ir.machine.form import Instruction, Line, Symbol, Wipe
 from lwcc.compiler.ir.machine.routine import MachineRoutine
-from lwcc.compiler.job import Goal, Job
+from lwcc.compiler.job import Job
+from lwcc.compiler.policy import policy_for
 from lwcc.compiler.target import UNALIGNED, Routine, Target, Unit, Wiper
 
-# The bytes that an entry may spend on straight code, which wipes two to four times as fast as the loop.
-_STRAIGHT_BYTES = {Goal.SPEED: 256, Goal.BALANCED: 32}
 _DEEPEST_STRAIGHT = 1000  # bytes of stack; every machine's offsets and steps reach so far
 
 
@@ -29,15 +28,18 @@ def wiping(job: Job, target: Target) -> Target:
     return _WipingTarget(job, target, target.wiper) if job.clears_stack and target.wiper else target
 
 
-def wiping_routines(job: Job, wiper: Wiper, entries: Sequence[tuple[Callable[[Wipe], Routine], int]]) -> list[Routine]:
+def wiping_routines(
+    job: Job, target: Target, entries: Sequence[tuple[Callable[[Wipe], Routine], int]]
+) -> list[Routine]:
     """Each entry, made to wipe to its depth either by straight code or by a shared loop; and that loop, if needed."""
-    loop = wiper.loop(local_function(_loop_symbol(job)), job.wipe)
+    assert target.wiper
+    loop = target.wiper.loop(local_function(_loop_symbol(job)), job.wipe)
     looping = [make(Wipe(depth, job.wipe, loop.function.symbol)) for make, depth in entries]
     straight = [
         make(Wipe(depth, job.wipe, None)) if depth <= _DEEPEST_STRAIGHT else short
         for (make, depth), short in zip(entries, looping, strict=True)
     ]
-    allowance = 0 if job.max_code is not None else _STRAIGHT_BYTES.get(job.goal, 0)
+    allowance = policy_for(job, target.device).straight_wiping
     mixed = [
         long if long.size <= short.size + allowance else short for long, short in zip(straight, looping, strict=True)
     ]
@@ -102,7 +104,7 @@ class _WipingTarget:
         bodies = {each.function.symbol: each.body if isinstance(each, _Charged) else each for each in routines}
         wiped = [each.body for each in routines if isinstance(each, _Charged)]
         entries = [(partial(self._entry, body.function), stack_depth(body, bodies)) for body in wiped]
-        return self.plain.link([*bodies.values(), *wiping_routines(self.job, self.wiper, entries)])
+        return self.plain.link([*bodies.values(), *wiping_routines(self.job, self.plain, entries)])
 
     def _leaves_secrets(self, body: Routine, variant: str) -> bool:
         """A function that is called saves its caller's registers, and whatever secrets are in them."""

@@ -43,7 +43,7 @@ class Wiring:
         if self.job.clears_stack and self.target.wiper:
             depths = [max(stack_depth(built[call.symbol], built) for call in each.calls) for each in wanted]
             makers = [partial(self._wiping_entry, each) for each in wanted]
-            made = wiping_routines(self.job, self.target.wiper, list(zip(makers, depths, strict=True)))
+            made = wiping_routines(self.job, self.target, list(zip(makers, depths, strict=True)))
         else:
             made = [*map(self.target.entry, wanted)]
         entries, shared = made[: len(wanted)], made[len(wanted) :]
