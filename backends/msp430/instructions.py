@@ -179,7 +179,7 @@ def form(mnemonic: str, source: Mode, destination: Mode, byte: bool, generated: 
     in_register = destination is Mode.REGISTER
     has_result = in_register and facts.writes_destination
     first_uses = int(facts.reads_destination if in_register else writing.has_register)
-    ties = ((0, 0),) if has_result and facts.reads_destination else ()
+    ties: tuple[tuple[int, int], ...] = ((0, 0),) if has_result and facts.reads_destination else ()
     ties += ((int(has_result), first_uses),) if source is Mode.INCREMENT else ()
     # A doubling in memory names its operand twice.
     paid = writing if mnemonic in ("rla", "rlc") else reading
