@@ -17,8 +17,9 @@ def connected(needs: Sequence[Iterable[int]]) -> list[list[int]]:
     first_user: dict[int, int] = {}
     for member, things in enumerate(needs):
         for thing in things:
-            low, high = sorted((find(member), find(first_user.setdefault(thing, member))))
-            leader[high] = low
+            if (other := first_user.setdefault(thing, member)) != member:
+                a, b = find(member), find(other)
+                leader[max(a, b)] = min(a, b)
     groups: dict[int, list[int]] = {}
     for member in range(len(needs)):
         groups.setdefault(find(member), []).append(member)

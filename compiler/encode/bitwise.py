@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence, Set
+from functools import partial
 
 from lwcc.compiler._native import following
 from lwcc.compiler.encode.encoding import Boxes
 from lwcc.compiler.encode.keys import zero_filled
 from lwcc.compiler.encode.layer import Layer, Scene, site_of
-from lwcc.compiler.encode.router import ANY, Layout, Limb, packed
+from lwcc.compiler.encode.router import ANY, Layout, Limb, packed, translated
 from lwcc.compiler.graph.builder import fold_gate
 from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Node, Op
 from lwcc.compiler.ir.limbs.form import Imm, Kind
@@ -30,6 +31,8 @@ class BitwiseLayer(Layer):
         super().__init__(tuple(self.left), (*self.left.values(), *self.right.values()), site_of(nodes[0]))
         self.natural = self.default = packed(self.bits, limb_bits)
         self.mirrored: Layout | None = None
+        self.neutral = ONE if self.op is Op.AND else ZERO
+        self._asked: tuple[Layout | None, list[Layout]] = None, []  # the latest layout, and its operands
 
     def plan(self, scene: Scene) -> list[Layout]:
         if scene.encoding.plain or scene.encoding.patches:
@@ -50,7 +53,9 @@ class BitwiseLayer(Layer):
 
         stored = following(self.right.items(), scene.keys.places, scene.bits)
         if encoding.strict or encoding.plain or (self.anchored and encoding.boxes is Boxes.CELLS):
-            return self.choose([self.default, stored if self._default_needs_new_keys(scene) else None], weigh)
+            return self.choose(
+                [self.default, stored if stored and self._default_needs_new_keys(scene) else None], weigh
+            )
         own = [self.natural, self.default]
         suggested = [*(following(side.items(), home, scene.bits) for side in (self.left, self.right)), stored]
         return self.choose(suggested + own if encoding.drift else own + suggested, weigh)
@@ -63,39 +68,44 @@ class BitwiseLayer(Layer):
         lefts, rights = self._operands(layout)
         left = scene.fetch(lefts, self.site)
         held = [
-            router.contents.get(a, limb) if not isinstance(a, Imm) else limb
-            for a, limb in zip(left, lefts, strict=True)
+            router.contents.get(a, limb) if isinstance(a, int) else limb for a, limb in zip(left, lefts, strict=True)
         ]
-        rights = tuple(self._sparing(scene, *limbs) for limbs in zip(lefts, held, rights, strict=True))
-        for limb, a, old, get, wanted in zip(layout, left, held, scene.prepare(rights, self.site), rights, strict=True):
-            b = get()
-            if (ANY in limb or ZERO in limb) and not scene.encoding.plain:
+        if not scene.encoding.plain:
+            rights = tuple(map(partial(self._sparing, scene), lefts, held, rights))
+        kind, right = _KINDS[self.op], scene.prepare(rights, self.site)
+        for limb, a, old, b, wanted in zip(layout, left, held, right, rights, strict=True):
+            if min(limb) < ONE and not scene.encoding.plain:
                 other = zero_filled(wanted) if isinstance(b, Imm) else router.contents.get(b) or scene.keys.limbs[-1]
-                limb = tuple(
-                    bit if bit > ONE else self._outcome(x, y) for bit, x, y in zip(limb, old, other, strict=True)
-                )
-            router.define(scene.emitter.op(_KINDS[self.op], a, b), limb)
+                limb = self._outcome(limb, old, other)
+            router.define(scene.emitter.op(kind, a, b), limb)
 
     def _default_needs_new_keys(self, scene: Scene) -> bool:
         return any(scene.keys.lacks(limb) for limb in self._operands(self.default)[1] if max(limb) in scene.keys.staged)
 
     def _operands(self, layout: Layout) -> list[Layout]:
-        return [
-            tuple(tuple([side.get(bit, bit) for bit in limb]) for limb in layout) for side in (self.left, self.right)
-        ]
+        if layout is not self._asked[0]:
+            self._asked = layout, [translated(layout, self.left), translated(layout, self.right)]
+        return self._asked[1]
 
     def _sparing(self, scene: Scene, left: Limb, held: Limb, right: Limb) -> Limb:
         """The right operand, made neutral beside the left one's neighbours, if part of a limb is updated in place."""
-        if ANY not in right or scene.encoding.plain:
+        readers, neutral = scene.last_reader, self.neutral
+        if ANY not in right or not {self, None}.issuperset(map(readers.get, left)):
             return right
-        neutral = ONE if self.op is Op.AND else ZERO
-        in_place = all(scene.last_reader[bit] is self for bit in left if bit > ONE)
         return tuple(
-            neutral if want == ANY and in_place and bit in scene.last_reader else want
-            for want, bit in zip(right, held, strict=True)
+            [neutral if want == ANY and bit in readers else want for want, bit in zip(right, held, strict=True)]
         )
 
-    def _outcome(self, a: Bit, b: Bit) -> Bit:
-        """What the operation leaves at a position that holds no result. Only the left operand's bits live on."""
-        folded = None if a == ANY or b not in (ZERO, ONE) else fold_gate(self.op, a, b)
+    def _outcome(self, results: Limb, left: Limb, right: Limb) -> Limb:
+        """With what the operation leaves at the positions that hold no result. Only the left operand's bits live on."""
+        neutral = self.neutral
+        return tuple(
+            [
+                bit if bit > ONE else a if b == neutral or a == ANY else self._folded(a, b)
+                for bit, a, b in zip(results, left, right, strict=True)
+            ]
+        )
+
+    def _folded(self, a: Bit, b: Bit) -> Bit:
+        folded = fold_gate(self.op, a, b) if b in (ZERO, ONE) else None
         return ANY if folded is None else folded

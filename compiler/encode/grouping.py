@@ -10,6 +10,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, groupby, repeat
 
 from lwcc.compiler.encode.encoding import Boxes, Encoding
 from lwcc.compiler.ir.graph.form import BITWISE, ONE, Bit, Node, Op
@@ -21,7 +22,7 @@ class NodeGroup:
     nodes: list[Node] = field(default_factory=list)
 
     def reads(self) -> Iterable[Bit]:
-        return (bit for node in self.nodes for operand in node.operands for bit in operand)
+        return chain(*[operand for node in self.nodes for operand in node.operands])
 
 
 def group_nodes(nodes: Sequence[Node], staged: Container[Bit], encoding: Encoding, limb_bits: int) -> list[NodeGroup]:
@@ -29,13 +30,13 @@ def group_nodes(nodes: Sequence[Node], staged: Container[Bit], encoding: Encodin
         return _in_windows(nodes, limb_bits)
     by_stage = encoding.packing or encoding.fused or encoding.boxes is Boxes.SLICED
     # Slicing spreads a cell over several limbs, even one that would fill a limb.
-    cell = max((node.table.inputs for node in nodes if node.table), default=0) * (encoding.boxes is Boxes.SLICED)
+    cell = max((node.table.inputs for node in nodes if node.table and encoding.boxes is Boxes.SLICED), default=0)
     groups: list[NodeGroup] = []
     open_groups: dict[tuple[object, ...], list[NodeGroup]] = {}
     rank_of: dict[Bit, tuple[int, int]] = {}
     for node in nodes:
-        after = max([rank_of.get(bit, (0, -1)) for operand in node.operands for bit in operand])
-        is_box = node.op is Op.TABLE and by_stage
+        after = max(map(rank_of.get, chain(*node.operands), repeat((0, -1))))
+        is_box = node.table is not None and by_stage
         stage = after[0] + is_box
         kind: object = None
         if is_box:
@@ -51,7 +52,7 @@ def group_nodes(nodes: Sequence[Node], staged: Container[Bit], encoding: Encodin
                 break
             group = candidate
         if group is None:
-            group = NodeGroup((stage, len(groups) - len(nodes) * is_box))
+            group = NodeGroup((stage, len(groups) - len(nodes) if is_box else len(groups)))
             groups.append(group)
             candidates.append(group)
         group.nodes.append(node)
@@ -75,7 +76,8 @@ def _whitening_last(groups: list[NodeGroup]) -> list[NodeGroup]:
             late.append(group)
             made.update(*(node.bits for node in group.nodes))
     moved = [NodeGroup((groups[-1].rank[0], len(groups) + number), group.nodes) for number, group in enumerate(late)]
-    return [group for group in groups if group not in late] + moved
+    waiting = set(late)
+    return [group for group in groups if group not in waiting] + moved
 
 
 def _in_windows(nodes: Sequence[Node], limb_bits: int) -> list[NodeGroup]:
@@ -101,7 +103,7 @@ def _window_end(nodes: Sequence[Node], start: int, limb_bits: int) -> int:
         node = nodes[i]
         rank = ranks.setdefault(_expression(node), len(ranks))
         step_start = i if rank == 0 else step_start
-        feeds_back = any(rank_of.get(bit, -1) >= rank for operand in node.operands for bit in operand)
+        feeds_back = max(map(rank_of.get, chain(*node.operands), repeat(-1))) >= rank
         if widths[rank] and (feeds_back or widths[rank] + len(node.bits) > limb_bits or node.op not in BITWISE):
             return step_start if step_start > start else i
         widths[rank] += len(node.bits)
@@ -117,18 +119,14 @@ def in_spec_order(groups: Sequence[NodeGroup], backwards: bool) -> list[NodeGrou
     """Sort neighbours that apply one expression to several words, so that they read their round keys in order."""
     runs: list[list[NodeGroup]] = []
     made: set[Bit] = set()
-    for group in groups:
-        alike = runs and _site(runs[-1][0]) == _site(group)
-        if not alike or not made.isdisjoint(group.reads()):
-            runs.append([])
-            made = set()
-        runs[-1].append(group)
-        made.update(*(node.bits for node in group.nodes))
+    for _, alike in groupby(groups, key=lambda group: (group.rank[0], _expression(group.nodes[0]))):
+        for number, group in enumerate(alike):
+            if number == 0 or not made.isdisjoint(group.reads()):
+                runs.append([])
+                made = set()
+            runs[-1].append(group)
+            made.update(*[node.bits for node in group.nodes])
     return [group for run in runs for group in sorted(run, key=lambda g: g.nodes[0].serial, reverse=backwards)]
-
-
-def _site(group: NodeGroup) -> object:
-    return group.rank[0], _expression(group.nodes[0])
 
 
 def on_demand(nodes: Sequence[Node], consumers: Sequence[Iterable[Bit]], eager: bool = False) -> list[list[Node]]:
@@ -140,7 +138,7 @@ def on_demand(nodes: Sequence[Node], consumers: Sequence[Iterable[Bit]], eager: 
     batches: list[list[Node]] = [[] for _ in consumers]
     latest = never
     for node in reversed(nodes):
-        time = min([first_need.get(bit, never) for bit in node.bits])
+        time = min(map(first_need.get, node.bits, repeat(never)))
         if time < never:
             time = min(time, latest)
             latest = time if eager and node.table else latest

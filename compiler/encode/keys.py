@@ -19,19 +19,22 @@ _LOAD, _NEW_ENTRY = 1.0, 100.0
 
 def stored_bytes(limb: Limb) -> int:
     """Loads widen with zeros, so the top of a limb need not be stored."""
-    used = max(at for at, bit in enumerate(limb) if bit not in (ANY, ZERO)) // 8 + 1
-    return 1 << (used - 1).bit_length()
+    size = 1
+    while len(limb) > 8 * size and max(limb[8 * size :]) > ZERO:
+        size *= 2
+    return size
 
 
 def zero_filled(limb: Limb) -> Limb:
     """Round keys have zeros in their spare positions, so that equal ones are seen to be equal, and keep cells clean."""
-    return tuple([ZERO if bit == ANY else bit for bit in limb]) if ANY in limb else limb
+    return tuple([bit if bit > ZERO else ZERO for bit in limb]) if ANY in limb else limb
 
 
 class KeyRequests:
     def __init__(self, staged: Set[Bit], provided: Sequence[Limb] = ()) -> None:
         """`provided` is what the other direction stores already."""
         self.staged = staged
+        self._loadable = {*staged, ANY, ZERO, ONE}
         self.limbs: list[Limb] = []
         self.epochs: list[int] = []  # requests of one epoch are computed together
         self.serials: list[int] = []
@@ -48,7 +51,7 @@ class KeyRequests:
         """The part of a limb that the kernel computes, and the part that it loads."""
         if self.staged.isdisjoint(limb):
             return limb, None
-        if all(bit <= ONE or bit in self.staged for bit in limb):
+        if self._loadable.issuperset(limb):
             return None, limb
         computed = tuple(ZERO if bit in self.staged else bit for bit in limb)
         return computed, tuple(bit if bit in self.staged else ZERO for bit in limb)
@@ -66,4 +69,7 @@ class KeyRequests:
         return emitter.load(REQUESTS, len(self.limbs) - 1, stored_bytes(self.limbs[-1]))
 
     def _match(self, wanted: Limb) -> Limb | None:
-        return next((limb for limb in self._provided.get(max(wanted), ()) if covers(limb, wanted)), None)
+        for limb in self._provided.get(max(wanted), ()):
+            if covers(limb, wanted):
+                return limb
+        return None

@@ -10,7 +10,8 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from itertools import chain
+from typing import NamedTuple, TypeVar
 
 from lwcc.compiler import work
 from lwcc.compiler._native import Router, following
@@ -27,6 +28,23 @@ _MOST_BITS_ALWAYS_WEIGHED = 1024
 Spots = dict[tuple[int, Op, int], tuple[Place, ...]]  # by serial number, operation, and how many results are placed
 
 
+class Placement(NamedTuple):
+    nodes: Sequence[Node]
+    layout: Layout
+    first_only: bool  # the layout holds only the first result bit of each node
+
+
+def spots_of(placements: Iterable[Placement]) -> Spots:
+    spots: Spots = {}
+    for nodes, layout, first_only in placements:
+        places = {bit: (number, at) for number, limb in enumerate(layout) for at, bit in enumerate(limb) if bit > ONE}
+        for node in nodes:
+            bits = node.bits[:1] if first_only else node.bits
+            if node.origin:
+                spots[node.serial, node.op, len(bits)] = tuple(map(places.__getitem__, bits))
+    return spots
+
+
 @dataclass(eq=False)
 class Scene:
     """One kernel while it is being emitted."""
@@ -37,9 +55,8 @@ class Scene:
     router: Router
     keys: KeyRequests
     last_reader: dict[Bit, Layer] = field(default_factory=dict)
-    # Where the results of each node lie, by its serial number: in this kernel, and in the other direction's.
-    spots: Spots = field(default_factory=dict)
-    mirror: Spots = field(default_factory=dict)
+    placements: list[Placement] = field(default_factory=list)
+    mirror: Spots = field(default_factory=dict)  # where the results of each node lie in the other direction
     has_sliced: bool = False  # any S-boxes yet
 
     def __post_init__(self) -> None:
@@ -48,49 +65,48 @@ class Scene:
         self.backwards = bool(self.keys.places) and self.prices.steps_down_freely and not self.encoding.plain
 
     def weight(self, wanted: Sequence[Limb]) -> float:
+        if self._is_computed(wanted):
+            return self.router.weight(wanted)
         parts = [self.keys.split(limb) for limb in wanted]
         moved = [computed for computed, _ in parts if computed]
-        return self.router.weight(moved) + sum(self.keys.weight(stored) for _, stored in parts if stored)
+        return self.router.weight(moved) + sum([self.keys.weight(stored) for _, stored in parts if stored])
 
-    def prepare(self, wanted: Sequence[Limb], site: Site) -> list[Callable[[], Operand]]:
-        """Move computed bits into place. A round-key limb is loaded only when its entry is called."""
+    def prepare(self, wanted: Sequence[Limb], site: Site) -> Iterable[Operand]:
+        """Move computed bits into place. A round-key limb is loaded only when its turn comes."""
         self.emitter.site = site.moves
-        parts = [self.keys.split(limb) for limb in wanted]
-        for computed, stored in parts:
-            if computed and stored:
-                self.router.define(self.keys.load(stored, self.emitter), stored)
-        moved = iter(self.router.fetch([limb for limb, (computed, _) in zip(wanted, parts, strict=True) if computed]))
+        if self._is_computed(wanted):
+            operands: Iterable[Operand] = self.router.fetch(wanted)
+        else:
+            parts = [self.keys.split(limb) for limb in wanted]
+            for computed, stored in parts:
+                if computed and stored:
+                    self.router.define(self.keys.load(stored, self.emitter), stored)
+            limbs = [(limb, computed) for limb, (computed, _) in zip(wanted, parts, strict=True)]
+            moved = iter(self.router.fetch([limb for limb, computed in limbs if computed]))
+            operands = (next(moved) if computed else self.keys.load(limb, self.emitter) for limb, computed in limbs)
         self.emitter.site = site
+        return operands
 
-        def ready(operand: Operand) -> Callable[[], Operand]:
-            return lambda: operand
+    def fetch(self, wanted: Sequence[Limb], site: Site) -> list[Operand]:
+        return list(self.prepare(wanted, site))
 
-        def later(limb: Limb) -> Callable[[], Operand]:
-            return lambda: self.keys.load(limb, self.emitter)
-
-        return [
-            ready(next(moved)) if computed else later(limb) for limb, (computed, _) in zip(wanted, parts, strict=True)
-        ]
+    def _is_computed(self, wanted: Sequence[Limb]) -> bool:
+        return not self.keys.staged or all(map(self.keys.staged.isdisjoint, wanted))
 
     def record(self, nodes: Sequence[Node], layout: Layout, first_only: bool = False) -> None:
-        places = {bit: (number, at) for number, limb in enumerate(layout) for at, bit in enumerate(limb)}
-        for node in nodes:
-            bits = node.bits[:1] if first_only else node.bits
-            if node.origin:
-                self.spots[node.serial, node.op, len(bits)] = tuple(places[bit] for bit in bits)
+        self.placements.append(Placement(nodes, layout, first_only))
 
     def mirrored(self, nodes: Sequence[Node], first_only: bool = False) -> Layout | None:
         """The layout that the other direction gave to the same operations."""
+        if not self.mirror:
+            return None
         places: dict[Bit, Place] = {}
-        for node in nodes if self.mirror else ():
+        for node in nodes:
             bits = node.bits[:1] if first_only else node.bits
             if (spots := self.mirror.get((node.serial, node.op, len(bits)))) is None:
                 return None
             places.update(zip(bits, spots, strict=True))
-        return following(((bit, bit) for bit in places), places, self.bits) or None
-
-    def fetch(self, wanted: Sequence[Limb], site: Site) -> list[Operand]:
-        return [get() for get in self.prepare(wanted, site)]
+        return following(zip(places, places, strict=True), places, self.bits) or None
 
 
 class Layer(ABC):
@@ -115,7 +131,7 @@ class Layer(ABC):
     def choose(self, candidates: Iterable[Layout | None], weigh: Callable[[Layout], float]) -> Layout:
         if self.prescribed is not None:
             names = (ZERO, ONE, *self.bits, ANY)
-            return tuple(tuple([names[number] for number in limb]) for limb in self.prescribed)
+            return tuple(tuple(map(names.__getitem__, limb)) for limb in self.prescribed)
         is_hasty = len(self.bits) > _MOST_BITS_ALWAYS_WEIGHED and work.is_short()
         layout = cheapest(candidates, (lambda _: 0) if is_hasty else weigh)
         self.chosen = layout
@@ -128,6 +144,8 @@ class Layer(ABC):
 
     def pulled(self, limb_bits: int, anchored_only: bool = True) -> Layout | None:
         """The layout in which the first consumers want the results."""
+        if anchored_only and not any(self.demands.values()):
+            return None
         missing, limbs = dict.fromkeys(self.bits), []
         for demand, anchored in reversed(self.demands.items()):
             if anchored or not anchored_only:
@@ -138,8 +156,8 @@ class Layer(ABC):
         return self.in_order([*limbs, *packed(tuple(missing), limb_bits)]) if limbs else None
 
     def in_order(self, limbs: Iterable[Limb]) -> Layout:
-        rank = {bit: number for number, bit in enumerate(self.bits)}
-        return tuple(sorted(limbs, key=lambda limb: min([rank[bit] for bit in limb if bit > ONE])))
+        rank = {bit: number for number, bit in enumerate(self.bits)} | dict.fromkeys((ANY, ZERO, ONE), len(self.bits))
+        return tuple(sorted(limbs, key=lambda limb: min(map(rank.__getitem__, limb))))
 
     def onward_weight(self, scene: Scene, layout: Layout) -> float:
         """What the consumers' defaults would cost to fetch from this layout."""
@@ -147,6 +165,11 @@ class Layer(ABC):
             return 0.0
         weight = scene.router.recipes.weight
         return sum([weight(layout, demand) for demand in self.demands if demand != layout])
+
+
+def wires_of(nodes: Sequence[Node]) -> tuple[Wires, Wires]:
+    """The results, and the operands, of nodes that have one operand each."""
+    return tuple(chain(*[node.bits for node in nodes])), tuple(chain(*[node.operands[0] for node in nodes]))
 
 
 def site_of(node: Node) -> Site:

@@ -40,9 +40,12 @@ class Library:
         self.constants = ConstantTables(partial(self.data, "constants", indexed=False))
 
     def remembered(self, identity: Hashable, compute: Callable[[], T]) -> T:
-        if identity not in self._known:
-            self._known[identity] = compute()
-        return cast("T", self._known[identity])
+        try:
+            return cast("T", self._known[identity])
+        except KeyError:
+            pass
+        known = self._known[identity] = compute()
+        return known
 
     def circuit(self, table: Table, slices: int, polarity: bool = False) -> Circuit:
         """One search serves a table, for as many slices as its first user has."""

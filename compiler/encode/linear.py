@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import repeat
 from typing import NamedTuple
 
 from lwcc.compiler import work
@@ -10,10 +11,10 @@ from lwcc.compiler._native import following
 from lwcc.compiler.encode.drifted import drifted, find_drift
 from lwcc.compiler.encode.encoding import Boxes
 from lwcc.compiler.encode.fields import FieldMatrix, as_field_matrix
-from lwcc.compiler.encode.layer import Layer, Scene, cheapest, site_of
-from lwcc.compiler.encode.router import Layout, Limb, packed
+from lwcc.compiler.encode.layer import Layer, Scene, cheapest, site_of, wires_of
+from lwcc.compiler.encode.router import ANY, Layout, Limb, mask_of, packed
 from lwcc.compiler.encode.sliced import Slicing
-from lwcc.compiler.ir.graph.form import ONE, Node
+from lwcc.compiler.ir.graph.form import ONE, ZERO, Node
 from lwcc.compiler.ir.limbs.form import Value
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.limbs.prices import IMPOSSIBLE
@@ -33,12 +34,12 @@ class LinearLayer(Layer):
     """Copies of one matrix. Its results take the positions of its operands."""
 
     def __init__(self, nodes: Sequence[Node], scene: Scene) -> None:
-        bits, reads = (bit for n in nodes for bit in n.bits), (bit for n in nodes for bit in n.operands[0])
-        super().__init__(tuple(bits), tuple(reads), site_of(nodes[0]))
+        super().__init__(*wires_of(nodes), site_of(nodes[0]))
         self.nodes, self.matrix, self.width = nodes, nodes[0].matrix, len(nodes[0].operands[0])
         if any(node.matrix != self.matrix for node in nodes):  # they are the blocks of a larger one
             self.matrix = tuple(row << at * self.width for at, node in enumerate(nodes) for row in node.matrix)
             self.width *= len(nodes)
+        self.index = {bit: i for i, bit in enumerate(self.bits)}
         self.square = len(self.matrix) == self.width
         self.leaders = dict(zip(self.bits, self.reads, strict=False))
         self.natural = self.default = self.usual = packed(self.bits, scene.bits)
@@ -92,7 +93,7 @@ class LinearLayer(Layer):
     def _inputs(self, scene: Scene, layout: Layout) -> Layout:
         if not self.square:
             return packed(self.reads, scene.bits)
-        return tuple(tuple([self.leaders.get(bit, -1) for bit in limb]) for limb in layout)
+        return tuple(tuple(map(self.leaders.get, limb, repeat(ANY))) for limb in layout)
 
     def _recipe(self, scene: Scene, layout: Layout) -> _Recipe:
         direct = self._direct_recipe(scene, layout)
@@ -109,10 +110,9 @@ class LinearLayer(Layer):
         return other if other and other.weight < direct.weight else direct
 
     def _direct_recipe(self, scene: Scene, layout: Layout) -> _Recipe:
-        index = {bit: i for i, bit in enumerate(self.bits)}
-        results = tuple(tuple([index.get(bit, -1) for bit in limb]) for limb in layout)
+        results = tuple(tuple(map(self.index.get, limb, repeat(ANY))) for limb in layout)
         operands = results if self.square else packed(tuple(range(len(self.reads))), scene.bits)
-        quiet = tuple(sum(1 << at for at, bit in enumerate(limb) if 0 <= bit <= ONE) for limb in layout)
+        quiet = tuple(mask_of(limb, ZERO) | mask_of(limb, ONE) for limb in layout)
         shape = self.width, results, operands, quiet
 
         def synthesise() -> _Recipe:
@@ -141,16 +141,16 @@ def _cell_starts(results: Layout, field: FieldMatrix) -> list[int] | None:
 def _diagonals(matrix: Sequence[int], width: int, results: Layout, operands: Layout, quiet: Sequence[int]) -> _Sums:
     """Split the map into diagonals: the bits that one rotation of one limb contributes to one result."""
     places = {i: (number, at) for number, limb in enumerate(operands) for at, i in enumerate(limb)}
+    columns = [[column for column in range(width) if row >> column & 1] for row in matrix]
 
     def sums(limb: Limb, zeros: int) -> tuple[tuple[int, tuple[_Term, ...]], ...]:
         masks: dict[_Term, int] = {}
         for at, i in enumerate(limb):
             copy, row = divmod(i, len(matrix))
-            for column in range(width if i >= 0 else 0):
-                if matrix[row] >> column & 1:
-                    source, position = places[copy * width + column]
-                    term = source, (at - position) % len(limb)
-                    masks[term] = masks.get(term, 0) | 1 << at
+            for column in columns[row] if i >= 0 else ():
+                source, position = places[copy * width + column]
+                term = source, (at - position) % len(limb)
+                masks[term] = masks.get(term, 0) | 1 << at
         matters, by_mask = zeros | sum(1 << at for at, i in enumerate(limb) if i >= 0), dict[int, list[_Term]]()
         for term, mask in masks.items():
             by_mask.setdefault((1 << len(limb)) - 1 if mask == matters else mask, []).append(term)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from functools import cache
 
 from lwcc.compiler._native import following
-from lwcc.compiler.encode.layer import Layer, Scene, site_of
+from lwcc.compiler.encode.layer import Layer, Scene, site_of, wires_of
 from lwcc.compiler.encode.router import ANY, Layout, packed
 from lwcc.compiler.ir.graph.form import Node, Table
 from lwcc.compiler.ir.limbs.form import Kind, Step
@@ -32,8 +32,7 @@ class LookupLoopLayer(Layer):
     """Copies of one table, in any layout that keeps cells whole."""
 
     def __init__(self, nodes: Sequence[Node], limb_bits: int) -> None:
-        bits, reads = (bit for n in nodes for bit in n.bits), (bit for n in nodes for bit in n.operands[0])
-        super().__init__(tuple(bits), tuple(reads), site_of(nodes[0]))
+        super().__init__(*wires_of(nodes), site_of(nodes[0]))
         assert nodes[0].table is not None
         self.table, self.leaders = nodes[0].table, dict(zip(self.bits, self.reads, strict=True))
         self.cells = {(ANY,) * self.table.inputs, *(node.bits for node in nodes)}

@@ -6,13 +6,17 @@ So a bit permutation, or a linear layer that was fused in, costs only more or wi
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache, reduce
+from itertools import chain, repeat
+from operator import xor
 from typing import NamedTuple
 
 from lwcc.compiler import work
 from lwcc.compiler._native import following
 from lwcc.compiler.encode.encoding import Boxes
-from lwcc.compiler.encode.layer import Layer, Scene, site_of
-from lwcc.compiler.encode.router import ANY, Layout, packed
+from lwcc.compiler.encode.keys import zero_filled
+from lwcc.compiler.encode.layer import Layer, Scene, site_of, wires_of
+from lwcc.compiler.encode.router import Layout, mask_of, packed
 from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Node, Op, Table, Wires
 from lwcc.compiler.ir.limbs.form import Data, Kind, Operand, Step
 from lwcc.compiler.partition import connected
@@ -23,16 +27,15 @@ _LOOKUP = 4.0  # cycles, roughly, with the XOR that joins it in
 class _Index(NamedTuple):
     wires: Wires
     nodes: tuple[Node, ...]
+    boxes: tuple[tuple[Table, tuple[int, ...]], ...]  # each with where its inputs are in the index
 
 
-# For each S-box behind an index: its table, where its inputs are in the index, and which bits each output flips.
-_Contribution = tuple[tuple[Table, tuple[int, ...], tuple[int, ...]], ...]
+_Flips = tuple[tuple[int, ...], ...]  # for each S-box behind an index: the bits that each of its outputs flips
 
 
 class LookupLayer(Layer):
     def __init__(self, nodes: Sequence[Node]) -> None:
-        bits, reads = (bit for n in nodes for bit in n.bits), (bit for n in nodes for bit in n.operands[0])
-        super().__init__(tuple(bits), tuple(reads), site_of(nodes[0]))
+        super().__init__(*wires_of(nodes), site_of(nodes[0]))
         self.nodes = nodes
         self.leaders = {out: bit for n in nodes for out, bit in zip(n.bits, n.operands[0], strict=False)}
         self.sums: dict[Bit, frozenset[Bit]] = {bit: frozenset((bit,)) for bit in self.bits}
@@ -80,8 +83,8 @@ class LookupLayer(Layer):
         owner = {bit: number for number, index in enumerate(indices) for node in index.nodes for bit in node.bits}
         suppliers = {bit: {owner[term] for term in self.sums[bit]} for bit in self.bits}
 
-        def feeders(layout: Layout) -> list[list[int]]:
-            return [sorted(set().union(*(suppliers[bit] for bit in limb if bit > ONE))) for limb in layout]
+        def feeders(layout: Layout) -> list[set[int]]:
+            return [set().union(*[suppliers[bit] for bit in limb if bit > ONE]) for limb in layout]
 
         def weigh(layout: Layout) -> float:
             return _LOOKUP * sum(map(len, feeders(layout))) + self.onward_weight(scene, layout)
@@ -107,7 +110,7 @@ class LookupLayer(Layer):
                         sums[turn] = scene.emitter.op(Kind.XOR, sums[turn], part) if turn in sums else part
             for member in members:
                 total = scene.emitter.total(Kind.XOR, (_rotated(scene, s, turn) for turn, s in totals[member].items()))
-                scene.router.define(total, tuple(ZERO if bit == ANY else bit for bit in layout[member]))
+                scene.router.define(total, zero_filled(layout[member]))
 
     def _indices(self, scene: Scene) -> list[_Index]:
         """S-boxes that lie in one byte may share an index, whose bits stay in the order in which they lie."""
@@ -121,13 +124,15 @@ class LookupLayer(Layer):
             wires = tuple(dict.fromkeys(bit for node in nodes for bit in node.operands[0] if bit > ONE))
             if all(bit in home and home[bit][0] == home[wires[0]][0] for bit in wires):
                 wires = tuple(sorted(wires, key=lambda bit: home[bit][1]))
-            indices.append(_Index(wires, tuple(nodes)))
+            place = {ZERO: -1, ONE: -2} | {bit: at for at, bit in enumerate(wires)}
+            boxes = [(node.table, tuple(map(place.__getitem__, node.operands[0]))) for node in nodes if node.table]
+            indices.append(_Index(wires, tuple(nodes), tuple(boxes)))
         return indices
 
     def _layouts(self, scene: Scene, indices: Sequence[_Index], suppliers: dict[Bit, set[int]]) -> list[Layout | None]:
         bits = scene.bits
         together = [tuple(self.bits[i] for i in members) for members in connected([suppliers[b] for b in self.bits])]
-        layouts: list[Layout | None] = [self.pulled(bits), self.in_order(packed(sum(together, ()), bits))]
+        layouts: list[Layout | None] = [self.pulled(bits), self.in_order(packed(tuple(chain(*together)), bits))]
         if scene.encoding.fused:
             layouts.append(self.pulled(bits, anchored_only=False))
         if all(bit in self.leaders for bit in self.bits):
@@ -137,14 +142,10 @@ class LookupLayer(Layer):
     def _look_up(
         self, scene: Scene, index: _Index, flips: dict[Bit, int], done: dict[Data, Operand]
     ) -> tuple[Operand, int]:
-        place = {ZERO: -1, ONE: -2} | {bit: at for at, bit in enumerate(index.wires)}
-        contribution = tuple(
-            (node.table, tuple(place[bit] for bit in node.operands[0]), tuple(flips.get(bit, 0) for bit in node.bits))
-            for node in index.nodes
-            if node.table
+        own = tuple([tuple(map(flips.get, node.bits, repeat(0))) for node in index.nodes])
+        data, turn = scene.library.remembered(
+            (index.boxes, own, scene.encoding.compact), lambda: _table(scene, index, own)
         )
-        identity = (contribution, scene.encoding.compact)
-        data, turn = scene.library.remembered(identity, lambda: _table(scene, contribution, len(index.wires)))
         if data not in done:
             scale = data.element_bytes.bit_length() - 1
             shift = scale if scene.prices.traits.scales_index else 0
@@ -158,23 +159,21 @@ def _rotated(scene: Scene, value: Operand, turn: int) -> Operand:
     return scene.emitter.op(Kind.ROTL, value, amount=turn) if turn else value
 
 
-def _table(scene: Scene, contribution: _Contribution, index_bits: int) -> tuple[Data, int]:
+def _table(scene: Scene, index: _Index, flips: _Flips) -> tuple[Data, int]:
     """The table, and the left rotation that its elements need."""
-    work.spend(work.Stage.LAYOUT, (3 + 3 * len(contribution)) << index_bits)
-    entries = [0] * (1 << index_bits)
-    for table, positions, flips in contribution:
-        spread = {}
-        for output in set(table.entries):
-            spread[output] = 0
-            for j, flip in enumerate(flips):
-                spread[output] ^= flip * (output >> j & 1)
-        for index in range(len(entries)):
-            selected = sum((index >> at & 1 if at >= 0 else at == -2) << j for j, at in enumerate(positions))
-            entries[index] ^= spread[table.entries[selected]]
-    bits, free = scene.bits, scene.prices.traits.free_rotations
+    work.spend(work.Stage.LAYOUT, (3 + 3 * len(flips)) << len(index.wires))
+    entries = [0] * (1 << len(index.wires))
+    for (table, positions), flipped in zip(index.boxes, flips, strict=True):
+        spread = {out: reduce(xor, [f for j, f in enumerate(flipped) if out >> j & 1], 0) for out in set(table.entries)}
+        selected = [mask_of(positions, -2)]
+        for feeds in (mask_of(positions, at) for at in range(len(index.wires))):
+            selected += [each | feeds for each in selected]
+        entries = [entry ^ spread[table.entries[at]] for entry, at in zip(entries, selected, strict=True)]
+    bits, ones, free = scene.bits, scene.emitter.ones, scene.prices.traits.free_rotations
 
+    @cache
     def unrotated(turn: int) -> list[int]:
-        return [(entry >> turn | entry << (bits - turn)) & scene.emitter.ones for entry in entries]
+        return [(entry >> turn | entry << (bits - turn)) & ones for entry in entries]
 
     def size(turn: int) -> int:
         return 1 << (max(1, -(-max(unrotated(turn)).bit_length() // 8)) - 1).bit_length()
@@ -186,4 +185,4 @@ def _table(scene: Scene, contribution: _Contribution, index_bits: int) -> tuple[
             turn = (turn - scene.library.remembered((bits, *unrotated(turn)), lambda: turn)) % bits
     else:
         turn = min(turns, key=size) if free else 0
-    return scene.library.data(contribution[0][0].name or "table", unrotated(turn), size(turn), indexed=True), turn
+    return scene.library.data(index.boxes[0][0].name or "table", unrotated(turn), size(turn), indexed=True), turn

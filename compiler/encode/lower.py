@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import groupby
+from functools import cached_property, partial
+from itertools import chain, groupby
 
 from lwcc.compiler import work
 from lwcc.compiler._native import Router
@@ -14,7 +14,7 @@ from lwcc.compiler.encode.encoding import Boxes, Encoding
 from lwcc.compiler.encode.ends import Arrival, Batch, Departure, Stores, in_memory
 from lwcc.compiler.encode.grouping import NodeGroup, group_nodes, in_spec_order, on_demand
 from lwcc.compiler.encode.keys import REQUESTS, KeyRequests, stored_bytes
-from lwcc.compiler.encode.layer import Layer, Scene, Spots
+from lwcc.compiler.encode.layer import Layer, Placement, Scene, Spots, spots_of
 from lwcc.compiler.encode.library import Library
 from lwcc.compiler.encode.linear import LinearLayer
 from lwcc.compiler.encode.lookup_loop import LookupLoopLayer
@@ -43,8 +43,12 @@ class DataPath:
     epochs: tuple[int, ...]
     words: tuple[Wires, ...]  # by epoch: the key bits that it reads, in the spec's order
     serials: tuple[int, ...]  # by request: the serial number of the operation that made it
-    spots: Spots
+    placements: Sequence[Placement]
     ends: tuple[Layout, Layout] = ((), ())  # of its inputs and its outputs
+
+    @cached_property
+    def spots(self) -> Spots:
+        return spots_of(self.placements)
 
 
 def lower_data_path(
@@ -105,9 +109,9 @@ def _lower_once(
 
 def _path(kernel: Kernel, scene: Scene, epochs: Sequence[Sequence[Layer]], key_bits: Set[Bit]) -> DataPath:
     keys = scene.keys
-    read = ((bit for layer in epoch for bit in layer.reads if bit in key_bits) for epoch in epochs)
+    read = (filter(key_bits.__contains__, chain(*[layer.reads for layer in epoch])) for epoch in epochs)
     words = (tuple(dict.fromkeys(bits)) if key_bits else () for bits in read)
-    return DataPath(kernel, tuple(keys.limbs), tuple(keys.epochs), tuple(words), tuple(keys.serials), scene.spots)
+    return DataPath(kernel, tuple(keys.limbs), tuple(keys.epochs), tuple(words), tuple(keys.serials), scene.placements)
 
 
 def lower_schedule(
@@ -129,7 +133,7 @@ def lower_schedule(
         emitter.note = "pick from the key"
         for number, limb in sorted(entry for batch in batches for entry in batch.limbs.items()):
             emitter.store(REQUESTS, number, stored_bytes(limb), bit_by_bit(limb, wires, cursor, emitter))
-        return DataPath(Kernel(tuple(range(len(key))), emitter.take(0), ()), (), (), (), (), {})
+        return DataPath(Kernel(tuple(range(len(key))), emitter.take(0), ()), (), (), (), (), ())
     if encoding.picks:
         batches = [Batch(batch.epoch, {number: limb}) for batch in batches for number, limb in batch.limbs.items()]
     same_epoch = [list(same) for _, same in groupby(batches, key=lambda batch: batch.epoch)]
@@ -222,8 +226,8 @@ def _plan(scene: Scene, epochs: Sequence[Sequence[Layer]]) -> None:
                     if source is not None:
                         shares.setdefault(source, []).append(limb)
             for source, limbs in shares.items():
-                anchored = source.demands.pop(tuple(limbs), False) or layer.anchored
-                source.demands[tuple(limbs)] = anchored
+                demand = tuple(limbs)
+                source.demands[demand] = source.demands.pop(demand, False) or layer.anchored
 
 
 def _emit(scene: Scene, epochs: Sequence[Sequence[Layer]]) -> None:

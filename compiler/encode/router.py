@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from functools import partial
+from itertools import compress
+from operator import ne
 
 from lwcc.compiler import work
 from lwcc.compiler._native import Recipes
@@ -33,7 +35,7 @@ def mask_of(limb: Limb, bit: Bit) -> int:
 
 
 def covers(held: Limb, wanted: Limb) -> bool:
-    return held == wanted or all(w in (ANY, h) for h, w in zip(held, wanted, strict=True))
+    return held == wanted or {ANY}.issuperset(compress(wanted, map(ne, held, wanted)))
 
 
 def recipes_at(prices: Prices) -> Recipes:

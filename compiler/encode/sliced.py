@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from lwcc.compiler._native import following
 from lwcc.compiler.circuits.circuit import Circuit
-from lwcc.compiler.encode.layer import Layer, Scene, site_of
+from lwcc.compiler.encode.layer import Layer, Scene, site_of, wires_of
 from lwcc.compiler.encode.long_circuits import emit_gate, subroutine_for
 from lwcc.compiler.encode.router import ANY, Layout, packed
 from lwcc.compiler.ir.graph.form import ONE, Node, Wires
@@ -86,8 +86,7 @@ class Slicing:
 
 class SlicedLayer(Layer):
     def __init__(self, nodes: Sequence[Node]) -> None:
-        bits, reads = (bit for n in nodes for bit in n.bits), (bit for n in nodes for bit in n.operands[0])
-        super().__init__(tuple(bits), tuple(reads), site_of(nodes[0]))
+        super().__init__(*wires_of(nodes), site_of(nodes[0]))
         assert nodes[0].table is not None
         self.table, self.slicing, self.anchored = nodes[0].table, Slicing(nodes), True
 

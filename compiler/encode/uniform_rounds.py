@@ -92,7 +92,8 @@ def _entry(layers: Sequence[Layer], distance: int, scene: Scene) -> Layout | Non
             if bit > ONE and bit not in made and bit in scene.router.home and counterpart in scene.router.home:
                 counterparts.setdefault(bit, counterpart)
     homes = scene.router.homes[: layers[distance].homes_before]
-    places = {bit: (value, at) for value, limb in homes for at, bit in enumerate(limb)}
+    wanted = set(counterparts.values())
+    places = {bit: (value, at) for value, limb in homes for at, bit in enumerate(limb) if bit in wanted}
     moved = [(bit, counterpart) for bit, counterpart in counterparts.items() if counterpart in places]
     layout = following(moved, places, scene.bits)
     if layout is None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import chain
 
 from lwcc.compiler.encode.layer import Layer, Scene, site_of
 from lwcc.compiler.encode.router import Layout, move, packed
@@ -26,7 +27,7 @@ class ArithmeticLayer(Layer):
     def emit(self, scene: Scene) -> None:
         op, layout = self.node.op, packed(self.bits, scene.bits)
         prepared = [scene.prepare(operand, self.site) for operand in self.plan(scene)]
-        args = tuple(get() for operand in prepared for get in operand)
+        args = tuple(chain(*prepared))
         # Products are long, so they stay single steps until loops are rolled.
         step = (
             Step(_KINDS[op], args=args)

@@ -7,7 +7,7 @@ an offset, a step of the register, and an addition first. A loop must end a trip
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,6 +17,7 @@ from lwcc.compiler.limbs.prices import Prices
 
 _BEAM = 3
 _UNAVAILABLE = 1e6
+_ACCESSES = (Kind.LOAD, Kind.STORE)
 _LOOKAHEAD = 16
 _OFFSET_BIAS = 0.01  # fewer registers can take an offset than can step
 
@@ -29,11 +30,11 @@ class _Mode(NamedTuple):
 
 # The weight so far, the path before, and what replaces the item at a position.
 _Path = tuple[float, "_Path | None", int, "Block | _Mode"]
-_Way = tuple[float, int, "Block | _Mode"]  # its weight, the lead after it, and what replaces the item
+_Way = tuple[float, int, "Block | _Mode"]  # its weight, what it adds to the lead, and what replaces the item
 
 
 def choose_addressing(body: Block, prices: Prices) -> Block:
-    for cursor in dict.fromkeys(step.cursor for step in steps(body)):
+    for cursor in dict.fromkeys([step.cursor for step in steps(body)]):
         if cursor and cursor.space is not Space.NONE:
             body = _Planner(cursor, prices).plan(body, 0, None, 1)[1]
     return body
@@ -43,11 +44,13 @@ class _Planner:
     def __init__(self, cursor: Cursor, prices: Prices) -> None:
         self.cursor, self.prices = cursor, prices
         self._prices: dict[tuple[Kind, int, int, int], tuple[float, float]] = {}
+        self._modes: dict[tuple[Kind, int, int, float], list[_Way]] = {}
         self._loops: dict[tuple[int, int], tuple[float, Block]] = {}
 
     def plan(self, block: Block, lead: int, final_lead: int | None, times: float) -> tuple[float, Block]:
         work.spend(work.Stage.CODE, len(block))
-        own = [(i, item) for i, item in enumerate(block) if self._first_mention(item)]
+        suspects = [(i, it) for i, it in enumerate(block) if not isinstance(it, Step) or it.cursor or it.passed]
+        own = [(i, item) for i, item in suspects if self._first_mention(item)]
         items = [item for _, item in own]
         work.spend(work.Stage.CODE, 40 * len(own))
         paths: dict[int, _Path] = {lead: (0, None, -1, ())}
@@ -55,16 +58,17 @@ class _Planner:
             following: dict[int, _Path] = {}
             upcoming = items[number : number + _LOOKAHEAD]
             for old_lead, path in paths.items():
-                for weight, new_lead, replacement in self._ways(item, old_lead, upcoming, times):
-                    if new_lead not in following or path[0] + weight < following[new_lead][0]:
-                        following[new_lead] = (path[0] + weight, path, position, replacement)
+                for weight, change, replacement in self._ways(item, old_lead, upcoming, times):
+                    weight, new_lead = path[0] + weight, old_lead + change
+                    if new_lead not in following or weight < following[new_lead][0]:
+                        following[new_lead] = (weight, path, position, replacement)
             paths = dict(sorted(following.items(), key=lambda entry: entry[1][0])[:_BEAM])
         endings: list[_Path] = []
         for last_lead, path in paths.items():
             distance = 0 if final_lead is None else final_lead - last_lead
             endings.append((path[0] + self._moving(distance, times), path, len(block), self._move(distance)))
         best = link = min(endings, key=lambda path: path[0])
-        pieces: list[Block] = [*((item,) for item in block), ()]
+        planned = list(block)
         while before := link[1]:
             position, replacement, link = *link[2:], before
             if isinstance(replacement, _Mode):
@@ -72,8 +76,8 @@ class _Planner:
                 assert isinstance(access, Step)
                 access = access._replace(offset=replacement.offset, stride=replacement.stride)
                 replacement = (*self._move(replacement.move), access)
-            pieces[position] = replacement
-        return best[0], tuple(item for piece in pieces for item in piece)
+            planned[position : position + 1] = replacement
+        return best[0], tuple(planned)
 
     def _first_mention(self, item: Item) -> Step | None:
         for step in (item,) if isinstance(item, Step) else steps([item]):
@@ -81,7 +85,26 @@ class _Planner:
                 return step
         return None
 
-    def _ways(self, item: Item, lead: int, upcoming: list[Item], times: float) -> Iterator[_Way]:
+    def _ways(self, item: Item, lead: int, upcoming: list[Item], times: float) -> Iterable[_Way]:
+        if not isinstance(item, Step) or item.kind not in _ACCESSES:
+            return self._other_ways(item, lead, upcoming, times)
+        kind, at, size, _ = shape = item.kind, item.offset - lead, item.size, times
+        if shape not in self._modes:
+            modes = [_Mode(at, 0, size), _Mode(at + size, 0, -size), _Mode(0, at, 0), _Mode(at, 0, 0)]
+            self._modes[shape] = self._accesses(kind, size, modes, times)
+        if at + size and self._weight(kind, at, size, 0, 1) > _UNAVAILABLE:
+            lowest = min(self._good_leads(upcoming)) - lead
+            return self._modes[shape] + self._accesses(kind, size, [_Mode(lowest, at - lowest, 0)], times)
+        return self._modes[shape]
+
+    def _accesses(self, kind: Kind, size: int, modes: list[_Mode], times: float) -> list[_Way]:
+        return [
+            (self._weight(kind, m.offset, size, m.stride, times) + self._moving(m.move, times), m.move + m.stride, m)
+            for m in modes
+            if self._weight(kind, m.offset, size, m.stride, 1) < _UNAVAILABLE
+        ]
+
+    def _other_ways(self, item: Item, lead: int, upcoming: list[Item], times: float) -> Iterator[_Way]:
         if isinstance(item, Loop):
             first = self._first_mention(item)
             local = first is not None and first.kind is Kind.POINT and first.cursor == self.cursor
@@ -91,38 +114,25 @@ class _Planner:
                     self._loops[id(item), entry] = planned
                 inside, body = self._loops[id(item), entry]
                 replacement = (*self._move(entry - lead), replace(item, body=body))
-                yield self._moving(entry - lead, times) + inside, entry, replacement
+                yield self._moving(entry - lead, times) + inside, entry - lead, replacement
         elif isinstance(item, If):
             for leaving in dict.fromkeys([lead, 0]):
                 weight, then = self.plan(item.then, lead, leaving, times)
                 rare, otherwise = self.plan(item.otherwise, lead, leaving, times / 8)
-                yield weight + rare, leaving, (If(item.condition, then, otherwise),)
-        elif item.kind is Kind.LOAD or item.kind is Kind.STORE:
-            yield from self._accesses(item, lead, upcoming, times)
+                yield weight + rare, leaving - lead, (If(item.condition, then, otherwise),)
         elif item.kind is Kind.CALL:
-            yield self._moving(-lead, times), 0, (*self._move(-lead), item)
+            yield self._moving(-lead, times), -lead, (*self._move(-lead), item)
         elif item.routine:
             move, travel = item.offset - lead, item.routine.travel
             placed = item._replace(offset=0, stride=travel)
-            yield self._moving(move, times), item.offset + travel, (*self._move(move), placed)
+            yield self._moving(move, times), move + travel, (*self._move(move), placed)
         elif item.source == self.cursor:
-            yield 0, lead, (item._replace(offset=item.offset - lead),)
+            yield 0, 0, (item._replace(offset=item.offset - lead),)
         elif item.kind is Kind.POINT:
             for start in dict.fromkeys([0, *self._good_leads(upcoming[1:])] if item.data else [0]):
-                yield 0, start, (item._replace(offset=item.offset + start),)
+                yield 0, start - lead, (item._replace(offset=item.offset + start),)
         else:
-            yield 0, lead - item.offset, ()
-
-    def _accesses(self, step: Step, lead: int, upcoming: list[Item], times: float) -> Iterator[_Way]:
-        at, size = step.offset, step.size
-        modes = [(at, 0, size), (at + size, 0, -size), (lead, at - lead, 0), (at, 0, 0)]
-        if self._weight(step.kind, at - lead, size, 0, 1) > _UNAVAILABLE and lead != at + size:
-            lowest = min(self._good_leads(upcoming))
-            modes.append((lowest, at - lowest, 0))
-        for start, offset, stride in modes:
-            if self._weight(step.kind, offset, size, stride, 1) < _UNAVAILABLE:
-                weight = self._weight(step.kind, offset, size, stride, times) + self._moving(start - lead, times)
-                yield weight, start + stride, _Mode(start - lead, offset, stride)
+            yield 0, -item.offset, ()
 
     def _good_leads(self, items: list[Item]) -> list[int]:
         """Where the register would best be, for the first accesses among these items."""
@@ -145,9 +155,9 @@ class _Planner:
     def _weight(self, kind: Kind, offset: int, size: int, stride: int, times: float) -> float:
         shape = kind, offset, size, stride
         if shape not in self._prices:
-            results, args = (1,) * (kind is Kind.LOAD), (0,) * (kind is Kind.STORE)
+            results, args = (1,) if kind is Kind.LOAD else (), (0,) if kind is Kind.STORE else ()
             step = Step(kind, results, args, offset=offset, size=size, cursor=self.cursor, stride=stride)
             cycles, code = self.prices.price(step)
-            self._prices[shape] = cycles + _OFFSET_BIAS * (offset != 0), code * self.prices.cycles_per_byte
+            self._prices[shape] = cycles + _OFFSET_BIAS if offset else cycles, code * self.prices.cycles_per_byte
         cycles, code = self._prices[shape]
         return times * cycles + code

@@ -10,7 +10,7 @@ from lwcc.compiler.ir.limbs.form import Block, If, Imm, Item, Kind, Loop, LoopPh
 from lwcc.compiler.limbs.emitter import renamed, renamed_phi
 from lwcc.compiler.limbs.kernel import Kernel
 
-_EFFECTS = (Kind.STORE, Kind.POINT, Kind.ADVANCE, Kind.CALL, Kind.INVOKE)
+_EFFECTS = {Kind.STORE, Kind.POINT, Kind.ADVANCE, Kind.CALL, Kind.INVOKE}
 _COMMUTATIVE = (Kind.XOR, Kind.AND, Kind.OR)
 
 
@@ -23,10 +23,11 @@ def clean(kernel: Kernel, bits: int) -> Kernel:
 
 def _folded(block: Block, names: dict[Value, Operand], bits: int) -> Block:
     items: list[Item] = []
+    replaced, copy = names.keys(), Kind.COPY
     for item in block:
         if isinstance(item, Step):
-            step = item._replace(args=renamed(item.args, names)) if names else item
-            simpler = _simplified(step, bits)
+            step = item if replaced.isdisjoint(item.args) else item.wired(item.results, renamed(item.args, names))
+            simpler = _simplified(step, bits) if Imm in map(type, step.args) or step.kind is copy else step
             if isinstance(simpler, Step):
                 items.append(simpler)
             else:
@@ -45,7 +46,7 @@ def _simplified(step: Step, bits: int) -> Step | Sequence[Operand]:
     if kind is Kind.COPY:
         return args
     constants = [arg.value for arg in args if isinstance(arg, Imm)]
-    if not constants or step.cursor or step.data or step.symbol:
+    if step.cursor or step.data or step.symbol:
         return step
     ones = (1 << bits) - 1
     if len(constants) == len(args):
@@ -56,7 +57,7 @@ def _simplified(step: Step, bits: int) -> Step | Sequence[Operand]:
             return (value,)
         if constants[0] in (0, ones):
             return step._replace(kind=Kind.NOT, args=(value,)) if kind is Kind.XOR else (constant,)
-        return step._replace(args=(value, constant))
+        return step.wired(step.results, (value, constant))
     half = len(step.results)
     if kind in (Kind.ADD, Kind.SUB) and all(arg == Imm(0) for arg in args[half:]):
         return args[:half]
@@ -73,7 +74,7 @@ def _live_part(block: Block, live: set[Operand]) -> Block:
         if isinstance(item, Step):
             if item.kind in _EFFECTS or item.stride or not live.isdisjoint(item.results):
                 if len(item.results) > 1 and not live.issuperset(item.results):
-                    item = item._replace(results=tuple(r if r in live else None for r in item.results))
+                    item = item.wired(tuple([r if r in live else None for r in item.results]), item.args)
                 live.update(item.args)
                 kept.append(item)
         elif isinstance(item, Loop):

@@ -13,6 +13,9 @@ _FUSED = {Kind.AND: Kind.ANDN, Kind.OR: Kind.ORN}
 
 def fold_complements(kernel: Kernel, prices: Prices, emitter: Emitter) -> Kernel:
     """Of straight code. `emitter` numbered its values."""
+    fused = {plain: kind for plain, kind in _FUSED.items() if prices.has(kind)}
+    if not fused:
+        return kernel
     ones, body, folded = Imm(emitter.ones), list[Step](), False
     makers: dict[Operand | None, Step] = {}
 
@@ -31,11 +34,12 @@ def fold_complements(kernel: Kernel, prices: Prices, emitter: Emitter) -> Kernel
     for step in kernel.body:
         if not isinstance(step, Step):
             return kernel
-        if step.kind in _FUSED and prices.has(_FUSED[step.kind]) and not any(isinstance(a, Imm) for a in step.args):
+        if step.kind in fused and Imm not in map(type, step.args):
             for kept, other in (step.args, step.args[::-1]):
                 if (source := complement(other)) is not None:
-                    step, folded = step._replace(kind=_FUSED[step.kind], args=(kept, source)), True
+                    step, folded = step._replace(kind=fused[step.kind], args=(kept, source)), True
                     break
-        makers.update(dict.fromkeys(step.results, step))
+        for result in step.results:
+            makers[result] = step
         body.append(step)
     return Kernel(kernel.inputs, without_dead_code(tuple(body), kernel.outputs), kernel.outputs) if folded else kernel

@@ -7,6 +7,9 @@ from dataclasses import replace
 
 from lwcc.compiler.ir.limbs.form import Block, Cursor, Imm, Item, Kind, Loop, LoopPhi, Operand, Site, Step, Value
 
+# Steps are built here as plain tuples are, since `Step(...)` would take most of an emitter's time.
+_PLAIN = Step(Kind.COPY)[4:-1]  # the fields between the amount and the site
+
 
 class Emitter:
     def __init__(self, bits: int, first_value: Value = 0) -> None:
@@ -32,13 +35,14 @@ class Emitter:
     def add(self, step: Step, count: int = 0) -> tuple[Value, ...]:
         """Append the step, with this many new results."""
         results = self.fresh(count)
-        self.items.append(Step(step.kind, results, *step[2:-1], self.site))
+        self._append(step, results, step.args, self.site)
         return results
 
     def op(self, kind: Kind, *args: Operand, amount: int = 0) -> Value:
-        self.items.append(Step(kind, (self.next_value,), args, amount, site=self.site))
+        result = self.next_value
         self.next_value += 1
-        return self.next_value - 1
+        self.items.append(tuple.__new__(Step, (kind, (result,), args, amount, *_PLAIN, self.site)))
+        return result
 
     def word(self, kind: Kind, a: Sequence[Operand], b: Sequence[Operand] = (), amount: int = 0) -> tuple[Value, ...]:
         return self.add(Step(kind, args=(*a, *b), amount=amount), len(a))
@@ -86,10 +90,8 @@ class Emitter:
         for item in block:
             if isinstance(item, Step):
                 args = renamed(item.args, names)
-                results = tuple(None if old is None else self._rename(old, names) for old in item.results)
-                self.items.append(
-                    Step(item.kind, results, args, *item[3:-1], item.site if item.site.scope else self.site)
-                )
+                results = tuple([None if old is None else self._rename(old, names) for old in item.results])
+                self._append(item, results, args, item.site if item.site.scope else self.site)
             else:
                 assert isinstance(item, Loop)
                 initial = renamed([phi.initial for phi in item.carried], names)
@@ -101,14 +103,17 @@ class Emitter:
                 carried = tuple(map(LoopPhi, variables, initial, following, finals))
                 self.items.append(replace(item, carried=carried, body=self.take(start)))
 
+    def _append(self, step: Step, results: tuple[Value | None, ...], args: tuple[Operand, ...], site: Site) -> None:
+        self.items.append(tuple.__new__(Step, (step.kind, results, args, *step[3:-1], site)))
+
     def _rename(self, old: Value, names: dict[Value, Operand]) -> Value:
         names[old] = new = self.next_value
         self.next_value += 1
         return new
 
 
-def renamed(operands: Iterable[Operand], names: dict[Value, Operand]) -> tuple[Operand, ...]:
-    return tuple(operand if isinstance(operand, Imm) else names.get(operand, operand) for operand in operands)
+def renamed(operands: Sequence[Operand], names: dict[Value, Operand]) -> tuple[Operand, ...]:
+    return tuple(map(names.get, operands, operands))  # type: ignore[arg-type]  # an immediate is simply not found
 
 
 def renamed_phi(phi: LoopPhi, names: dict[Value, Operand]) -> LoopPhi:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-from lwcc.compiler.ir.limbs.form import Block, Operand, Value
+from lwcc.compiler.ir.limbs.form import Block, Operand, Value, next_value
 from lwcc.compiler.limbs.emitter import Emitter, renamed
 
 
@@ -14,6 +15,11 @@ class Kernel:
     inputs: tuple[Value, ...]
     body: Block
     outputs: tuple[Operand, ...]
+
+    @cached_property
+    def next_value(self) -> Value:
+        """A number above that of every value in it."""
+        return max([next_value(self.body), *(value + 1 for value in self.inputs)])
 
     def apply(self, emitter: Emitter, inputs: Sequence[Operand]) -> tuple[Operand, ...]:
         names = dict(zip(self.inputs, inputs, strict=True))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from lwcc.compiler.ir.limbs.form import Block, Imm, Item, Loop, LoopPhi, Operand, Step, Value, next_value, steps, walk
+from lwcc.compiler.ir.limbs.form import Block, Imm, Item, Loop, LoopPhi, Operand, Step, Value, steps, walk
 from lwcc.compiler.limbs.emitter import Emitter, renamed
 from lwcc.compiler.limbs.kernel import Kernel
 
@@ -14,7 +14,7 @@ def side_by_side(kernel: Kernel, lanes: int) -> Kernel:
     if lanes == 1:
         return kernel
     private = _block_dependent(kernel)
-    emitter = Emitter(8, max([next_value(kernel.body), *(value + 1 for value in kernel.inputs)]))
+    emitter = Emitter(8, kernel.next_value)
     ordered = sorted(private)
     names: list[dict[Value, Operand]] = [{}]
     names += [dict(zip(ordered, emitter.fresh(len(ordered)), strict=True)) for _ in range(lanes - 1)]
@@ -33,7 +33,7 @@ def side_by_side(kernel: Kernel, lanes: int) -> Kernel:
             for lane in names:
                 for step in waiting:
                     results = tuple(None if result is None else in_lane(result, lane) for result in step.results)
-                    items.append(step._replace(args=renamed(step.args, lane), results=results))
+                    items.append(step.wired(results, renamed(step.args, lane)))
             waiting.clear()
 
         for item in block:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from lwcc.compiler.ir.limbs.form import Block, Imm, Kind, Loop, Operand, Step, next_value
+from lwcc.compiler.ir.limbs.form import Block, Imm, Kind, Loop, Operand, Step, steps
 from lwcc.compiler.limbs.emitter import Emitter
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.limbs.products import Products
@@ -17,7 +17,9 @@ _CELLS_WORTH_A_LOOP = 3
 
 
 def expand_macros(kernel: Kernel, traits: Traits, unrolled: bool) -> Kernel:
-    emitter = Emitter(traits.limb_bits, max([next_value(kernel.body), *(value + 1 for value in kernel.inputs)]))
+    if not any(step.kind in MACROS for step in steps(kernel.body)):
+        return kernel
+    emitter = Emitter(traits.limb_bits, kernel.next_value)
     products = Products(emitter, traits, unrolled)
 
     def results(step: Step) -> Sequence[Operand]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from lwcc.compiler.ir.limbs.form import Kind, Operand, Step, Value, next_value
+from lwcc.compiler.ir.limbs.form import Kind, Operand, Step, Value
 from lwcc.compiler.limbs.emitter import Emitter
 from lwcc.compiler.limbs.kernel import Kernel
 
@@ -34,14 +34,14 @@ def park_in_table(kernel: Kernel, registers: int, limb_bits: int) -> Kernel | No
             return None
         busy_until[slot] = late_uses[value][-1]
 
-    emitter = Emitter(limb_bits, max([next_value(kernel.body), *(value + 1 for value in kernel.inputs)]))
+    emitter = Emitter(limb_bits, kernel.next_value)
     for i, step in enumerate(steps):
         emitter.site = step.site
         args = list(step.args)
         for number, arg in enumerate(args):
             if arg in places and isinstance(arg, Value) and i in late_uses[arg]:
                 (args[number],) = emitter.add(places[arg]._replace(kind=Kind.LOAD, args=()), 1)
-        emitter.items.append(step._replace(args=tuple(args)))
+        emitter.items.append(step.wired(step.results, tuple(args)))
         for result in step.results:
             if result is not None and result in places:
                 emitter.add(places[result]._replace(args=(result,)))

@@ -17,6 +17,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import count
 
 from lwcc.compiler.ir.limbs.form import (
@@ -41,6 +42,7 @@ HoldsConstant = Callable[[Kind, int], bool]
 
 _COMMUTING = (Kind.XOR, Kind.AND, Kind.OR)
 _BITWISE = (*_COMMUTING, Kind.ANDN, Kind.ORN)
+_RENAMING, _SHIFTS, _SUMS = (Kind.ROTL, Kind.COPY), (Kind.SHL, Kind.SHR), (Kind.ADD, Kind.SUB)
 _NOTHING_PENDING = 1
 _TRIED_STEPS = 1500  # how many steps may be rewritten in the search for one loop's amounts
 
@@ -76,7 +78,7 @@ class _Context:
     fresh: Iterator[Value]
     held_amounts: dict[tuple[Kind, int], int]
 
-    @property
+    @cached_property
     def every_amount(self) -> int:
         return (1 << self.bits) - 1
 
@@ -174,7 +176,7 @@ def _lowest(amounts: int) -> int:
 
 
 def _is_renaming(step: Step) -> bool:
-    return step.kind in (Kind.ROTL, Kind.COPY) and len(step.args) == 1 and not isinstance(step.args[0], Imm)
+    return step.kind in _RENAMING and len(step.args) == 1 and not isinstance(step.args[0], Imm)
 
 
 def _with_constant(step: Step) -> tuple[Value, int] | None:
@@ -218,7 +220,7 @@ class _Choices:
             assert not isinstance(step.args[0], Imm)
             root, amount = self.origin(step.args[0])
             self.origins[result] = root, (amount + step.amount) % self.context.bits
-        elif step.kind in (Kind.SHL, Kind.SHR):
+        elif step.kind in _SHIFTS:
             self.shifts.add(result)
         elif followed := self._followed(step):
             self.possible[result] = 0
@@ -230,7 +232,7 @@ class _Choices:
         if step.kind in _BITWISE:
             if masked := _with_constant(step):
                 return masked[:1] if self.context.amounts_holding(step.kind, masked[1]) else [Imm(0)]
-            if any(arg in self.shifts for arg in step.args):
+            if not self.shifts.isdisjoint(step.args):
                 return ()
             return step.args if step.kind in _COMMUTING else step.args[:1]
         if step.kind is Kind.NOT:
@@ -265,7 +267,7 @@ class _Choices:
         for item in reversed(items):
             if not isinstance(item, Step) or not item.results:
                 continue
-            if item.kind in (Kind.ADD, Kind.SUB):
+            if item.kind in _SUMS:
                 for pair in zip(item.args, item.args[len(item.results) :], strict=False):
                     self._want_of_one(pair, _NOTHING_PENDING)
             elif (result := item.results[0]) in self.allowed and self.allowed[result] != self.possible[result]:
@@ -280,8 +282,8 @@ class _Choices:
         kind, args = item.kind, item.args
         if kind in _BITWISE and (masked := _with_constant(item)):
             return [(masked[0], context.amounts_holding(kind, masked[1]))]
-        if kind in _BITWISE or kind in (Kind.ADD, Kind.SUB):
-            if not any(isinstance(arg, Imm) or arg in self.shifts for arg in args):
+        if kind in _BITWISE or kind in _SUMS:
+            if Imm not in map(type, args) and self.shifts.isdisjoint(args):
                 return ()
         elif kind is Kind.EXTRACT:
             return [(args[0], context.amounts_keeping_whole(item.amount, item.size))]
@@ -334,15 +336,17 @@ class _Rewriter:
         self.held[value] = {amount: register}
         return register
 
-    def _forms(self, value: Value) -> dict[int, Value]:
+    def _forms(self, value: Value) -> Mapping[int, Value]:
         root, rotation = self.choices.origin(value)
         held = self.held.get(root) or {0: root}
+        if not rotation:
+            return held
         return {(amount + rotation) % self.context.bits: register for amount, register in held.items()}
 
     def _amounts(self, operand: Operand) -> int:
         if isinstance(operand, Imm):
             return self.context.every_amount
-        return sum(1 << amount for amount in self._forms(operand))
+        return sum([1 << amount for amount in self._forms(operand)])
 
     def _at(self, operand: Operand, amount: int) -> Operand:
         """The operand with this amount pending, by a rotation that is left to its user."""
@@ -376,15 +380,17 @@ class _Rewriter:
         return _lowest(amounts & self.choices.allowed.get(result, _NOTHING_PENDING) or amounts)
 
     def _emit(self, step: Step, result: Value, amount: int, args: Sequence[Operand]) -> None:
-        self.code.append(step._replace(results=(self._define(result, amount),), args=tuple(args)))
+        self.code.append(step.wired((self._define(result, amount),), tuple(args)))
 
     def _step(self, step: Step) -> None:
         kind, args, context = step.kind, step.args, self.context
         result = step.results[0] if len(step.results) == 1 else None
-        if kind in (Kind.ADD, Kind.SUB):
+        if kind in _SUMS:
             self._sum(step)
         elif result is None or not args:
-            self.code.append(step._replace(args=tuple(self._really_at(arg, 0) for arg in args)) if args else step)
+            self.code.append(
+                step.wired(step.results, tuple([self._really_at(arg, 0) for arg in args])) if args else step
+            )
         elif kind in _BITWISE:
             self._bitwise(step, result)
         elif kind is Kind.NOT:
@@ -431,7 +437,7 @@ class _Rewriter:
             first, second = self._amounts(a), self._amounts(b)
             free = first | second if step.kind in _COMMUTING else first
             amount = self._pick(result, first & second & self.choices.allowed.get(result, 0) or free)
-            self.real_rotations += any(arg in self.choices.shifts for arg in step.args) and not first & second & 1
+            self.real_rotations += not self.choices.shifts.isdisjoint(step.args) and not first & second & 1
         self._emit(step, result, amount, [self._at(a, amount), self._at(b, amount)])
 
     def _as_field(self, step: Step, result: Value, value: Value, mask: int) -> bool:
@@ -457,7 +463,7 @@ class _Rewriter:
             pair = [arg for arg in (args[i], args[limbs + i]) if not isinstance(arg, Imm)]
             if pair and not any(self._amounts(arg) & _NOTHING_PENDING for arg in pair):
                 self._really_at(max(pair, key=self.context.uses.__getitem__), 0)
-        self.code.append(step._replace(args=tuple(self._at(arg, 0) for arg in args)))
+        self.code.append(step.wired(step.results, tuple([self._at(arg, 0) for arg in args])))
 
     def _nested(self, nested: _Nested) -> None:
         for value in nested.reads:

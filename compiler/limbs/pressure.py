@@ -27,6 +27,9 @@ def _live_counts(kernel: Kernel) -> Iterator[int]:
     live: set[Operand | None] = set(kernel.outputs)
     for step in reversed(kernel.body):
         assert isinstance(step, Step)
-        live.difference_update(step.results)
-        live.update(arg for arg in step.args if not isinstance(arg, Imm))
+        for result in step.results:
+            live.discard(result)
+        for arg in step.args:
+            if type(arg) is not Imm:
+                live.add(arg)
         yield len(live)

@@ -20,7 +20,6 @@ from lwcc.compiler.ir.limbs.form import (
     Space,
     Step,
     Value,
-    next_value,
     steps,
 )
 from lwcc.compiler.limbs.cleanup import clean
@@ -148,10 +147,9 @@ class Roller:
         return clean(expanded, self.prices.bits)
 
     def _roll(self, rolling: Rolling) -> Kernel:
-        first_free = max([next_value(self.kernel.body), *(value + 1 for value in self.kernel.inputs)])
         runs = self._early_runs if rolling.tails else self.runs
         runs = self.finder.runs(lanes=True, taken=runs) if rolling.nested else runs
-        writer = _Writer(Emitter(self.prices.bits, first_free), self.tables, self.thrifty)
+        writer = _Writer(Emitter(self.prices.bits, self.kernel.next_value), self.tables, self.thrifty)
         return Kernel(self.kernel.inputs, tuple(writer.rolled(self.finder, runs, rolling)), self.kernel.outputs)
 
 
@@ -198,13 +196,13 @@ class _LoopBuilder:
     def build(self, rolling: Rolling) -> list[Item]:
         body: list[Step] = []
         for position, step in enumerate(self.first):
-            args = self._induction(position, step) or tuple(
-                self._argument(position, number, body, rolling) for number in range(len(step.args))
+            args = (step.kind is Kind.ADD and self._induction(position, step)) or tuple(
+                [self._argument(position, number, body, rolling) for number in range(len(step.args))]
             )
-            results = tuple(
-                None if old is None else new for old, new in zip(step.results, self.results[position], strict=True)
-            )
-            body.append(step._replace(args=args, results=results))
+            results: tuple[Value | None, ...] = self.results[position]
+            if None in step.results:
+                results = tuple(None if old is None else new for old, new in zip(step.results, results, strict=True))
+            body.append(step.wired(results, args))
         self._export()
         strides = {cursor: stride * self.unroll for cursor, stride in self.run.strides.items() if stride}
         # Offsets after the loop count from where the cursor was before it.
@@ -224,7 +222,7 @@ class _LoopBuilder:
 
     def _induction(self, position: int, step: Step) -> tuple[Operand, ...] | None:
         """The arguments for x + c, where x is fixed and c counts: the sum of the trip before, and the difference."""
-        if step.kind is not Kind.ADD or len(step.args) != 2 or self.trips < _TRIPS_WORTH_INDUCTION:
+        if len(step.args) != 2 or self.trips < _TRIPS_WORTH_INDUCTION:
             return None
         arguments = {(position % self.run.period, number) for number in (0, 1)}
         fixed, counted = (self.finder.column(self.run, self.unroll, position, number) for number in (0, 1))
@@ -266,7 +264,7 @@ class _LoopBuilder:
         return self._variable(at, source[1], -trips_back)
 
     def _variable(self, position: int, result: int, delay: int) -> Value:
-        for shorter in range(1, delay + 1):
+        for shorter in () if (position, result, delay) in self.variables else range(1, delay + 1):
             if (position, result, shorter) not in self.variables:
                 (self.variables[position, result, shorter],) = self.emitter.fresh(1)
         return self.variables[position, result, delay]
@@ -289,11 +287,13 @@ class _LoopBuilder:
     def _export(self) -> None:
         """Carry out of the loop whatever is read after it."""
         start, end = self.run.start, self.run.start + self.trips * self.period
-        for i in range(start, end):
-            for result, value in enumerate(self.finder.steps[i].results):
-                if value is not None and self.finder.last_use.get(value, 0) >= end:
-                    trip, position = divmod(i - start, self.period)
-                    self.final[self._variable(position, result, self.trips - trip)] = value
+        read_later = {arg for step in self.finder.steps[end:] for arg in step.args}.union(self.finder.outputs)
+        for i, step in enumerate(self.finder.steps[start:end]):
+            if not read_later.isdisjoint(step.results):
+                trip, position = divmod(i, self.period)
+                for result, value in enumerate(step.results):
+                    if value is not None and value in read_later:
+                        self.final[self._variable(position, result, self.trips - trip)] = value
 
     def _computed(self, position: int, result: int) -> Operand:
         """A chain that only hands on values from before the loop may start at a step that has no such result."""

@@ -134,6 +134,10 @@ class Step(NamedTuple):
         """Its comment."""
         return self.site.note
 
+    def wired(self, results: tuple[Value | None, ...], args: tuple[Operand, ...]) -> Step:
+        """The same operation on other limbs. It takes a third of the time of `_replace`."""
+        return tuple.__new__(Step, (self.kind, results, args, *self[3:]))
+
 
 class AtLeast(NamedTuple):
     """Whether an unsigned length has reached a bound, which is at least 1 and at most 255."""
@@ -216,7 +220,11 @@ def walk(block: Iterable[Item]) -> Iterator[Item]:
 
 
 def steps(block: Iterable[Item]) -> Iterator[Step]:
-    return (item for item in walk(block) if isinstance(item, Step))
+    for item in block:
+        if isinstance(item, Step):
+            yield item
+        else:
+            yield from steps(item.body if isinstance(item, Loop) else item.then + item.otherwise)
 
 
 def subroutines(block: Iterable[Item]) -> list[Subroutine]:
@@ -237,10 +245,10 @@ def tables(functions: Iterable[Function]) -> list[Data]:
 
 def next_value(block: Block) -> Value:
     """A number above that of every value in the block."""
-    highest = -1
-    for item in walk(block):
-        if isinstance(item, Step):
-            highest = max([highest, *(result for result in item.results if result is not None)])
-        elif isinstance(item, Loop):
-            highest = max([highest, *(max(phi.variable, phi.final) for phi in item.carried)])
-    return highest + 1
+    values = [result for step in steps(block) for result in step.results if result is not None]
+    phis = [phi for item in block if not isinstance(item, Step) for phi in _phis(item)]
+    return 1 + max([-1, *values, *(max(phi.variable, phi.final) for phi in phis)])
+
+
+def _phis(item: Item) -> list[LoopPhi]:
+    return [phi for loop in walk((item,)) if isinstance(loop, Loop) for phi in loop.carried]

@@ -10,17 +10,24 @@ pub type Set<K> = HashSet<K, BuildHasherDefault<Multiplicative>>;
 pub struct Multiplicative(u64);
 
 impl Hasher for Multiplicative {
+    #[inline]
     fn write(&mut self, bytes: &[u8]) {
-        for chunk in bytes.chunks(8) {
-            let mut word = [0; 8];
-            word[..chunk.len()].copy_from_slice(chunk);
-            self.0 = (self.0 ^ u64::from_le_bytes(word)).wrapping_mul(0x9E37_79B9_7F4A_7C15).rotate_left(29);
+        let mut mix = |word: u64| self.0 = (self.0 ^ word).wrapping_mul(0x9E37_79B9_7F4A_7C15).rotate_left(29);
+        let words = bytes.chunks_exact(8);
+        if !words.remainder().is_empty() {
+            mix(words.remainder().iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)));
         }
+        words.for_each(|word| mix(u64::from_le_bytes(word.try_into().expect("it has eight bytes"))));
     }
 
+    #[inline]
     fn finish(&self) -> u64 {
         self.0
     }
+}
+
+pub fn map_for<K, V>(entries: usize) -> Map<K, V> {
+    Map::with_capacity_and_hasher(entries, Default::default())
 }
 
 /// The number of `key`, counting distinct keys as they come.

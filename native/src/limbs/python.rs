@@ -148,7 +148,12 @@ impl<'py> Reader<'py> {
 
 /// Of a tuple. This is faster than the conversion of any sequence.
 fn items<'py, T: FromPyObject<'py>>(tuple: &Any<'py>) -> PyResult<Vec<T>> {
-    tuple.downcast::<PyTuple>()?.iter_borrowed().map(|item| item.extract()).collect()
+    let tuple = tuple.downcast::<PyTuple>()?.iter_borrowed();
+    let mut items = Vec::with_capacity(tuple.len());
+    for item in tuple {
+        items.push(item.extract()?);
+    }
+    Ok(items)
 }
 
 fn layout(limbs: &Any) -> PyResult<Vec<Contents>> {

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::collections::{counted, distinct, numbered, Map};
+use super::collections::{counted, distinct, map_for, numbered};
 
 /// For each likely period, the longest stretch that comes again: its length, its end and the period.
 pub fn stretches(signatures: &[usize], periods_per_scale: usize) -> Vec<(usize, usize, usize)> {
@@ -25,7 +25,7 @@ pub fn stretches(signatures: &[usize], periods_per_scale: usize) -> Vec<(usize, 
 fn likely_periods(mut signatures: Vec<usize>, per_scale: usize) -> Vec<usize> {
     let (mut periods, mut length) = (Vec::new(), 1);
     loop {
-        let mut seen = Map::default();
+        let mut seen = map_for(signatures.len());
         let mut distances = counted(signatures.iter().zip(0..).filter_map(|(each, i)| Some(i - seen.insert(each, i)?)));
         if distances.is_empty() {
             return distinct(periods);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::collections::{connected, distinct, lightest, number, Map};
+use super::collections::{connected, distinct, lightest, map_for, Map};
 use super::gather::{mask_of, Draft, Pattern, Place};
 use super::networks;
 use super::prices::Prices;
@@ -45,7 +45,7 @@ impl Recipes {
 
     /// The recipe and its inputs, from limbs that are numbered as in `held`. A bit that they lack is not wanted.
     pub fn between(&mut self, held: &[Contents], wanted: &[Contents]) -> (Recipe, Vec<Value>) {
-        let mut places = Map::default();
+        let mut places = map_for(held.len() * self.prices.bits);
         for (value, limb) in (0..).zip(held) {
             places.extend(limb.iter().zip(0..).filter(|(&bit, _)| bit > ONE).map(|(&bit, at)| (bit, (value, at))));
         }
@@ -74,12 +74,12 @@ impl Recipes {
         place: impl Fn(Bit) -> Option<Place>,
         zeros: impl Fn(Value) -> u64,
     ) -> (Shape, Vec<Value>) {
-        let (mut numbers, mut inputs) = (Map::default(), Vec::new());
+        let mut inputs = Vec::new();
         let mut code = |&bit: &Bit| {
             let Some((value, at)) = (bit > ONE).then(|| place(bit)).flatten() else {
                 return if bit > ONE { ANY } else { bit };
             };
-            let source = number(&mut numbers, value);
+            let source = inputs.iter().rposition(|&input| input == value).unwrap_or(inputs.len());
             inputs.extend((source == inputs.len()).then_some(value));
             (2 + source * self.prices.bits + at) as Bit
         };

@@ -1,6 +1,6 @@
 //! Straight limb code. `compiler/ir/limbs/form.py` says what it means.
 
-use super::collections::{Map, Set};
+use super::collections::{map_for, Map, Set};
 
 macro_rules! kinds {
     ($($name:ident)*) => {
@@ -153,7 +153,7 @@ pub type Link = (usize, i64);
 
 impl Uses {
     pub fn new(steps: &[Step], outputs: &[Operand]) -> Self {
-        let (mut definition, mut last) = (Map::default(), Map::default());
+        let (mut definition, mut last) = (map_for(steps.len()), map_for(steps.len()));
         for (i, step) in steps.iter().enumerate() {
             definition.extend((0..).zip(&step.results).filter_map(|(k, result)| Some(((*result)?, (i as i64, k)))));
             last.extend(step.reads().map(|value| (value, i)));
@@ -182,7 +182,7 @@ impl Uses {
 
 /// For each step, a link for each argument and then one for its cursor. What is new lies `new` steps before the first.
 pub fn links(steps: &[Step], new: usize) -> Vec<Vec<Link>> {
-    let (mut mentioned, mut accessed) = (Map::default(), Map::default());
+    let (mut mentioned, mut accessed) = (map_for(steps.len()), Map::default());
     let of_step = |(i, step): (usize, &Step)| {
         let mut links = Vec::with_capacity(step.args.len() + 1);
         for (number, arg) in (0..).zip(&step.args) {
