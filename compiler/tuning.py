@@ -57,7 +57,6 @@ SPARE_REGISTERS = 5  # for cursors, a counter, a key and a temporary. With fewer
 TYPICAL_CODE = 500  # bytes in the rest of a file. Without it, a short function would give many cycles for a byte
 UNSEEN_GAIN = 1.05  # of the fastest variant, which rolled code hides. Without it, a smaller one is unrolled instead
 WORTH_A_POINT = 0.9995  # on a front of size against cycles, which would otherwise grow long
-BYTES_WORTH_A_WORKER = 64  # by a function's estimate. A smaller one is built sooner than it is asked for
 WORK_WORTH_A_WORKER = 400_000  # that the job has done so far. Without it, a tiny job pays more to fork than it gains
 MOST_CORES = 8  # there are seldom more builds in sight, and each worker takes memory
 

@@ -33,7 +33,7 @@ from lwcc.compiler.search.survey import Survey
 from lwcc.compiler.target import Target
 from lwcc.compiler.workers import Workers
 
-_Order = tuple[int, str, FunctionChoices]  # for a worker: which file search, which function, and how
+_Order = tuple[int, FunctionChoices]  # for a worker: the identity of a function's search, and what to build
 
 
 def library_for(job: Job, target: Target, policy: Policy) -> Library:
@@ -57,6 +57,7 @@ class Search:
         functions = len(job.symbols) if policy.compact_code else min(tuning.FUNCTIONS_COUNTED, len(job.symbols))
         self.steps_allowed = job.effort * (tuning.STEPS_BUILT + tuning.STEPS_BUILT_PER_FUNCTION * functions)
         self._forecast = Forecast()
+        self._latest: FileSearch | None = None  # the favourite at the step before
 
     def run(self) -> Linked:
         """The winner, which may break the limits."""
@@ -120,7 +121,7 @@ class Search:
 
     def _settle(self) -> list[Linked]:
         """Build and link, until what looks best is real."""
-        self.steps, concluded = 0, False
+        self.steps, self._later, concluded = 0, list[_Order](), False
         linked: dict[tuple[FunctionCandidate, ...], Linked] = {}
         most = (tuning.MOST_LINKED_IN_BUDGET if self.policy.has_budget else tuning.MOST_LINKED) * self.job.effort
         with Workers(self._report) as self._workers:
@@ -151,15 +152,20 @@ class Search:
         chosen = sorted(favourite.functions.items(), key=lambda entry: -(entry[1].size if by_size else entry[1].cycles))
         for stage in (FunctionSearch.first_trial, FunctionSearch.variant_trials, FunctionSearch.final_trial):
             for name, candidate in chosen:
-                if trials := stage(file.functions[name], candidate):
-                    # Workers start from the far end, to meet the search in the middle.
-                    later = [(name, each.choices) for each in trials]
-                    later += [(n, choices) for n, each in chosen for choices in file.functions[n].variations(each)]
-                    later.reverse()
-                    if stage is FunctionSearch.final_trial:
-                        later += [(name, choices) for choices in self._rivals(file, favourite, name)]
+                if trials := stage(search := file.functions[name], candidate):
+                    # While first trials keep changing the favourite, most variants would be built in vain.
+                    if file is self._latest or stage is not FunctionSearch.first_trial:
+                        later = [(search, each.choices) for each in trials]
+                        later += [
+                            (file.functions[n], v) for n, each in chosen for v in file.functions[n].variations(each)
+                        ]
+                        later.reverse()  # so that the workers meet the search in the middle
+                        if stage is FunctionSearch.final_trial:
+                            later += [(search, choices) for choices in self._rivals(file, favourite, name)]
+                        self._later = [(id(each), choices) for each, choices in later]
+                    self._latest = file
                     for trial in trials:
-                        self._build(file, name, trial, later)
+                        self._build(search, trial)
                     return True
         return False
 
@@ -176,24 +182,20 @@ class Search:
 
     def _conclude(self, file: FileSearch, favourite: FileCandidate) -> None:
         """Build the favourite, so that there is something real to choose."""
+        self._later = []
         for name, candidate in favourite.functions.items():
             search = file.functions[name]
             for trial in [*search.final_trial(candidate), *search.doubled_trial(candidate)]:
-                self._build(file, name, trial, [])
+                self._build(search, trial)
 
-    def _build(
-        self, file: FileSearch, name: str, candidate: FunctionCandidate, later: Sequence[tuple[str, FunctionChoices]]
-    ) -> None:
-        self.progress(f"building {name}: {candidate.choices}")
-        number, is_long = self.files.index(file), candidate.estimate.size >= tuning.BYTES_WORTH_A_WORKER
-        report = self._workers.take((number, name, candidate.choices), [(number, *each) for each in later if is_long])
-        if file.functions[name].build(candidate, report):
+    def _build(self, search: FunctionSearch, candidate: FunctionCandidate) -> None:
+        self.progress(f"building {search.export.name}: {candidate.choices}")
+        if search.build(candidate, self._workers.take((id(search), candidate.choices), self._later)):
             self.steps += candidate.steps
 
     def _report(self, order: _Order) -> Report:
-        number, name, choices = order
-        function, _ = self.files[number].functions[name].composed(choices)
-        return report_on(self.target, function, choices.variant)
+        search = next(each for file in self.files for each in file.functions.values() if id(each) == order[0])
+        return report_on(self.target, search.composed(order[1])[0], order[1].variant)
 
     def _ranked(self, real_only: bool = False) -> list[tuple[FileSearch, FileCandidate]]:
         searches = [search for file in self.files for search in file.functions.values()]

@@ -41,6 +41,8 @@ def shared_plans(plans: Sequence[Plan], job: Job, library: Library, policy: Poli
             return
         # Of each function's kernels only the smallest is kept, since all count as using every subroutine.
         smallest = [min(rollers, key=rolled_size) for rollers in plan.kernels.values()]
+        # The two directions of an involution have one roller, and sharing tells kernels apart by theirs.
+        smallest = [each.of(each.kernel) if each in smallest[:at] else each for at, each in enumerate(smallest)]
         runs = [sum(block_count(job, each) for each in job.exports if each.kernel == name) for name in plan.kernels]
         sharing = Sharing(smallest, runs)
         for exponent in (tuning.THRIFT, None) if policy.has_budget else (None,):

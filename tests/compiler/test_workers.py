@@ -175,7 +175,6 @@ def test_a_job_gives_the_same_bytes_and_work_on_any_number_of_cores(options, cor
             return made, work.spent()
 
     cipher, accepted, accept = lwcc.Cipher(loaded(CIPHER)), [], work.accept
-    monkeypatch.setattr(tuning, "BYTES_WORTH_A_WORKER", 0)
     monkeypatch.setattr(builds.work, "accept", lambda receipt: accepted.append(receipt) or accept(receipt))
     outcome(1, Workers)  # which also runs the spec's tests
     alone = outcome(1, Workers)
