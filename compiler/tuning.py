@@ -15,7 +15,8 @@ CIRCUIT_EFFORT = 0.3  # for a job's effort of 1. Less gives longer circuits; mor
 STAGES_SAMPLED = 4  # after the first. Fewer would miss what a drifting layout costs until it comes round
 STAGES_ASSUMED, LEAST_NODES_IN_STAGE = 32, 12  # where no S-box marks them. A shorter sample may hold no whole round
 WIDEST_SEARCHED_BOX = 6  # in bits. A wider circuit is slow to find, and loses to a table where tables are allowed
-MOST_BOXES_FLIPPED = 2  # each takes a second search for its circuit, which a cipher with many would pay many times
+# Of all substitutions, for an S-box's complements to be searched. A rarer one gains too little for a second search.
+SHARE_WORTH_FLIPPING = 1 / 3
 PASSES_WORTH_INTERLEAVING = 0.8  # per block. Above it, wider round keys would be paid for hardly fewer runs
 CLEARLY_BETTER = 1.04  # than a plainer encoding. Without it, near ties would fill the shortlist
 INTERLEAVING_DOUBT = 0.85  # a sample misses what so wide a state spills, and would drop the single block that wins
@@ -112,6 +113,77 @@ SUBROUTINES_WEIGHED = 40
 SUBROUTINES_TRIED = 3
 # What a subroutine costs beside its steps and its calls. Without it, stretches are cut out that save nothing.
 RETURN_BYTES = 4
+# Weights of loading a round key, and of one that the other direction does not store. Without the second, decryption
+# picks a layout of its own, and a second table of round keys comes with it.
+KEY_LOAD_WEIGHT = 1.0
+NEW_KEY_ENTRY_WEIGHT = 100.0
+# A wider layer takes its first layout when work is short. Otherwise weighing it could take the job over its limit.
+MOST_BITS_ALWAYS_WEIGHED = 1024
+# Circuit searches of one kind that get the full effort. Without it, the time grows with each different S-box.
+CIRCUIT_SEARCHES_IN_FULL = 32
+# Copies of a matrix for which bitslicing is weighed where the S-boxes are not sliced; and the rows of a matrix over a
+# field for which plain diagonals are tried beside Horner's rule. Beyond either, time goes into a trial that loses.
+LEAST_COPIES_TO_SLICE = 4
+WIDEST_PLAIN_RIVAL = 16
+# The widths of cell over which a matrix is tried as one over a field. Any other is done as plain diagonals.
+FIELD_CELL_BITS = (4, 8)
+# A longer circuit becomes a subroutine. Written out at each use, an 8-bit table with no structure fills the flash.
+MOST_GATES_IN_LINE = 300
+# Cycles, roughly, with the XOR that joins it in. Without it, a layout that scatters an entry over many limbs is free.
+LOOKUP_WEIGHT = 4.0
+# Cells of different tables share no limb, and so no loop: with more tables than this, little code is saved.
+MOST_TABLES_IN_LOOPS = 2
+# Reads of each bit of the key, for a schedule that reloads it to be tried. With fewer, the trial is time lost.
+READS_WORTH_PICKING = 3
+# A dense matrix has so many ones, and at most so many entries for each. It becomes a loop once all uses together have
+# more ones than can be written out; otherwise each takes thousands of steps. Byte tables, at four bytes for an entry,
+# are tried only up to the last figure.
+DENSE_MATRIX_ONES = 1000
+DENSE_ENTRIES_PER_ONE = 16
+MOST_ONES_WRITTEN_OUT = 30_000
+MOST_ENTRIES_LOOKED_UP = 2 * 128 * 128
+# Inputs of a sliced circuit whose places are tried as the order of its copies. With none, slices never stay put.
+LEADING_INPUTS_TRIED = 4
+# In rounds, the periods at which layouts may recur. With only the first, a drifting layout has no model round.
+LAYOUT_PERIODS = (1, 2, 4)
+# The leads of a register that addressing keeps at each access, and the accesses that it looks ahead to place one.
+# A beam of 1 is greedy, and steps a register where an offset would have served the next access too.
+ADDRESSING_BEAM = 3
+ADDRESSING_LOOKAHEAD = 16
+# Cycles. It breaks ties against offsets, which fewer registers can take than can step.
+OFFSET_BIAS = 0.01
+# How often an `else` runs, to its `then`. At 1, the usual path would pay for what suits the rare one.
+RARE_BRANCH_SHARE = 1 / 8
+# Trips from which a round constant is derived from another, and the code for each shift that unpacks one from a byte.
+# Without them, steps are spent that take more bytes than they save in the table.
+TRIPS_WORTH_DERIVING = 6
+BYTES_PER_SHIFT = 12
+# Fewer cells in a limb are looked up in straight code, which is no longer than their loop.
+CELLS_WORTH_A_LOOP = 3
+# A value is parked if it waits for one part in so many of its kernel. Otherwise temporaries go to memory too.
+LONG_WAIT_PARTS = 8
+# Steps rewritten in the search for one loop's pending rotations. With none, real rotations stay in the loop.
+ROTATION_STEPS_TRIED = 1500
+# Votes for giving two ends of subroutines one register: if one is the other, and if operations lie between, which can
+# often leave a result where their first operand was. Without the second, such limbs are copied at each call.
+DIRECT_VOTES = 4
+INDIRECT_VOTES = 3
+# Registers that cursors take, and the extra cost of a step on a spilled value, relative to one in registers. Without
+# them, an encoding whose state does not fit in the registers looks as fast as one that does.
+CURSOR_REGISTERS = 2
+SPILLED_STEP_COST = 1.5
+# A product of more limbs is a loop. Written out, its code grows with the square of its width.
+MOST_LIMBS_WRITTEN_OUT = 8
+# The factors by which loops are unrolled. With fewer, a limit on code is met with bytes to spare and cycles lost.
+UNROLLING_FACTORS = (1, 2, 3, 4, 5, 6, 7, 8, 9, 11, 12, 14, 16)
+# Trips for which a sum with a counter becomes an induction variable, whose start costs a step; and the constants that
+# one loop counts rather than loads, each of which holds a register.
+TRIPS_WORTH_INDUCTION = 4
+MOST_COUNTERS = 2
+# Bytes. Leaving a loop in the middle to save fewer is not worth a build.
+TAIL_WORTH_FOLDING = 16
+# Cycles per byte above which steps are spent to shrink a table of constants. At 0, fast code pays for them too.
+THRIFTY_CYCLES_PER_BYTE = 0.1
 
 
 # --- Passes on the graph

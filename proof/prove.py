@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from lwcc.compiler import work
-from lwcc.compiler.encode.router import ANY
+from lwcc.compiler.encode.layouts import ANY
 from lwcc.compiler.ir.exports import (
     CTR,
     EXPORTS,

@@ -9,7 +9,7 @@ from lwcc.compiler._native import following
 from lwcc.compiler.encode.encoding import Boxes
 from lwcc.compiler.encode.keys import zero_filled
 from lwcc.compiler.encode.layer import Layer, Scene, site_of
-from lwcc.compiler.encode.router import ANY, Layout, Limb, packed, translated
+from lwcc.compiler.encode.layouts import ANY, Layout, Limb, packed, translated
 from lwcc.compiler.graph.builder import fold_gate
 from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Node, Op
 from lwcc.compiler.ir.limbs.form import Imm, Kind

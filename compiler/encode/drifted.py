@@ -7,7 +7,7 @@ the drifted bits. The permutation that caused the drift is then never applied. T
 from __future__ import annotations
 
 from lwcc.compiler._native import Recipes
-from lwcc.compiler.encode.router import Layout, move
+from lwcc.compiler.encode.layouts import Layout, move
 from lwcc.compiler.ir.graph.form import ONE
 from lwcc.compiler.ir.limbs.form import Imm, Kind, Operand, Step, Value, steps
 from lwcc.compiler.limbs.emitter import Emitter, renamed

@@ -10,7 +10,7 @@ class Boxes(Enum):
     SLICED = "bitsliced S-boxes"
     CELLS = "S-box tables, a cell to a limb"
     PACKED = "S-box tables on packed cells"
-    TURNED = "S-box tables, each limb turned cell by cell"
+    LOOPED = "S-box tables, each limb turned cell by cell"
 
 
 @dataclass(frozen=True)
@@ -20,16 +20,16 @@ class Encoding:
     windows: bool = False  # they are the same operation in consecutive steps of a register
     drift: bool = False  # each layer takes the layout that its operands suggest, whatever the spec's own
     strict: bool = False  # each layer keeps to its default, so that every round is the same
-    steady: bool = False  # the first and last rounds are made like the others
+    uniform: bool = False  # the first and last rounds are made like the others
     plain: bool = False  # a layer's code depends on nothing round it, so that it recurs in both directions
-    transposed: bool = False  # slices list their S-boxes column by column
+    column_height: int = 0  # if set, the S-boxes stand in columns of so many, and slices list them row by row
     joined: bool = False  # unlike matrices side by side are one larger matrix, and so share limbs
     index_bits: int = 0  # neighbouring S-boxes share a table with an index this wide
     fused: bool = False  # tables include the linear layer that follows them
     matrix_tables: bool = False  # any other linear map is looked up a byte at a time
     matrix_loops: bool = False  # failing that, a loop adds up the columns of a dense one
     compact: bool = False  # one table stands for its rotations
-    latest_only: bool = False  # see Router
+    latest_only: bool = False  # see Router in _native.pyi
     patches: bool = False  # a key schedule puts a changed field back into its word at once
     eager: bool = False  # a key schedule keeps its S-boxes in the spec's order, rather than each until it is needed
     picks: int = 0  # a key schedule loads the key in pieces of so many bytes, again wherever one is needed
@@ -44,9 +44,9 @@ class Encoding:
             "several steps at a time": self.windows,
             "drifting layout": self.drift,
             "one layout": self.strict,
-            "all rounds alike": self.steady,
+            "all rounds alike": self.uniform,
             "the spec's layouts": self.plain,
-            "transposed": self.transposed,
+            "transposed": self.column_height > 0,
             "matrices joined": self.joined,
             "merged S-boxes": self.index_bits > 0,
             "linear layer in the tables": self.fused,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from lwcc.compiler._native import Router, following
 from lwcc.compiler.encode.keys import REQUESTS, stored_bytes
 from lwcc.compiler.encode.layer import Layer, Scene
-from lwcc.compiler.encode.router import ANY, Layout, Limb, packed
+from lwcc.compiler.encode.layouts import ANY, Layout, Limb, packed
 from lwcc.compiler.ir.graph.form import ONE, Bit, Wires
 from lwcc.compiler.ir.limbs.form import Operand, Site, Value
 from lwcc.compiler.limbs.emitter import pieces

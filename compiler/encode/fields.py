@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
 
+from lwcc.compiler import tuning
+
 
 @dataclass(frozen=True)
 class FieldMatrix:
@@ -19,7 +21,7 @@ class FieldMatrix:
 
 @cache
 def as_field_matrix(matrix: tuple[int, ...], width: int) -> FieldMatrix | None:
-    for cell in (4, 8):
+    for cell in tuning.FIELD_CELL_BITS:
         if len(matrix) % cell == 0 == width % cell and (found := _over(matrix, width, cell)):
             return found
     return None

@@ -40,7 +40,7 @@ def group_nodes(nodes: Sequence[Node], staged: Container[Bit], encoding: Encodin
         stage = after[0] + is_box
         kind: object = None
         if is_box:
-            kind = node.table if encoding.boxes in (Boxes.SLICED, Boxes.TURNED) else Op.TABLE
+            kind = node.table if encoding.boxes in (Boxes.SLICED, Boxes.LOOPED) else Op.TABLE
         elif node.op is Op.LINEAR and by_stage:
             kind = len(node.bits) if encoding.plain or encoding.joined else node.matrix, len(node.operands[0])
         elif node.op in BITWISE and encoding.packing and len(node.bits) <= max(cell, limb_bits - 1):
@@ -60,7 +60,7 @@ def group_nodes(nodes: Sequence[Node], staged: Container[Bit], encoding: Encodin
     for group in groups:
         group.nodes.sort(key=lambda node: node.serial)
     groups.sort(key=lambda group: group.rank)
-    return _whitening_last(groups) if encoding.steady else groups
+    return _whitening_last(groups) if encoding.uniform else groups
 
 
 def _whitening_last(groups: list[NodeGroup]) -> list[NodeGroup]:

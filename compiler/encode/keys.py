@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence, Set
 
-from lwcc.compiler.encode.router import ANY, Limb, Place, covers
+from lwcc.compiler import tuning
+from lwcc.compiler.encode.layouts import ANY, Limb, Place, covers
 from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit
 from lwcc.compiler.ir.limbs.form import Cursor, Value
 from lwcc.compiler.limbs.emitter import Emitter
@@ -12,9 +13,6 @@ from lwcc.compiler.limbs.emitter import Emitter
 # Until the table is laid out, an access through this cursor has a request's number for its offset.
 # Each will then be aligned to its own size, and is priced so.
 REQUESTS = Cursor("requests", alignment=8)
-
-# Weights that tip the choice between layouts. One entry that the other direction lacks means a second table.
-_LOAD, _NEW_ENTRY = 1.0, 100.0
 
 
 def stored_bytes(limb: Limb) -> int:
@@ -57,7 +55,7 @@ class KeyRequests:
         return computed, tuple(bit if bit in self.staged else ZERO for bit in limb)
 
     def weight(self, limb: Limb) -> float:
-        return _LOAD + _NEW_ENTRY * self.lacks(limb)
+        return tuning.KEY_LOAD_WEIGHT + (tuning.NEW_KEY_ENTRY_WEIGHT if self.lacks(limb) else 0)
 
     def lacks(self, limb: Limb) -> bool:
         return bool(self._provided) and self._match(limb) is None

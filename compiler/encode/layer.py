@@ -13,18 +13,17 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple, TypeVar
 
-from lwcc.compiler import work
+from lwcc.compiler import tuning, work
 from lwcc.compiler._native import Router, following
 from lwcc.compiler.encode.encoding import Encoding
 from lwcc.compiler.encode.keys import KeyRequests
+from lwcc.compiler.encode.layouts import ANY, Layout, Limb, Place, packed, translated
 from lwcc.compiler.encode.library import Library
-from lwcc.compiler.encode.router import ANY, Layout, Limb, Place, packed, translated
 from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Node, Op, Wires
 from lwcc.compiler.ir.limbs.form import Operand, Site
 from lwcc.compiler.limbs.emitter import Emitter
 
 T = TypeVar("T")
-_MOST_BITS_ALWAYS_WEIGHED = 1024
 Spots = dict[tuple[int, Op, int], tuple[Place, ...]]  # by serial number, operation, and how many results are placed
 
 
@@ -132,7 +131,7 @@ class Layer(ABC):
         if self.prescribed is not None:
             names = (ZERO, ONE, *self.bits, ANY)
             return tuple(tuple(map(names.__getitem__, limb)) for limb in self.prescribed)
-        is_hasty = len(self.bits) > _MOST_BITS_ALWAYS_WEIGHED and work.is_short()
+        is_hasty = len(self.bits) > tuning.MOST_BITS_ALWAYS_WEIGHED and work.is_short()
         layout = cheapest(candidates, (lambda _: 0) if is_hasty else weigh)
         self.chosen = layout
         return layout

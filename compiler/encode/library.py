@@ -10,10 +10,10 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar, cast
 
-from lwcc.compiler import work
+from lwcc.compiler import tuning, work
 from lwcc.compiler.circuits.circuit import Circuit, GateModel
 from lwcc.compiler.circuits.search import search_linear, search_sbox
-from lwcc.compiler.encode.router import recipes_at
+from lwcc.compiler.encode.layouts import recipes_at
 from lwcc.compiler.graph.stage import flipped_table
 from lwcc.compiler.ir.graph.form import Table
 from lwcc.compiler.ir.limbs.form import Data, Space
@@ -21,7 +21,6 @@ from lwcc.compiler.limbs.constants import ConstantTables
 from lwcc.compiler.limbs.prices import Prices
 
 T = TypeVar("T")
-_SEARCHES_IN_FULL = 32
 _SEARCH_WORK = 2_000_000  # for a unit of effort
 
 
@@ -82,7 +81,7 @@ class Library:
         """However many searches there are, together they take at most twice as long as those in full."""
         searches = self.remembered("searches", Counter[str])
         searches[kind] += 1
-        return self.circuit_effort * min(1, (_SEARCHES_IN_FULL / searches[kind]) ** 2)
+        return self.circuit_effort * min(1, (tuning.CIRCUIT_SEARCHES_IN_FULL / searches[kind]) ** 2)
 
     def data(self, name: str, elements: Sequence[int], element_bytes: int, indexed: bool) -> Data:
         """Tables with the same content are one table."""

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from itertools import repeat
 from typing import NamedTuple
 
-from lwcc.compiler import work
+from lwcc.compiler import tuning, work
 from lwcc.compiler._native import following
 from lwcc.compiler.encode.drifted import drifted, find_drift
 from lwcc.compiler.encode.encoding import Boxes
 from lwcc.compiler.encode.fields import FieldMatrix, as_field_matrix
 from lwcc.compiler.encode.layer import Layer, Scene, cheapest, site_of, wires_of
-from lwcc.compiler.encode.router import ANY, Layout, Limb, mask_of, packed
+from lwcc.compiler.encode.layouts import ANY, Layout, Limb, mask_of, packed
 from lwcc.compiler.encode.sliced import Slicing
 from lwcc.compiler.ir.graph.form import ONE, ZERO, Node
 from lwcc.compiler.ir.limbs.form import Value
@@ -21,8 +21,7 @@ from lwcc.compiler.limbs.prices import IMPOSSIBLE
 
 _Term = tuple[Value, int]  # a limb, rotated left
 _Sums = tuple[tuple[tuple[int, tuple[_Term, ...]], ...], ...]  # for each result: masks, and the terms under each
-_LEAST_COPIES_TO_SLICE = 4  # where the S-boxes are not
-_WIDEST_PLAIN_RIVAL = 16  # a wider field matrix has too many diagonals to beat Horner's rule
+_WIDEST_XOR_SEARCH = 128  # inputs, as native/src/linear.rs holds a row in one integer
 
 
 class _Recipe(NamedTuple):
@@ -69,9 +68,9 @@ class LinearLayer(Layer):
 
     def _emit_sliced(self, scene: Scene, to_beat: float) -> bool:
         slicing, gate = Slicing(self.nodes), scene.prices.gate
-        is_lone = scene.encoding.boxes is not Boxes.SLICED and len(self.nodes) < _LEAST_COPIES_TO_SLICE
+        is_lone = scene.encoding.boxes is not Boxes.SLICED and len(self.nodes) < tuning.LEAST_COPIES_TO_SLICE
         is_joined = self.matrix != self.nodes[0].matrix
-        if not all(self.matrix) or self.width > 128 or is_lone or is_joined or scene.encoding.plain:
+        if not all(self.matrix) or self.width > _WIDEST_XOR_SEARCH or is_lone or is_joined or scene.encoding.plain:
             return False
 
         def weigh(order: Layout, gates: int = 2 * len(self.matrix)) -> float:
@@ -121,7 +120,7 @@ class LinearLayer(Layer):
             if (field := as_field_matrix(self.matrix, self.width)) and (starts := _cell_starts(results, field)):
                 powers = [_diagonals(power, *shape) for power in field.powers]
                 recipes.append(_synthesise(scene, powers, len(operands), (field.cell_bits, field.reduction, starts)))
-            if not recipes or recipes[0].weight >= IMPOSSIBLE.cycles or len(self.matrix) <= _WIDEST_PLAIN_RIVAL:
+            if not recipes or recipes[0].weight >= IMPOSSIBLE.cycles or len(self.matrix) <= tuning.WIDEST_PLAIN_RIVAL:
                 recipes.append(_synthesise(scene, [_diagonals(self.matrix, *shape)], len(operands), None))
             return min(recipes, key=lambda recipe: recipe.weight)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from lwcc.compiler import tuning
 from lwcc.compiler.circuits.circuit import Circuit, Gate, GateOp
 from lwcc.compiler.encode.library import Library
 from lwcc.compiler.ir.limbs.form import Function, Kind, Operand, Step, Subroutine
@@ -9,7 +10,6 @@ from lwcc.compiler.limbs.emitter import Emitter
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.limbs.pressure import crowding
 
-_MOST_GATES_IN_LINE = 300
 _KINDS = {op: Kind[op.name] for op in GateOp}
 
 
@@ -21,7 +21,7 @@ def emit_gate(gate: Gate, values: list[Operand], emitter: Emitter) -> None:
 def subroutine_for(circuit: Circuit, library: Library) -> Subroutine | None:
     prices = library.prices
     fits = max(circuit.inputs, len(circuit.outputs)) <= prices.traits.limbs_in_a_call
-    if len(circuit.gates) <= _MOST_GATES_IN_LINE or not fits or not prices.has(Kind.INVOKE):
+    if len(circuit.gates) <= tuning.MOST_GATES_IN_LINE or not fits or not prices.has(Kind.INVOKE):
         return None
 
     def make() -> Subroutine:

@@ -5,18 +5,17 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from functools import cache
 
+from lwcc.compiler import tuning
 from lwcc.compiler._native import following
 from lwcc.compiler.encode.layer import Layer, Scene, site_of, wires_of
-from lwcc.compiler.encode.router import ANY, Layout, packed
+from lwcc.compiler.encode.layouts import ANY, Layout, packed
 from lwcc.compiler.ir.graph.form import Node, Table
 from lwcc.compiler.ir.limbs.form import Kind, Step
-
-_MOST_TABLES = 2  # cells of different tables share no limb, and so no loop
 
 
 def suits_lookup_loop(tables: Collection[Table], limb_bits: int) -> bool:
     fit = all(table.inputs == table.outputs <= 8 and limb_bits % table.inputs == 0 for table in tables)
-    return fit and 0 < len(tables) <= _MOST_TABLES and all(table.inputs < limb_bits for table in tables)
+    return fit and 0 < len(tables) <= tuning.MOST_TABLES_IN_LOOPS and all(table.inputs < limb_bits for table in tables)
 
 
 @cache

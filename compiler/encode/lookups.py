@@ -11,17 +11,15 @@ from itertools import chain, repeat
 from operator import xor
 from typing import NamedTuple
 
-from lwcc.compiler import work
+from lwcc.compiler import tuning, work
 from lwcc.compiler._native import following
 from lwcc.compiler.encode.encoding import Boxes
 from lwcc.compiler.encode.keys import zero_filled
 from lwcc.compiler.encode.layer import Layer, Scene, site_of, wires_of
-from lwcc.compiler.encode.router import Layout, mask_of, packed
+from lwcc.compiler.encode.layouts import Layout, mask_of, packed
 from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Node, Op, Table, Wires
 from lwcc.compiler.ir.limbs.form import Data, Kind, Operand, Step
 from lwcc.compiler.partition import connected
-
-_LOOKUP = 4.0  # cycles, roughly, with the XOR that joins it in
 
 
 class _Index(NamedTuple):
@@ -87,7 +85,7 @@ class LookupLayer(Layer):
             return [set().union(*[suppliers[bit] for bit in limb if bit > ONE]) for limb in layout]
 
         def weigh(layout: Layout) -> float:
-            return _LOOKUP * sum(map(len, feeders(layout))) + self.onward_weight(scene, layout)
+            return tuning.LOOKUP_WEIGHT * sum(map(len, feeders(layout))) + self.onward_weight(scene, layout)
 
         layout = self.choose(self._layouts(scene, indices, suppliers), weigh)
         needs = feeders(layout)

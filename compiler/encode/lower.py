@@ -15,13 +15,13 @@ from lwcc.compiler.encode.ends import Arrival, Batch, Departure, Stores, in_memo
 from lwcc.compiler.encode.grouping import NodeGroup, group_nodes, in_spec_order, on_demand
 from lwcc.compiler.encode.keys import REQUESTS, KeyRequests, stored_bytes
 from lwcc.compiler.encode.layer import Layer, Placement, Scene, Spots, spots_of
+from lwcc.compiler.encode.layouts import ANY, Layout, Limb
 from lwcc.compiler.encode.library import Library
 from lwcc.compiler.encode.linear import LinearLayer
 from lwcc.compiler.encode.lookup_loop import LookupLoopLayer
 from lwcc.compiler.encode.lookups import LookupLayer
 from lwcc.compiler.encode.patching import patch
 from lwcc.compiler.encode.picking import Picks, bit_by_bit
-from lwcc.compiler.encode.router import ANY, Layout, Limb
 from lwcc.compiler.encode.scans import ScanLayer, is_dense
 from lwcc.compiler.encode.sliced import SlicedLayer
 from lwcc.compiler.encode.uniform_rounds import ModelRound, prescribe, rehearsed
@@ -192,7 +192,7 @@ def _layers(groups: Sequence[NodeGroup], scene: Scene, key_bits: Set[Bit]) -> li
             layers.append(LinearLayer(nodes, scene))
         elif op is Op.TABLE and scene.encoding.boxes is Boxes.SLICED:
             layers.append(SlicedLayer(nodes))
-        elif op is Op.TABLE and scene.encoding.boxes is Boxes.TURNED:
+        elif op is Op.TABLE and scene.encoding.boxes is Boxes.LOOPED:
             layers.append(LookupLoopLayer(nodes, scene.bits))
         elif op is Op.TABLE:
             layers.append(tables := LookupLayer(nodes))

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Container
 
 from lwcc.compiler.encode.layer import Layer, Scene
-from lwcc.compiler.encode.router import ANY
+from lwcc.compiler.encode.layouts import ANY
 from lwcc.compiler.ir.graph.form import ONE, Bit
 
 

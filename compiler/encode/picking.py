@@ -8,21 +8,21 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from lwcc.compiler import tuning
 from lwcc.compiler.encode.layer import Layer, Scene
-from lwcc.compiler.encode.router import Layout, Limb, mask_of
+from lwcc.compiler.encode.layouts import Layout, Limb, mask_of
 from lwcc.compiler.ir.graph.form import ONE, ZERO, Wires
 from lwcc.compiler.ir.limbs.form import Cursor, Imm, Kind, Operand, Site, Step
 from lwcc.compiler.limbs.emitter import Emitter
 
 LONGEST_KEY = 8 * 256  # bits, so that any limb holds an offset
-_READS_WORTH_PICKING = 3  # of each bit of the key
 
 
 def piece_bytes(key: Wires, operands: Iterable[Wires], limb_bits: int) -> int:
     """The widest pieces in which these operands read the key, or 0 if they read it too seldom or bit by bit."""
     place = {bit: at for at, bit in enumerate(key)}
     reads = [[place[bit] for bit in wires if bit in place] for wires in operands]
-    if sum(map(len, reads)) < _READS_WORTH_PICKING * len(key) or len(key) > LONGEST_KEY:
+    if sum(map(len, reads)) < tuning.READS_WORTH_PICKING * len(key) or len(key) > LONGEST_KEY:
         return 0
     bits = limb_bits
     while bits > 8 and (

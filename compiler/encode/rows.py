@@ -16,9 +16,9 @@ from lwcc.compiler._native import Router
 from lwcc.compiler.encode.encoding import Encoding
 from lwcc.compiler.encode.ends import RESULT, in_memory
 from lwcc.compiler.encode.keys import REQUESTS, stored_bytes
+from lwcc.compiler.encode.layouts import ANY, Layout
 from lwcc.compiler.encode.library import Library
 from lwcc.compiler.encode.lower import DataPath, lower_data_path
-from lwcc.compiler.encode.router import ANY, Layout
 from lwcc.compiler.ir.graph.form import ZERO, Bit, Graph, Wires
 from lwcc.compiler.ir.limbs.form import Imm, Kind, Operand, Step
 from lwcc.compiler.limbs.emitter import Emitter

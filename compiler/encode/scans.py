@@ -5,30 +5,28 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
-from lwcc.compiler import work
+from lwcc.compiler import tuning, work
 from lwcc.compiler.encode.layer import Layer, Scene, site_of
-from lwcc.compiler.encode.router import Layout, packed
+from lwcc.compiler.encode.layouts import Layout, packed
 from lwcc.compiler.ir.graph.form import ZERO, Node
 from lwcc.compiler.ir.limbs.form import Data, Kind, Step
 from lwcc.compiler.limbs.scans import MATRIX, TABLE
 
-_LEAST_ONES, _MOST_ENTRIES_PER_ONE = 1000, 16  # of a dense matrix
-_MOST_ONES_WRITTEN_OUT = 30_000  # over all uses of dense matrices
-_MOST_ENTRIES_LOOKED_UP = 2 * 128 * 128  # of different dense matrices; byte tables take four bytes for each
-
 
 def is_dense(node: Node) -> bool:
     ones = _ones(node)
-    return ones >= _LEAST_ONES and _MOST_ENTRIES_PER_ONE * ones >= len(node.bits) * len(node.operands[0])
+    return ones >= tuning.DENSE_MATRIX_ONES and tuning.DENSE_ENTRIES_PER_ONE * ones >= len(node.bits) * len(
+        node.operands[0]
+    )
 
 
 def needs_matrix_loops(nodes: Iterable[Node]) -> bool:
-    return sum(map(_ones, filter(is_dense, nodes))) > _MOST_ONES_WRITTEN_OUT
+    return sum(map(_ones, filter(is_dense, nodes))) > tuning.MOST_ONES_WRITTEN_OUT
 
 
 def suits_matrix_tables(nodes: Iterable[Node]) -> bool:
     entries = {node.matrix: len(node.bits) * len(node.operands[0]) for node in filter(is_dense, nodes)}
-    return sum(entries.values()) <= _MOST_ENTRIES_LOOKED_UP
+    return sum(entries.values()) <= tuning.MOST_ENTRIES_LOOKED_UP
 
 
 def _ones(node: Node) -> int:

@@ -5,15 +5,31 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from lwcc.compiler import tuning
 from lwcc.compiler._native import following
 from lwcc.compiler.circuits.circuit import Circuit
+from lwcc.compiler.encode.grouping import NodeGroup
 from lwcc.compiler.encode.layer import Layer, Scene, site_of, wires_of
+from lwcc.compiler.encode.layouts import ANY, Layout, packed
 from lwcc.compiler.encode.long_circuits import emit_gate, subroutine_for
-from lwcc.compiler.encode.router import ANY, Layout, packed
-from lwcc.compiler.ir.graph.form import ONE, Node, Wires
+from lwcc.compiler.ir.graph.form import BITWISE, ONE, Bit, Node, Op, Wires
 from lwcc.compiler.ir.limbs.form import Kind, Site, Step
 
-_COLUMN = 4  # a transposed order takes every fourth copy
+
+def column_height(groups: Sequence[NodeGroup]) -> int:
+    """How many S-boxes one matrix mixes. If that is most of a layer, the layer is taken for a square instead."""
+    layer = max(Counter(group.rank[0] for group in groups for node in group.nodes if node.table).values())
+    side = 1 << ((layer - 1).bit_length() + 1) // 2
+    boxes: dict[Bit, set[Node]] = {}  # that each bit comes from
+    for node in (node for group in groups for node in group.nodes):
+        if node.table:
+            boxes.update((bit, {node}) for bit in node.bits)
+        elif node.op in BITWISE:
+            for bit, a, b in zip(node.bits, *node.operands, strict=True):
+                boxes[bit] = boxes.get(a, set()) | boxes.get(b, set())
+        elif node.op is Op.LINEAR and (mixed := {box for bit in node.operands[0] for box in boxes.get(bit, ())}):
+            return min(len(mixed), side)
+    return side
 
 
 class Slicing:
@@ -27,13 +43,13 @@ class Slicing:
         if mirrored := scene.mirrored(self.nodes, first_only=True):
             return mirrored
         names = tuple(self.copies)
-        if scene.encoding.transposed:
-            names = tuple(name for start in range(_COLUMN) for name in names[start::_COLUMN])
+        if height := scene.encoding.column_height:
+            names = tuple(name for start in range(height) for name in names[start::height])
         return packed(names, scene.bits)
 
     def suggested_orders(self, scene: Scene) -> Iterator[Layout | None]:
         width = len(next(iter(self.copies.values())).operands[0])
-        for j in range(min(width, _COLUMN)):
+        for j in range(min(width, tuning.LEADING_INPUTS_TRIED)):
             leaders = ((name, node.operands[0][j]) for name, node in self.copies.items())
             yield following(leaders, scene.router.home, scene.bits)
         yield self._interleaved_order(scene, width)
@@ -104,7 +120,7 @@ class SlicedLayer(Layer):
             return moves + gates * len(order)
 
         # A transposed order is what the linear layers need, so the drift starts from there.
-        opens = scene.encoding.transposed and scene.encoding.drift and not scene.has_sliced
+        opens = scene.encoding.column_height and scene.encoding.drift and not scene.has_sliced
         settled = (
             scene.encoding.strict or scene.encoding.plain or opens or scene.mirrored(slicing.nodes, first_only=True)
         )

@@ -11,14 +11,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from lwcc.compiler import tuning
 from lwcc.compiler._native import following, stretches
 from lwcc.compiler.encode.layer import Layer, Scene
-from lwcc.compiler.encode.router import ANY, Layout
+from lwcc.compiler.encode.layouts import ANY, Layout
 from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Wires
 from lwcc.compiler.ir.limbs.form import Site
 
 T = TypeVar("T")
-_LAYOUT_PERIODS = (1, 2, 4)  # in rounds
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class ModelRound:
 def rehearsed(lower: Callable[[ModelRound | None], tuple[T, list[Layer], Scene]]) -> T:
     """Lower once; and again, if the encoding asks for it and there are rounds to make alike."""
     result, layers, scene = lower(None)
-    if scene.encoding.steady and (model_round := _find_model_round(layers, scene)):
+    if scene.encoding.uniform and (model_round := _find_model_round(layers, scene)):
         result, _, _ = lower(model_round)
     return result
 
@@ -73,7 +73,7 @@ def _find_model_round(layers: Sequence[Layer], scene: Scene) -> ModelRound | Non
         return None
     length, end, round_layers = found[0]
     first, last = end - length, end + round_layers
-    for rounds in _LAYOUT_PERIODS:
+    for rounds in tuning.LAYOUT_PERIODS:
         period = rounds * round_layers
         model = first + max(1, (last - first) // period // 2 - 1) * period
         patterns = [layer.pattern for layer in layers[model : model + period]]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import chain
 
 from lwcc.compiler.encode.layer import Layer, Scene, site_of
-from lwcc.compiler.encode.router import Layout, move, packed
+from lwcc.compiler.encode.layouts import Layout, move, packed
 from lwcc.compiler.ir.graph.form import ONE, ZERO, Node, Op
 from lwcc.compiler.ir.limbs.form import Imm, Kind, Operand, Step
 

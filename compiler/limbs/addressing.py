@@ -11,15 +11,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from lwcc.compiler import work
+from lwcc.compiler import tuning, work
 from lwcc.compiler.ir.limbs.form import Block, Cursor, If, Item, Kind, Loop, Space, Step, steps
 from lwcc.compiler.limbs.prices import Prices
 
-_BEAM = 3
 _UNAVAILABLE = 1e6
 _ACCESSES = (Kind.LOAD, Kind.STORE)
-_LOOKAHEAD = 16
-_OFFSET_BIAS = 0.01  # fewer registers can take an offset than can step
 
 
 class _Mode(NamedTuple):
@@ -56,13 +53,13 @@ class _Planner:
         paths: dict[int, _Path] = {lead: (0, None, -1, ())}
         for number, (position, item) in enumerate(own):
             following: dict[int, _Path] = {}
-            upcoming = items[number : number + _LOOKAHEAD]
+            upcoming = items[number : number + tuning.ADDRESSING_LOOKAHEAD]
             for old_lead, path in paths.items():
                 for weight, change, replacement in self._ways(item, old_lead, upcoming, times):
                     weight, new_lead = path[0] + weight, old_lead + change
                     if new_lead not in following or weight < following[new_lead][0]:
                         following[new_lead] = (weight, path, position, replacement)
-            paths = dict(sorted(following.items(), key=lambda entry: entry[1][0])[:_BEAM])
+            paths = dict(sorted(following.items(), key=lambda entry: entry[1][0])[: tuning.ADDRESSING_BEAM])
         endings: list[_Path] = []
         for last_lead, path in paths.items():
             distance = 0 if final_lead is None else final_lead - last_lead
@@ -118,7 +115,7 @@ class _Planner:
         elif isinstance(item, If):
             for leaving in dict.fromkeys([lead, 0]):
                 weight, then = self.plan(item.then, lead, leaving, times)
-                rare, otherwise = self.plan(item.otherwise, lead, leaving, times / 8)
+                rare, otherwise = self.plan(item.otherwise, lead, leaving, times * tuning.RARE_BRANCH_SHARE)
                 yield weight + rare, leaving - lead, (If(item.condition, then, otherwise),)
         elif item.kind is Kind.CALL:
             yield self._moving(-lead, times), -lead, (*self._move(-lead), item)
@@ -142,7 +139,7 @@ class _Planner:
                 moved += step.offset
             elif step.cursor == self.cursor and step.kind is not Kind.POINT:
                 offsets.append((moved + step.offset, step.size))
-                if len(offsets) == _LOOKAHEAD:
+                if len(offsets) == tuning.ADDRESSING_LOOKAHEAD:
                     break
         return [offsets[0][0], sum(offsets[0]), min(offsets)[0]] if offsets else []
 
@@ -158,6 +155,6 @@ class _Planner:
             results, args = (1,) if kind is Kind.LOAD else (), (0,) if kind is Kind.STORE else ()
             step = Step(kind, results, args, offset=offset, size=size, cursor=self.cursor, stride=stride)
             cycles, code = self.prices.price(step)
-            self._prices[shape] = cycles + _OFFSET_BIAS if offset else cycles, code * self.prices.cycles_per_byte
+            self._prices[shape] = cycles + tuning.OFFSET_BIAS if offset else cycles, code * self.prices.cycles_per_byte
         cycles, code = self._prices[shape]
         return times * cycles + code

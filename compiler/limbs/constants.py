@@ -6,12 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
 from operator import or_
 
+from lwcc.compiler import tuning
 from lwcc.compiler.ir.limbs.form import Cursor, Data, Imm, Kind, Operand, Site, Step, Value
 from lwcc.compiler.limbs.emitter import Emitter
 
 Column = tuple[int, ...]
-_TRIPS_WORTH_DERIVING = 6
-_BYTES_PER_SHIFT = 12  # of code, with its share of the masking
 
 
 class ConstantTables:
@@ -70,7 +69,7 @@ class Stream:
 
     def _unpacked(self, column: Column) -> Value:
         emitter = self.emitter
-        for other, value in reversed(self._values.items()) if len(column) >= _TRIPS_WORTH_DERIVING else ():
+        for other, value in reversed(self._values.items()) if len(column) >= tuning.TRIPS_WORTH_DERIVING else ():
             if len(differences := {a ^ b for a, b in zip(column, other, strict=True)}) == 1:
                 return emitter.op(Kind.XOR, value, Imm(differences.pop()))
             if turn := next((n for n in range(1, emitter.bits) if self._is_turned(other, n, column)), 0):
@@ -78,7 +77,7 @@ class Stream:
         varying = reduce(or_, (entry ^ column[0] for entry in column))
         saving = len(column) * (_element_bytes(max(column)) - 1)
         fields = next(_in_a_byte(varying), None)
-        if not saving or fields is None or saving < _BYTES_PER_SHIFT * sum(shift > 0 for _, shift in fields):
+        if not saving or fields is None or saving < tuning.BYTES_PER_SHIFT * sum(shift > 0 for _, shift in fields):
             return self._loaded(column)
         byte = self._loaded(tuple(sum((entry & mask) >> shift for mask, shift in fields) for entry in column))
         spread: Operand = emitter.total(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from lwcc.compiler import tuning
 from lwcc.compiler.ir.limbs.form import Block, Imm, Kind, Loop, Operand, Step, steps
 from lwcc.compiler.limbs.emitter import Emitter
 from lwcc.compiler.limbs.kernel import Kernel
@@ -13,7 +14,6 @@ from lwcc.compiler.limbs.scans import Scan
 from lwcc.compiler.target import Traits
 
 MACROS = (Kind.MACRO, Kind.GATHER, Kind.SUBSTITUTE)
-_CELLS_WORTH_A_LOOP = 3
 
 
 def expand_macros(kernel: Kernel, traits: Traits, unrolled: bool) -> Kernel:
@@ -63,12 +63,12 @@ def _substituted(step: Step, emitter: Emitter, traits: Traits, unrolled: bool) -
         rest = value if inserts else emitter.op(Kind.XOR, value, index)
         (cell,) = emitter.add(Step(Kind.LOOKUP, args=(index,), size=1, data=step.data), 1)
         (value,) = emitter.add(
-            Step(Kind.INSERT if inserts else Kind.XOR, args=(rest, cell), size=step.size * inserts), 1
+            Step(Kind.INSERT if inserts else Kind.XOR, args=(rest, cell), size=step.size if inserts else 0), 1
         )
         return [emitter.op(Kind.ROTL, value, amount=emitter.bits - step.size)]
 
     cells, limb = emitter.bits // step.size, step.args
-    if cells >= _CELLS_WORTH_A_LOOP and not unrolled:
+    if cells >= tuning.CELLS_WORTH_A_LOOP and not unrolled:
         return emitter.repeat(cells, limb, one_cell, "cell")
     for _ in range(cells):
         limb = tuple(one_cell(limb))

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from lwcc.compiler import tuning
 from lwcc.compiler.ir.limbs.form import Kind, Operand, Step, Value
 from lwcc.compiler.limbs.emitter import Emitter
 from lwcc.compiler.limbs.kernel import Kernel
-
-_LONG_WAIT_SHARE = 8  # a value waits long if for this fraction of the kernel
 
 
 def park_in_table(kernel: Kernel, registers: int, limb_bits: int) -> Kernel | None:
     """Values that wait long go into the table's places in turn, provided that each is back out in time."""
     steps = [step for step in kernel.body if isinstance(step, Step)]
     born = {result: i for i, step in enumerate(steps) for result in step.results if result is not None}
-    far = len(steps) // _LONG_WAIT_SHARE
+    far = len(steps) // tuning.LONG_WAIT_PARTS
     late_uses: dict[Value, list[int]] = {}
     for i, step in enumerate(steps):
         for arg in step.args:

@@ -20,6 +20,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
 
+from lwcc.compiler import tuning
 from lwcc.compiler.ir.limbs.form import (
     Block,
     If,
@@ -44,7 +45,6 @@ _COMMUTING = (Kind.XOR, Kind.AND, Kind.OR)
 _BITWISE = (*_COMMUTING, Kind.ANDN, Kind.ORN)
 _RENAMING, _SHIFTS, _SUMS = (Kind.ROTL, Kind.COPY), (Kind.SHL, Kind.SHR), (Kind.ADD, Kind.SUB)
 _NOTHING_PENDING = 1
-_TRIED_STEPS = 1500  # how many steps may be rewritten in the search for one loop's amounts
 
 
 def count_uses(block: Block) -> Counter[Value]:
@@ -143,7 +143,7 @@ def _solve_loop(context: _Context, loop: Loop) -> _Nested:
     best = (0,) * len(loop.carried)
     if cost(best)[0]:
         best = min(best, _anchored_amounts(context, items, loop.carried), key=cost)
-    while len(tried) * len(items) < _TRIED_STEPS and tried[best].real_rotations:
+    while len(tried) * len(items) < tuning.ROTATION_STEPS_TRIED and tried[best].real_rotations:
         untried = [amounts for amounts in _neighbours(best, tried[best].offered) if amounts not in tried]
         if not untried:
             break

@@ -10,10 +10,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from lwcc.compiler import tuning
 from lwcc.compiler.ir.limbs.form import Kind, Operand, Step
 from lwcc.compiler.limbs.kernel import Kernel
-
-_DIRECT, _THROUGH_STEPS = 4, 3  # votes; an operation can often leave its result where its first operand was
 
 
 class End(NamedTuple):
@@ -64,7 +63,7 @@ def _flows(kernel: Kernel, own: int | None) -> dict[tuple[End, End], int]:
     """Each pair counts once, as it will in rolled code."""
     sources: dict[Operand | None, tuple[End, int]] = {}
     if own is not None:
-        sources.update((value, (End(own, False, n), _DIRECT)) for n, value in enumerate(kernel.inputs))
+        sources.update((value, (End(own, False, n), tuning.DIRECT_VOTES)) for n, value in enumerate(kernel.inputs))
     last_use = {arg: step for step in kernel.body if isinstance(step, Step) for arg in step.args}
 
     def into(subroutine: int, is_result: bool, limbs: Sequence[Operand]) -> Iterator[tuple[tuple[End, End], int]]:
@@ -77,12 +76,16 @@ def _flows(kernel: Kernel, own: int | None) -> dict[tuple[End, End], int]:
         assert isinstance(step, Step)
         if is_unfinished(step):
             flows.update(into(int(step.symbol), False, step.args))
-            sources.update((value, (End(int(step.symbol), True, n), _DIRECT)) for n, value in enumerate(step.results))
+            sources.update(
+                (value, (End(int(step.symbol), True, n), tuning.DIRECT_VOTES)) for n, value in enumerate(step.results)
+            )
             continue
         dying = (arg for arg in step.args if arg in sources and last_use[arg] is step and arg not in kernel.outputs)
         sources.update(
-            (result, (sources[arg][0], _THROUGH_STEPS)) for result, arg in zip(step.results, dying, strict=False)
+            (result, (sources[arg][0], tuning.INDIRECT_VOTES)) for result, arg in zip(step.results, dying, strict=False)
         )
     if own is not None:
-        flows.update((pair, 1 if votes == _THROUGH_STEPS else votes) for pair, votes in into(own, True, kernel.outputs))
+        flows.update(
+            (pair, 1 if votes == tuning.INDIRECT_VOTES else votes) for pair, votes in into(own, True, kernel.outputs)
+        )
     return flows

@@ -4,19 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from lwcc.compiler import tuning
 from lwcc.compiler.ir.limbs.form import Imm, Operand, Step
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.limbs.prices import Prices
 
-_CURSOR_REGISTERS = 2
-_COST_OF_MEMORY = 1.5  # extra, for a step on a spilled value, relative to one in registers
-
 
 def crowding(kernel: Kernel, prices: Prices) -> float:
     """The factor by which straight code slows down, from the share of its live values that cannot be in registers."""
-    room = prices.traits.registers - _CURSOR_REGISTERS
+    room = prices.traits.registers - tuning.CURSOR_REGISTERS
     spilled = sum(1 - room / count for count in _live_counts(kernel) if count > room)
-    return 1 + _COST_OF_MEMORY * spilled / max(1, len(kernel.body))
+    return 1 + tuning.SPILLED_STEP_COST * spilled / max(1, len(kernel.body))
 
 
 def spilled_bytes(kernel: Kernel, prices: Prices) -> int:

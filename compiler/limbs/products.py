@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from lwcc.compiler import tuning
 from lwcc.compiler.ir.limbs.form import Imm, Kind, Operand, Step
 from lwcc.compiler.limbs.emitter import Emitter
 from lwcc.compiler.target import Traits
 
 Word = Sequence[Operand]
 _ZERO = Imm(0)
-_MOST_LIMBS_WRITTEN_OUT = 8
 
 
 class Products:
@@ -32,7 +32,7 @@ class Products:
         """The low `count` limbs of a * b, where b has `width` bits."""
         if Kind.MUL in self.kinds and count == 1:
             return [self.emitter.op(Kind.MUL, a[0], b[0])]
-        if count > _MOST_LIMBS_WRITTEN_OUT:
+        if count > tuning.MOST_LIMBS_WRITTEN_OUT:
             return self._limb_by_limb(a, b)
         if Kind.MUL_WIDE not in self.kinds:
             return self._shift_and_add(_widened(a, count), b, width)

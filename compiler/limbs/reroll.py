@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-from lwcc.compiler import work
+from lwcc.compiler import tuning, work
 from lwcc.compiler.ir.limbs.form import (
     Cursor,
     Imm,
@@ -32,11 +32,6 @@ from lwcc.compiler.limbs.pressure import crowding
 from lwcc.compiler.limbs.prices import LOOP_TRIP, Prices
 from lwcc.compiler.target import Price
 
-_FACTORS = (1, 2, 3, 4, 5, 6, 7, 8, 9, 11, 12, 14, 16)
-_TRIPS_WORTH_INDUCTION = 4
-_TAIL_WORTH_FOLDING = 16  # bytes
-_THRIFTY = 0.1  # cycles per byte, above which a smaller table of constants is worth a step
-
 
 class Rolling(NamedTuple):
     unroll: int  # periods in one trip; 0 for straight code
@@ -45,14 +40,14 @@ class Rolling(NamedTuple):
 
     def __str__(self) -> str:
         name = "nested loops" if self.nested else f"unrolled {self.unroll}x" if self.unroll else "straight"
-        return name + ", left in the middle" * self.tails
+        return f"{name}, left in the middle" if self.tails else name
 
 
 class Roller:
     def __init__(self, kernel: Kernel, prices: Prices, tables: ConstantTables, thrifty: bool = False) -> None:
         work.spend(work.Stage.LOOPS, 6 * len(kernel.body))
         self.kernel, self.prices, self.tables = kernel, prices, tables
-        self.thrifty = thrifty or prices.cycles_per_byte > _THRIFTY
+        self.thrifty = thrifty or prices.cycles_per_byte > tuning.THRIFTY_CYCLES_PER_BYTE
         self.steps = [item for item in kernel.body if isinstance(item, Step)]
 
     def of(self, kernel: Kernel, thrifty: bool = False) -> Roller:
@@ -103,9 +98,10 @@ class Roller:
 
     def choices(self, nested: bool = True) -> list[Rolling]:
         most = max((run.trips for run in self.runs), default=0)
-        rolled = [Rolling(factor) for factor in _FACTORS if 2 * factor <= most]
-        folds = nested and self.prices.traits.folds_tails and self._tail_bytes >= _TAIL_WORTH_FOLDING
-        return [*rolled, Rolling(0), *[Rolling(1, nested=True)] * nested, *[Rolling(1, tails=True)] * folds]
+        rolled = [Rolling(factor) for factor in tuning.UNROLLING_FACTORS if 2 * factor <= most]
+        folds = nested and self.prices.traits.folds_tails and self._tail_bytes >= tuning.TAIL_WORTH_FOLDING
+        wanted = {Rolling(0): True, Rolling(1, nested=True): nested, Rolling(1, tails=True): folds}
+        return [*rolled, *filter(wanted.get, wanted)]
 
     @cached_property
     def _nested(self) -> Kernel:
@@ -222,7 +218,7 @@ class _LoopBuilder:
 
     def _induction(self, position: int, step: Step) -> tuple[Operand, ...] | None:
         """The arguments for x + c, where x is fixed and c counts: the sum of the trip before, and the difference."""
-        if len(step.args) != 2 or self.trips < _TRIPS_WORTH_INDUCTION:
+        if len(step.args) != 2 or self.trips < tuning.TRIPS_WORTH_INDUCTION:
             return None
         arguments = {(position % self.run.period, number) for number in (0, 1)}
         fixed, counted = (self.finder.column(self.run, self.unroll, position, number) for number in (0, 1))
@@ -272,7 +268,11 @@ class _LoopBuilder:
     def _varying(self, column: tuple[int, ...], user: Step, body: list[Step], rolling: Rolling) -> Value:
         """A constant that differs from trip to trip is counted if it can be, and otherwise read from a table."""
         differences = {(b - a) & self.emitter.ones for a, b in pairwise(column)}
-        if len(differences) == 1 and (column in self.counters or len(self.counters) < 2) and not rolling.nested:
+        if (
+            len(differences) == 1
+            and (column in self.counters or len(self.counters) < tuning.MOST_COUNTERS)
+            and not rolling.nested
+        ):
             if column not in self.counters:
                 variable, following, final = self.emitter.fresh(3)
                 self.counters[column] = LoopPhi(variable, Imm(column[0]), following, final)

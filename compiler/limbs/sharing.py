@@ -207,7 +207,7 @@ class _Finisher:
     def _subroutine(self, number: int) -> Subroutine:
         if number not in self._finished:
             roller = self.linked(number)
-            rollings = [Rolling(0), Rolling(1), *[Rolling(1, nested=True)] * self.nested]
+            rollings = [Rolling(0), Rolling(1), Rolling(1, nested=True)] if self.nested else [Rolling(0), Rolling(1)]
             rolling = min(rollings, key=lambda rolling: roller.estimate(rolling).size)
             kernel, symbol = roller.finished(rolling), self.name(roller.kernel)
             parameters = tuple(dict.fromkeys(step.cursor for step in roller.steps if step.cursor))

@@ -44,7 +44,7 @@ class FileChoices:
 
     def stems_from(self, surveyed: FileChoices) -> bool:
         """Whether planning has only settled the keys, or made the rounds alike."""
-        same_encoding = surveyed.encoding in (self.encoding, replace(self.encoding, steady=False))
+        same_encoding = surveyed.encoding in (self.encoding, replace(self.encoding, uniform=False))
         return same_encoding and (self.rewrite, self.rows) == (surveyed.rewrite, surveyed.rows)
 
     def describe(self, has_boxes: bool) -> str:

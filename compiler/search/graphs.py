@@ -123,8 +123,8 @@ class Graphs:
     def flips(self) -> dict[Table, tuple[int, int]]:
         """The complements of inputs and outputs that shorten each narrow S-box's circuit."""
         flips = {}
-        for table in self.boxes if len(self.boxes) <= tuning.MOST_BOXES_FLIPPED else ():
-            if table.inputs <= tuning.WIDEST_SEARCHED_BOX:
+        for table, uses in self.boxes.items():
+            if table.inputs <= tuning.WIDEST_SEARCHED_BOX and uses >= tuning.SHARE_WORTH_FLIPPING * self.boxes.total():
                 copies = max(len(group.nodes) for group in self.groups if group.nodes[0].table == table)
                 slices = -(-copies // self.bits)
                 plain, free = (self.library.circuit(table, slices, polarity) for polarity in (False, True))

@@ -10,8 +10,8 @@ from lwcc.compiler import forms, passes
 from lwcc.compiler.encode.ends import Batch
 from lwcc.compiler.encode.grouping import on_demand
 from lwcc.compiler.encode.keys import REQUESTS, stored_bytes
+from lwcc.compiler.encode.layouts import ANY, Limb
 from lwcc.compiler.encode.lower import DataPath
-from lwcc.compiler.encode.router import ANY, Limb
 from lwcc.compiler.ir.graph.evaluate import Evaluation
 from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Graph, Node
 from lwcc.compiler.ir.limbs.form import Cursor, Kind, Operand, Step, Value, next_value, steps

@@ -25,7 +25,7 @@ class Planner:
         if policy.compact_code and not work.is_short():
             plain = self.survey.plain() if policy.plain_layouts else []
             ordered = plain + queue if policy.least_code else queue[:2] + plain + queue[2:]
-            queue = [replace(each, encoding=replace(each.encoding, steady=True)) for each in ordered] + queue[:1]
+            queue = [replace(each, encoding=replace(each.encoding, uniform=True)) for each in ordered] + queue[:1]
         keys_bytes, allowed = [], tuning.STEPS_PLANNED * self.job.effort**2
         while queue and self._stored.steps < allowed:
             choices, before = queue.pop(0), work.spent()
@@ -36,7 +36,7 @@ class Planner:
             if policy.has_budget and any(map(self._fits_easily, plans)):
                 queue = [each for each in queue if not each.encoding.plain or each.encoding.index_bits]
             encoding = choices.encoding
-            free = encoding.steady and not (encoding.strict or encoding.plain)
+            free = encoding.uniform and not (encoding.strict or encoding.plain)
             strict = replace(choices, encoding=replace(encoding, strict=True, drift=False))
             if policy.compact_code and free and self._drifts(plans[-1]) and strict not in queue:
                 queue.insert(1, strict)

@@ -66,26 +66,26 @@ class ScheduleTrials:
         rolled_share = rolled_size(smallest) / max(1, smallest.estimate(Rolling(0)).size)
         if self.nodes and rolled_share * len(self.stores) > tuning.ROUNDS_IN_A_GOOD_SCHEDULE:
             # Words that are put together from pieces, or only rewired, roll better if they are kept whole.
-            steady = replace(self._fastest, steady=True)
-            whole = replace(steady, latest_only=True)
+            uniform = replace(self._fastest, uniform=True)
+            whole = replace(uniform, latest_only=True)
             if rewired:
-                self._attempt(replace(whole, steady=False))
+                self._attempt(replace(whole, uniform=False))
                 self._attempt(replace(whole, via_words=True))
             else:
-                self._attempt(steady)
+                self._attempt(uniform)
             self._attempt(replace(whole, strict=True, via_words=rewired))
         if min(each.code for each in self.results) > tuning.UNROLLED_BYTES and any(node.table for node in self.nodes):
             # A cipher inside the schedule is otherwise cut into the part that each round key needs.
-            self._attempt(replace(self._fastest, eager=True, plain=True, steady=True, latest_only=False, strict=False))
+            self._attempt(replace(self._fastest, eager=True, plain=True, uniform=True, latest_only=False, strict=False))
 
     def try_patching(self) -> None:
         if any(node.table and len(node.bits) < self.survey.bits for node in self.nodes):
-            self._attempt(replace(self._fastest, patches=True, packing=False, steady=True, strict=False))
+            self._attempt(replace(self._fastest, patches=True, packing=False, uniform=True, strict=False))
 
     def try_picking(self) -> None:
         operands = [*(wires for node in self.nodes for wires in node.operands), *self.limbs]
         if size := piece_bytes(self.key, operands, self.survey.bits):
-            self._attempt(replace(self._fastest, packing=False, picks=size, steady=False))
+            self._attempt(replace(self._fastest, packing=False, picks=size, uniform=False))
         table_bytes = tuning.BYTES_PER_PICKED_BIT * sum(bit > ONE for limb in self.limbs for bit in limb)
         if not self.nodes and len(self.key) <= LONGEST_KEY and min(each.code for each in self.results) > table_bytes:
             self._attempt(Encoding(picks_bits=True))

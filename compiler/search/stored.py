@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from lwcc.compiler import forms, passes, tuning
+from lwcc.compiler.encode.layouts import Limb
 from lwcc.compiler.encode.lower import DataPath
-from lwcc.compiler.encode.router import Limb
 from lwcc.compiler.graph.stage import joint_schedule
 from lwcc.compiler.ir.exports import DECRYPT, ENCRYPT, KEY_SCHEDULE, TWEAK_SCHEDULE
 from lwcc.compiler.ir.graph.form import Graph

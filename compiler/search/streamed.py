@@ -12,8 +12,8 @@ from lwcc.compiler import forms, passes
 from lwcc.compiler.encode.encoding import Encoding
 from lwcc.compiler.encode.ends import Batch, in_memory
 from lwcc.compiler.encode.keys import REQUESTS, stored_bytes
+from lwcc.compiler.encode.layouts import ANY, Limb
 from lwcc.compiler.encode.lower import lower_data_path, lower_schedule
-from lwcc.compiler.encode.router import ANY, Limb
 from lwcc.compiler.graph.rewind import Rewound, rewind
 from lwcc.compiler.graph.stage import split_stages
 from lwcc.compiler.ir.exports import DECRYPT, INVERT_KEYS, KEY_SCHEDULE
@@ -36,8 +36,8 @@ def streamed_plan(graphs: Graphs, choices: FileChoices, bytes_if_stored: int, re
     if not split_stages(whole).key_nodes:
         return None
     tables = [_table(replace(whole, nodes=()), in_memory(whole.key, bits, ANY))]
-    steady = replace(choices.encoding, steady=True)
-    encodings = [steady, replace(steady, latest_only=True, strict=not rewired)]
+    uniform = replace(choices.encoding, uniform=True)
+    encodings = [uniform, replace(uniform, latest_only=True, strict=not rewired)]
     paths, kernels = dict(directions(graphs, choices)), dict[str, list[Roller]]()
     form: passes.Form[Rewound | None] = forms.inside(
         forms.GRAPH, lambda found: [found.forward, found.graph] if found else []

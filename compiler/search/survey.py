@@ -15,6 +15,7 @@ from lwcc.compiler.encode.lookup_loop import suits_lookup_loop
 from lwcc.compiler.encode.lower import DataPath
 from lwcc.compiler.encode.rows import Rows
 from lwcc.compiler.encode.scans import needs_matrix_loops, suits_matrix_tables
+from lwcc.compiler.encode.sliced import column_height
 from lwcc.compiler.graph.stage import split_stages
 from lwcc.compiler.ir.exports import ENCRYPT
 from lwcc.compiler.ir.graph.form import BITWISE, ONE, ZERO, Graph, Node, Op, Table, needed_nodes
@@ -65,7 +66,7 @@ class Survey:
         narrow = any(len(node.bits) < self.bits for node in self.data_nodes if not node.table)
         encodings = []
         if self.job.tables and self.policy.shared_code and suits_lookup_loop(self.boxes, self.bits):
-            encodings.append(Encoding(Boxes.TURNED, plain=True))
+            encodings.append(Encoding(Boxes.LOOPED, plain=True))
         if all(table.inputs <= tuning.WIDEST_SEARCHED_BOX for table in self.boxes):
             wordy = all(len(node.bits) >= 8 and node.op is not Op.LINEAR for node in self.data_nodes if not node.table)
             if wordy and (narrow or self.boxes):
@@ -111,21 +112,22 @@ class Survey:
             if not for_schedule:
                 yield Encoding(drift=True)
                 if mixes:
-                    yield from (Encoding(transposed=True), Encoding(transposed=True, drift=True))
+                    transposed = Encoding(column_height=column_height(self.graphs.groups))
+                    yield from (transposed, replace(transposed, drift=True))
                 if len({node.matrix for node in nodes if node.op is Op.LINEAR}) > 1:
-                    yield Encoding(transposed=True, joined=True)
+                    yield replace(transposed, joined=True)
         if self.job.tables:
             merged = 8 if widest <= 4 else 0
             yield Encoding(Boxes.PACKED, compact=True)
             if for_schedule and self.policy.shared_code and suits_lookup_loop(boxes, self.bits) and self.bits > 8:
-                yield Encoding(Boxes.TURNED, plain=True)
+                yield Encoding(Boxes.LOOPED, plain=True)
             if mixes and for_schedule:
                 yield Encoding(Boxes.PACKED, compact=True, matrix_tables=True)
             if not for_schedule:
                 yield from (Encoding(Boxes.CELLS, packing=False), Encoding(Boxes.CELLS, packing=False, fused=True))
                 yield Encoding(Boxes.PACKED, index_bits=merged, compact=True)
                 if merged and suits_lookup_loop(boxes, self.bits):
-                    yield Encoding(Boxes.TURNED, index_bits=merged, plain=True)
+                    yield Encoding(Boxes.LOOPED, index_bits=merged, plain=True)
                 for compact in (True, False):
                     yield Encoding(Boxes.PACKED, index_bits=merged, fused=True, compact=compact)
 

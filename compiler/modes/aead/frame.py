@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import count
 
-from lwcc.compiler.encode.router import ANY, Limb, packed
+from lwcc.compiler.encode.layouts import ANY, Limb, packed
 from lwcc.compiler.ir.graph.form import BITWISE, ONE, Bit, Wires
 from lwcc.compiler.ir.mode.form import Apply, Choice, Compute, Items, Primitive, Repeat
 

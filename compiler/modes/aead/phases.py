@@ -12,8 +12,8 @@ from functools import reduce
 from math import gcd
 from typing import NamedTuple
 
+from lwcc.compiler.encode.layouts import ANY, covers, packed
 from lwcc.compiler.encode.library import Library
-from lwcc.compiler.encode.router import ANY, covers, packed
 from lwcc.compiler.graph.builder import Builder
 from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Node, Op, Wires
 from lwcc.compiler.ir.limbs.form import AtLeast, Block, Cursor, If, Imm, Kind, Loop, Space, Step

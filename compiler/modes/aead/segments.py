@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from lwcc.compiler import work
 from lwcc.compiler.encode.encoding import Boxes, Encoding
+from lwcc.compiler.encode.layouts import ANY
 from lwcc.compiler.encode.library import Library
 from lwcc.compiler.encode.lower import lower_data_path
-from lwcc.compiler.encode.router import ANY
 from lwcc.compiler.encode.scans import needs_matrix_loops
 from lwcc.compiler.graph.builder import Builder
 from lwcc.compiler.graph.stage import fold_masks

@@ -5,7 +5,7 @@ from limb_target import prices_for, run_kernel
 from random_specs import ARCHITECTURES
 
 from lwcc.compiler._native import Router
-from lwcc.compiler.encode.router import ANY, packed, recipes_at
+from lwcc.compiler.encode.layouts import ANY, packed, recipes_at
 from lwcc.compiler.ir.graph.form import ONE, ZERO
 from lwcc.compiler.ir.limbs.form import steps
 from lwcc.compiler.limbs.emitter import Emitter
