@@ -178,8 +178,8 @@ class FussyToy(Toy):
     def preference(self, opcode):
         return Preference((0, 1, 2, 3), ((0, 0),)) if opcode is MIX else None
 
-    def ascending(self, code):
-        return (instruction.defs for instruction in code if instruction.opcode is INPUTS)
+    def ascending(self, instruction):
+        return instruction.defs if instruction.opcode is INPUTS else ()
 
 
 class _Traced(Cpu):

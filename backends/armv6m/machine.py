@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from lwcc.backends.armv6m import opcodes as op
@@ -40,5 +40,5 @@ class LowRegisters(Machine):
         """In place, a sum can take its other operand from a high register."""
         return Preference(self.units, ((0, 0),)) if opcode is op.binary("add") else None
 
-    def ascending(self, code: Sequence[Instruction]) -> Iterator[Sequence[Register]]:
-        return (op.listed(instruction) for instruction in code if op.is_multiple(instruction.opcode))
+    def ascending(self, instruction: Instruction) -> Sequence[Register]:
+        return op.listed(instruction) if op.is_multiple(instruction.opcode) else ()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 
 from lwcc.backends.thumb import accesses
 from lwcc.backends.thumb import opcodes as op
@@ -56,7 +56,6 @@ class RegisterFile(Machine):
             return None if opcode.form is Form.IMMEDIATE else Preference(LOW.units, ((0, 0),))
         return Preference(LOW.units) if opcode.form is not Form.OTHER and opcode.shift != "ror" else None
 
-    def ascending(self, code: Sequence[Instruction]) -> Iterator[Sequence[Register]]:
-        for instruction in code:
-            if thumb(instruction).form is Form.LIST:
-                yield accesses.moved_registers(instruction, thumb(instruction))
+    def ascending(self, instruction: Instruction) -> Sequence[Register]:
+        opcode = thumb(instruction)
+        return accesses.moved_registers(instruction, opcode) if opcode.form is Form.LIST else ()

@@ -55,8 +55,7 @@ def _cycles(code: Sequence[Instruction]) -> int:
 def _describe(machine: Machine, opcode: Opcode, may_fold: bool) -> tuple[Preference | None, list[int], list[_Fold]]:
     numbers = tuple(range(len(opcode.defs) + len(opcode.uses)))
     numbered = Instruction(opcode, numbers[: len(opcode.defs)], numbers[len(opcode.defs) :])
-    ascending = [operand for run in machine.ascending([numbered]) for operand in run]
-    return machine.preference(opcode), ascending, _folds(machine, opcode) if may_fold else []
+    return machine.preference(opcode), [*machine.ascending(numbered)], _folds(machine, opcode) if may_fold else []
 
 
 def _folds(machine: Machine, opcode: Opcode) -> list[_Fold]:

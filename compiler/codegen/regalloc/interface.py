@@ -14,7 +14,7 @@ tied to that def.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -85,8 +85,8 @@ class Machine(ABC):
     def preference(self, opcode: Opcode) -> Preference | None:
         return None
 
-    def ascending(self, code: Sequence[Instruction]) -> Iterable[Sequence[Register]]:
-        """The registers of each instruction that it would like in ascending units, whatever its immediates."""
+    def ascending(self, instruction: Instruction) -> Sequence[Register]:
+        """Those of its registers that it would like in ascending units. It is asked once for each opcode."""
         return ()
 
 

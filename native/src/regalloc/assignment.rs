@@ -17,7 +17,7 @@ use super::ir::{DoesNotFit, Fit, Node, Op, Phi, Region};
 use super::live_ranges::LiveRanges;
 use super::op_info::Role;
 use super::operand_constraints::{satisfy, Operand};
-use super::parallel_moves::{fuse_pairs, sequentialise, Shuffle};
+use super::parallel_moves::{fuse_pairs, sequentialise, SerialMove};
 use super::placed::{slot, Location, Move, Placed, PlacedRegion, Step, STACK};
 use super::plan::Plan;
 
@@ -263,8 +263,8 @@ impl Assigner<'_> {
         sources.0.retain(|&(to, from)| self.contents[to] != self.contents[from]);
         for step in sequentialise(sources, &spare, self.machine.copies_pairs) {
             match step {
-                Shuffle::Move(to, from) => self.copy(to, from, note, out),
-                Shuffle::Swap(a, b) => {
+                SerialMove::Move(to, from) => self.copy(to, from, note, out),
+                SerialMove::Swap(a, b) => {
                     self.contents.swap(a, b);
                     out.push(Step::Swap(a as Location, b as Location));
                 }

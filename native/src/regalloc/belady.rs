@@ -22,7 +22,7 @@ pub struct Spilled<T> {
 }
 
 /// What all blocks of one attempt at spilling share.
-pub struct Mode<'a> {
+pub struct Spiller<'a> {
     pub values: &'a mut Values,
     pub limit: usize,
     pub pushes: bool,
@@ -31,7 +31,7 @@ pub struct Mode<'a> {
 }
 
 pub struct Belady<'a, 'b> {
-    mode: &'a mut Mode<'b>,
+    spiller: &'a mut Spiller<'b>,
     /// The values in registers, and when each is next needed in one.
     registers: ListMap,
     future: NextUses,
@@ -129,11 +129,11 @@ fn framed(region: &Region, arm: usize, in_register: &[bool]) -> Vec<(usize, usiz
 
 impl<'a, 'b> Belady<'a, 'b> {
     #[rustfmt::skip]
-    pub fn new(mode: &'a mut Mode<'b>) -> Self {
+    pub fn new(spiller: &'a mut Spiller<'b>) -> Self {
         let (registers, future, frame, shifts, stack, touched, evicted_unused, last_tie, early_stores, out) =
             Default::default();
         Self {
-            mode, registers, future, frame, shifts, stack, touched, evicted_unused, last_tie, early_stores, out,
+            spiller, registers, future, frame, shifts, stack, touched, evicted_unused, last_tie, early_stores, out,
             stack_moved: 0, cost: 0,
         }
     }
@@ -151,7 +151,7 @@ impl<'a, 'b> Belady<'a, 'b> {
             self.future.needed_until.insert(next, end);
             if phi.changes {
                 self.frame.variables.insert(variable);
-            } else if !self.mode.pushes && !self.is_constant(phi.initial) {
+            } else if !self.spiller.pushes && !self.is_constant(phi.initial) {
                 self.frame.invariants.insert(phi.initial);
             }
             if in_register[at] && region.live_in[arm].contains(&variable) {
@@ -220,7 +220,7 @@ impl<'a, 'b> Belady<'a, 'b> {
         for (index, node) in body.iter().enumerate().rev() {
             let values = match node {
                 Node::Region(region) => {
-                    let region = &self.mode.regions[&region.control.id].code;
+                    let region = &self.spiller.regions[&region.control.id].code;
                     region
                         .in_frame
                         .iter()
@@ -246,11 +246,11 @@ impl<'a, 'b> Belady<'a, 'b> {
     }
 
     fn is_constant(&self, value: usize) -> bool {
-        self.mode.values.constants.contains_key(&value)
+        self.spiller.values.constants.contains_key(&value)
     }
 
     fn cycles(&self, op: &Op) -> i64 {
-        let machine = &self.mode.values.machine;
+        let machine = &self.spiller.values.machine;
         match op.info.role {
             Role::Store => machine.frame_cycles.0,
             Role::Load => machine.frame_cycles.1,
@@ -281,7 +281,7 @@ impl<'a, 'b> Belady<'a, 'b> {
         uses.iter().try_for_each(|&value| self.reload(value, uses, &op.source))?;
         self.pass_uses(&original.uses);
         let mut dying = distinct(uses.iter().copied().filter(|&value| !self.future.is_live(value)));
-        while self.registers.len() + info.demand(uses, &dying) > self.mode.limit + dying.len() {
+        while self.registers.len() + info.demand(uses, &dying) > self.spiller.limit + dying.len() {
             let mut victim = self.victim(&dying)?;
             // An operand's leaving helps only if a result can then have its register.
             if uses.contains(&victim)
@@ -318,7 +318,7 @@ impl<'a, 'b> Belady<'a, 'b> {
                 self.shifts.vacant.push(*value);
             }
         }
-        while self.registers.len() < self.mode.limit {
+        while self.registers.len() < self.spiller.limit {
             let Some(variable) = self.shifts.vacant.pop() else { break };
             let successor = self.shifts.successors.get(&variable);
             let Some(&value) = successor.filter(|value| !self.frame.moved.contains_key(value)) else { continue };
@@ -328,7 +328,7 @@ impl<'a, 'b> Belady<'a, 'b> {
                 self.shifts.awaited.insert(value);
                 continue;
             }
-            let (to, machine) = (self.mode.values.fresh(NONE), self.mode.values.machine.clone());
+            let (to, machine) = (self.spiller.values.fresh(NONE), self.spiller.values.machine.clone());
             if is_held {
                 self.emit(Op::store(&machine, to, value), &op.source);
             } else {
@@ -358,11 +358,11 @@ impl<'a, 'b> Belady<'a, 'b> {
         if self.is_constant(value) || self.frame.stored.contains(&value) {
             return Ok(());
         }
-        if !self.mode.pushes {
+        if !self.spiller.pushes {
             self.store(value, reason);
-        } else if self.mode.values.machine.has_pushes {
+        } else if self.spiller.values.machine.has_pushes {
             self.stack.push(value);
-            let push = Op::pseudo(Role::Push, &self.mode.values.machine, &[], &[value]);
+            let push = Op::pseudo(Role::Push, &self.spiller.values.machine, &[], &[value]);
             self.stack_moved = self.put(push, reason, self.stack_moved);
         } else {
             return Err(DoesNotFit);
@@ -372,7 +372,7 @@ impl<'a, 'b> Belady<'a, 'b> {
 
     fn store(&mut self, value: usize, reason: &Source) {
         self.frame.stored.insert(value);
-        let store = Op::store(&self.mode.values.machine, self.frame.slot(value), value);
+        let store = Op::store(&self.spiller.values.machine, self.frame.slot(value), value);
         self.put(store, reason, 0);
     }
 
@@ -393,11 +393,11 @@ impl<'a, 'b> Belady<'a, 'b> {
     }
 
     fn transfer(&mut self, transfers: Vec<Transfer>) {
-        self.out.push(Node::Op(Op { transfers, ..Op::pseudo(Role::SlotCopy, &self.mode.values.machine, &[], &[]) }));
+        self.out.push(Node::Op(Op { transfers, ..Op::pseudo(Role::SlotCopy, &self.spiller.values.machine, &[], &[]) }));
     }
 
     fn make_room(&mut self, count: usize, spared: &[usize], reason: &Source) -> Fit {
-        while self.registers.len() + count > self.mode.limit {
+        while self.registers.len() + count > self.spiller.limit {
             let victim = self.victim(spared)?;
             self.save(victim, reason)?;
             self.registers.remove(victim);
@@ -407,25 +407,25 @@ impl<'a, 'b> Belady<'a, 'b> {
 
     fn reload(&mut self, value: usize, spared: &[usize], reason: &Source) -> Fit {
         while !self.registers.has(value) {
-            if let Some(recipe) = self.mode.values.constants.get(&value).cloned() {
+            if let Some(recipe) = self.spiller.values.constants.get(&value).cloned() {
                 self.registers.0.retain(|(half, _)| !recipe.defs.contains(half));
                 self.make_room(recipe.defs.len(), spared, reason)?;
                 let wanted = recipe.defs.iter().filter(|&half| *half == value || spared.contains(half));
                 wanted.for_each(|&half| self.hold(half));
                 self.emit(recipe, reason);
-            } else if self.mode.pushes {
-                if self.registers.len() == self.mode.limit {
+            } else if self.spiller.pushes {
+                if self.registers.len() == self.spiller.limit {
                     let constant =
                         self.registers.keys().find(|&held| self.is_constant(held) && !spared.contains(&held));
                     self.registers.remove(constant.ok_or(DoesNotFit)?);
                 }
                 let top = self.stack.pop().ok_or(DoesNotFit)?;
-                self.emit(Op::pseudo(Role::Pop, &self.mode.values.machine, &[top], &[]), reason);
+                self.emit(Op::pseudo(Role::Pop, &self.spiller.values.machine, &[top], &[]), reason);
                 self.hold(top);
                 self.stack_moved = self.out.len();
             } else {
                 self.make_room(1, spared, reason)?;
-                let load = Op::load(&self.mode.values.machine, value, self.frame.slot(value));
+                let load = Op::load(&self.spiller.values.machine, value, self.frame.slot(value));
                 self.emit(load, reason);
                 self.hold(value);
             }
@@ -438,7 +438,7 @@ impl<'a, 'b> Belady<'a, 'b> {
         for &(_, value) in transfers {
             if self.is_constant(value) && !self.frame.stored.contains(&value) {
                 // Other blocks may store the same constant.
-                self.frame.moved.insert(value, self.mode.values.fresh(NONE));
+                self.frame.moved.insert(value, self.spiller.values.fresh(NONE));
                 self.reload(value, &[], &None)?;
                 self.store(value, &None);
             }
@@ -448,7 +448,7 @@ impl<'a, 'b> Belady<'a, 'b> {
             return Ok(());
         }
         self.make_room(1, held, &None)?;
-        let (frame, (store, load), mut moves) = (&mut self.frame, self.mode.values.machine.frame_cycles, Vec::new());
+        let (frame, (store, load), mut moves) = (&mut self.frame, self.spiller.values.machine.frame_cycles, Vec::new());
         for &(to, value) in transfers {
             let is_held = self.registers.has(value);
             let in_slot = frame.stored.contains(&value) && !(is_held && frame.invariants.contains(&value));
@@ -464,7 +464,7 @@ impl<'a, 'b> Belady<'a, 'b> {
     }
 
     fn region(&mut self, id: usize) -> Fit {
-        let spilled = &self.mode.regions[&id];
+        let spilled = &self.spiller.regions[&id];
         let region = spilled.code.clone();
         self.cost += spilled.cost;
         self.frame.aliases.extend(&spilled.aliases);
@@ -479,7 +479,7 @@ impl<'a, 'b> Belady<'a, 'b> {
                 self.store(phi.initial, &None);
             }
         }
-        if self.mode.pushes {
+        if self.spiller.pushes {
             held.iter().try_for_each(|&value| self.reload(value, &held, &None))?;
         }
         self.pass_uses(&held);
@@ -492,7 +492,7 @@ impl<'a, 'b> Belady<'a, 'b> {
         let (mut leaving, mut staying): (Vec<_>, Vec<_>) =
             through.into_iter().partition(|&(value, when)| self.is_constant(value) || when == NEVER);
         staying.sort_by_key(|(value, _)| !self.frame.stored.contains(value));
-        let excess = (staying.len() + region.pressure).saturating_sub(self.mode.limit).min(staying.len());
+        let excess = (staying.len() + region.pressure).saturating_sub(self.spiller.limit).min(staying.len());
         leaving.extend(staying.drain(..excess));
         leaving.iter().try_for_each(|&(value, _)| self.save(value, &None))?;
         let stays = |value: usize| staying.iter().any(|pair| pair.0 == value);
@@ -516,12 +516,12 @@ impl<'a, 'b> Belady<'a, 'b> {
         let (info, registers, future, frame) = (&op.info, &self.registers, &self.future, &self.frame);
         let opcode = info.opcode.as_ref().filter(|opcode| !opcode.folds.is_empty() && info.ties.len() <= 1)?;
         let in_frame = |value| frame.stored.contains(&value) && !registers.has(value) && !self.is_constant(value);
-        if self.mode.pushes || !op.uses.iter().any(|&value| in_frame(value)) {
+        if self.spiller.pushes || !op.uses.iter().any(|&value| in_frame(value)) {
             return None;
         }
-        let is_full = registers.len() >= self.mode.limit;
+        let is_full = registers.len() >= self.spiller.limit;
         let latest = registers.pairs().map(|pair| pair.1).max();
-        let horizon = latest.filter(|_| registers.len() + 1 >= self.mode.limit).unwrap_or(NEVER);
+        let horizon = latest.filter(|_| registers.len() + 1 >= self.spiller.limit).unwrap_or(NEVER);
         let (mut uses, mut updated) = (op.uses.clone(), None);
         if let Some(&(0, tied)) = info.ties.first() {
             let (choices, result) = ([tied, if info.commuted.is_some() { 1 - tied } else { tied }], op.defs[0]);
@@ -546,7 +546,7 @@ impl<'a, 'b> Belady<'a, 'b> {
         });
         let replacement = opcode.folded(updated.is_some(), folded_use)?;
         let remaining = (0..uses.len()).filter(|&u| ![folded_use, updated].contains(&Some(u))).map(|u| uses[u]);
-        let info = OpInfo::of(replacement, self.mode.values.machine.everything);
+        let info = OpInfo::of(replacement, self.spiller.values.machine.everything);
         let mut folded = Op::new(info, op.defs.clone(), remaining.collect(), op.source.clone());
         self.cost += replacement.cycles - opcode.cycles;
         if let Some(u) = folded_use {

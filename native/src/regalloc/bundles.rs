@@ -3,7 +3,7 @@
 use std::mem::take;
 
 use super::collections::{distinct, Intervals, Map, Mask};
-use super::live_ranges::{LiveRanges, Transit};
+use super::live_ranges::{LiveRanges, RangeMove};
 
 #[derive(Clone, Default)]
 pub struct Bundle {
@@ -13,7 +13,7 @@ pub struct Bundle {
     arrival: Mask,
     pub classes: Vec<Mask>,
     /// Those that joined its ranges.
-    pub moves: Vec<Transit>,
+    pub moves: Vec<RangeMove>,
 }
 
 impl Bundle {
@@ -34,7 +34,7 @@ impl Bundle {
 }
 
 /// The heaviest moves join their ends first, wherever those are never live together. Bundles come in order of `ranges`.
-pub fn merge_ranges(live: &LiveRanges, ranges: &[usize], mut moves: Vec<Transit>) -> Vec<Bundle> {
+pub fn merge_ranges(live: &LiveRanges, ranges: &[usize], mut moves: Vec<RangeMove>) -> Vec<Bundle> {
     let alone = |&range: &usize| Bundle {
         ranges: vec![range],
         lifetime: Intervals(vec![live[range].interval()]),

@@ -180,9 +180,14 @@ impl Colourer<'_> {
     }
 
     fn cheapest(&self, request: &Request, cost: impl Fn(usize) -> f64, suits: impl Fn(usize) -> bool) -> (f64, usize) {
-        request.units.iter().fold((f64::INFINITY, NONE), |best, &unit| match cost(unit) {
-            price if price < best.0 && self.fits(request, unit) && suits(unit) => (price, unit),
-            _ => best,
+        request.units.iter().fold((f64::INFINITY, NONE), |best, &unit| {
+            // No price is negative, so nothing beats a unit that is free of charge.
+            let price = if best.0 > 0.0 { cost(unit) } else { f64::INFINITY };
+            if price < best.0 && self.fits(request, unit) && suits(unit) {
+                (price, unit)
+            } else {
+                best
+            }
         })
     }
 

@@ -20,9 +20,9 @@ pub fn fill_gaps(plan: &mut Plan, live: &LiveRanges) {
             plan.bookings[unit].push((first, last));
         }
     }
-    let mut scan = Scan::run(plan, live, true);
+    let mut scan = LinearScan::run(plan, live, true);
     if scan.has_heeded_likes && scan.moves > 0 {
-        scan = std::cmp::min_by_key(scan, Scan::run(plan, live, false), |scan| scan.moves);
+        scan = std::cmp::min_by_key(scan, LinearScan::run(plan, live, false), |scan| scan.moves);
     }
     for lane in scan.lanes {
         for &Stay { first, last, range } in &lane.stays {
@@ -73,7 +73,7 @@ impl Lane {
     }
 }
 
-struct Scan<'a> {
+struct LinearScan<'a> {
     live: &'a LiveRanges,
     /// A copy, for the units that it has chosen so far.
     plan: Plan,
@@ -86,7 +86,7 @@ struct Scan<'a> {
     moves: i64,
 }
 
-impl<'a> Scan<'a> {
+impl<'a> LinearScan<'a> {
     fn run(plan: &Plan, live: &'a LiveRanges, heeds_likes: bool) -> Self {
         let lane = |&unit: &usize| Lane { unit, bookings: plan.bookings[unit].clone(), ..Lane::default() };
         let mut lanes: Vec<Lane> = live.machine.units.iter().map(lane).collect();

@@ -45,8 +45,9 @@ impl LiveRange {
     }
 }
 
+/// A move or a copy from one live range to another.
 #[derive(Clone, Copy)]
-pub struct Transit {
+pub struct RangeMove {
     pub weight: i64,
     pub position: usize,
     pub source: usize,
@@ -69,8 +70,8 @@ pub struct LiveRanges {
     /// A unit, and two positions at which it must hold the same value.
     pub loans: Vec<(usize, usize, usize)>,
     /// The moves that vanish if their ends share a register, and the copies that ties need.
-    pub moves: Vec<Transit>,
-    pub copies: Vec<Transit>,
+    pub moves: Vec<RangeMove>,
+    pub copies: Vec<RangeMove>,
     /// Each (low, high) that should be side by side, in order, and the weights of those.
     pub wide: Vec<(usize, usize)>,
     pub wide_weights: Map<(usize, usize), i64>,
@@ -143,7 +144,7 @@ impl LiveRanges {
             let ready = self[source].written_at.max(self.last_edge);
             let purpose = op.source.as_ref().map_or(NONE, |served| served.opcode.id);
             let list = if op.info.role == Role::Copy { &mut self.copies } else { &mut self.moves };
-            list.push(Transit { weight, position, source, target, ready, at_edge: false, purpose });
+            list.push(RangeMove { weight, position, source, target, ready, at_edge: false, purpose });
         }
         self.likes(op);
         self.positions += 2;
@@ -255,7 +256,7 @@ impl LiveRanges {
             }
             if source != NONE && target != NONE && source != target {
                 let ready = position - 1;
-                self.moves.push(Transit { weight, position, source, target, ready, at_edge: true, purpose: NONE });
+                self.moves.push(RangeMove { weight, position, source, target, ready, at_edge: true, purpose: NONE });
             }
         }
         (self.last_edge, self.positions) = (position + 1, position + 2);

@@ -10,7 +10,7 @@
 
 use super::bundles::Bundle;
 use super::collections::{Map, NONE};
-use super::live_ranges::{LiveRanges, Transit};
+use super::live_ranges::{LiveRanges, RangeMove};
 
 /// The member of the union-find that is known to be even.
 const EVEN: usize = NONE;
@@ -79,7 +79,7 @@ pub fn choose_pairs(live: &mut LiveRanges, bundles: &mut [Bundle], bundle_of: &[
 }
 
 /// The copies, and the moves that bundles have not removed.
-pub fn unavoidable_moves(live: &LiveRanges, bundle_of: &[usize]) -> Vec<Transit> {
+pub fn unavoidable_moves(live: &LiveRanges, bundle_of: &[usize]) -> Vec<RangeMove> {
     let apart = live.moves.iter().filter(|each| bundle_of[each.source] != bundle_of[each.target]);
     live.copies.iter().chain(apart).copied().collect()
 }
@@ -117,7 +117,7 @@ impl Pairs {
         }
     }
 
-    fn ranked_candidates(&self, copies: &[Transit], live: &LiveRanges, bundle_of: &[usize]) -> Vec<(usize, usize)> {
+    fn ranked_candidates(&self, copies: &[RangeMove], live: &LiveRanges, bundle_of: &[usize]) -> Vec<(usize, usize)> {
         let (tuning, unordered) = (&live.machine.tuning, |a: usize, b: usize| (a.min(b), a.max(b)));
         let mut votes: Map<_, f64> = self.partners.iter().map(|(&a, &b)| (unordered(a, b), CHOSEN)).collect();
         let mut candidates = Vec::new();

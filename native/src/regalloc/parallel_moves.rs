@@ -3,7 +3,7 @@
 use super::collections::ListMap;
 use super::placed::{units_at, Move, Step};
 
-pub enum Shuffle {
+pub enum SerialMove {
     /// To, from.
     Move(usize, usize),
     Swap(usize, usize),
@@ -11,7 +11,7 @@ pub enum Shuffle {
 
 /// Moves that give each key its source's content. Cycles go through a spare place, which is no key, or by swaps.
 /// With `pairs`, moves of the two halves of an aligned pair are kept together where they can be.
-pub fn sequentialise(mut pending: ListMap, spare: &[usize], pairs: bool) -> Vec<Shuffle> {
+pub fn sequentialise(mut pending: ListMap, spare: &[usize], pairs: bool) -> Vec<SerialMove> {
     let is_read = |pending: &ListMap, place| pending.pairs().any(|(_, from)| from == place);
     let redirect = |pending: &mut ListMap, place, refuge| {
         pending.0.iter_mut().filter(|each| each.1 == place).for_each(|each| each.1 = refuge);
@@ -30,7 +30,7 @@ pub fn sequentialise(mut pending: ListMap, spare: &[usize], pairs: bool) -> Vec<
             for half in [to, to ^ 1].into_iter().take(count) {
                 ready.retain(|&other| other != half);
                 let from = pending.remove(half).expect("what is ready is pending");
-                steps.push(Shuffle::Move(half, from));
+                steps.push(SerialMove::Move(half, from));
                 ready.extend((!is_read(&pending, from) && pending.has(from)).then_some(from));
             }
             continue;
@@ -42,7 +42,7 @@ pub fn sequentialise(mut pending: ListMap, spare: &[usize], pairs: bool) -> Vec<
             (Some(&pair), _) => vec![(place, pair), (place ^ 1, pair ^ 1)],
             (None, Some(&refuge)) => vec![(place, refuge)],
             (None, None) => {
-                steps.push(Shuffle::Swap(to, place));
+                steps.push(SerialMove::Swap(to, place));
                 pending.remove(to);
                 redirect(&mut pending, to, place);
                 pending.0.retain(|(to, from)| to != from);
@@ -50,7 +50,7 @@ pub fn sequentialise(mut pending: ListMap, spare: &[usize], pairs: bool) -> Vec<
             }
         };
         for (place, refuge) in rescues {
-            steps.push(Shuffle::Move(refuge, place));
+            steps.push(SerialMove::Move(refuge, place));
             redirect(&mut pending, place, refuge);
             ready.push(place);
         }

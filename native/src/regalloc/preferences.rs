@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::bundles::{merge_ranges, Bundle};
-use super::collections::{distinct, has, pin, size, Intervals, ListMap, Map, Mask, NONE};
-use super::live_ranges::{LiveRanges, Transit};
+use super::collections::{distinct, pin, size, units_in, Intervals, ListMap, Map, Mask, NONE};
+use super::live_ranges::{LiveRanges, RangeMove};
 use super::pairing::{choose_pairs, Pairs};
 
 /// The lowest goes first: by heat, by the scarcity of its classes where it is hottest, at an edge or not, by the
@@ -53,7 +53,7 @@ pub struct Preferences {
 
 impl Preferences {
     pub fn gather(mut live: LiveRanges) -> Self {
-        let ends = |moves: &[Transit]| moves.iter().flat_map(|each| [each.source, each.target]).collect::<Vec<_>>();
+        let ends = |moves: &[RangeMove]| moves.iter().flat_map(|each| [each.source, each.target]).collect::<Vec<_>>();
         let mut bundled = [ends(&live.moves), live.constrained.clone()].concat();
         bundled.extend(live.wide.iter().flat_map(|pair| [pair.0, pair.1]));
         bundled.extend((0..live.ranges.len()).filter(|&range| live[range].is_idle));
@@ -113,18 +113,19 @@ impl Preferences {
                 spare.push((*class, size(*class).saturating_sub(*peak)));
             }
         }
-        let contested: Vec<_> = self.wanted.0.iter().filter(|each| each.1.overlaps(&bundle.lifetime)).collect();
-        let mut units = live.machine.units.clone();
-        units.sort_by_cached_key(|&unit| {
-            contested.iter().filter(|each| has(each.0, unit)).map(|each| SHARES / size(each.0)).sum::<usize>()
-        });
+        let (mut units, mut contest) = (live.machine.units.clone(), [0; 64]);
+        for (class, _) in self.wanted.0.iter().filter(|each| each.1.overlaps(&bundle.lifetime)) {
+            let share = SHARES / size(*class);
+            units_in(*class).for_each(|unit| contest[unit] += share);
+        }
+        units.sort_by_key(|&unit| contest[unit]);
         let is_particular = !bundle.classes.is_empty() || is_at_edge(ranges[0]) || paired.contains(&ranges[0]);
         Arc::new(Request { bundle, urgency, is_particular, units, paired, neighbours, rivals, hottest, spare })
     }
 }
 
 /// For each source of a move that must be made at an edge, the targets of the moves that must precede it.
-fn rivals(moves: &[Transit], bundle_of: &[usize]) -> Links {
+fn rivals(moves: &[RangeMove], bundle_of: &[usize]) -> Links {
     let mut rivals = Links::default();
     let made: Vec<_> = moves.iter().filter(|each| bundle_of[each.source] != bundle_of[each.target]).collect();
     for together in made.chunk_by(|a, b| a.position == b.position) {

@@ -8,11 +8,12 @@ use pyo3::types::{PyDict, PyList, PyTuple};
 
 use super::collections::{mask_of, ListMap, Map, Mask, NONE};
 use super::input::{Class, Control, IndexPairs, Instruction, Item, Machine, Opcode, Selected, Tuning};
-use super::parallel_moves::{fuse_pairs, sequentialise, Shuffle};
+use super::parallel_moves::{fuse_pairs, sequentialise, SerialMove};
 use super::placed::{Location, Move, Placed, Step};
 use super::{coalescing, work, Attempt, SsaFunction};
 
 type Object<'py> = Bound<'py, PyAny>;
+type Fold<'py> = (bool, Option<usize>, Object<'py>);
 
 /// Leaves room in a mask for a unit's neighbours.
 const MOST_UNITS: usize = 60;
@@ -71,7 +72,7 @@ impl<'py> Reader<'py> {
             ..Opcode::default()
         };
         if let Some(describe) = self.describe.as_ref().filter(|_| !opcode.is_copy && !opcode.is_undefined) {
-            let (preference, folds): (Option<(Vec<usize>, IndexPairs)>, Vec<(bool, Option<usize>, Object)>);
+            let (preference, folds): (Option<(Vec<usize>, IndexPairs)>, Vec<Fold>);
             (preference, opcode.ascending, folds) = describe.call1((object, may_fold))?.extract()?;
             opcode.preference = preference.map(|(liked, ties)| units(liked).map(|mask| (mask, ties))).transpose()?;
             for (result, operand, folded) in folds {
@@ -242,8 +243,8 @@ fn coalesce_moves<'py>(
 ) -> PyResult<Bound<'py, PyList>> {
     let (mut reader, location) = (Reader::default(), |unit: usize| unit as Location);
     let moves = sequentialise(ListMap(sources), &[], true).into_iter().map(|step| match step {
-        Shuffle::Move(to, from) => Step::Move(Move { to: location(to), from: location(from), width: 1, note: NONE }),
-        Shuffle::Swap(a, b) => Step::Swap(location(a), location(b)),
+        SerialMove::Move(to, from) => Step::Move(Move { to: location(to), from: location(from), width: 1, note: NONE }),
+        SerialMove::Swap(a, b) => Step::Swap(location(a), location(b)),
     });
     let block = each(block, |object| {
         if object.is_instance(&forms.r#move)? {

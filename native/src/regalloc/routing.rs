@@ -49,6 +49,9 @@ type Reached = Map<usize, (usize, usize)>;
 
 /// Set the switches so that as many as possible of these (variable, next) segments can share a register.
 pub fn route(tracks: &mut Tracks, journeys: &[(usize, usize)], tuning: &Tuning) {
+    if journeys.is_empty() || tracks.switches.is_empty() {
+        return;
+    }
     let mut router = Router::new(tracks, tuning);
     let mut paths = router.claim_present_paths(journeys);
     let mut waiting: VecDeque<usize> = (0..paths.len()).filter(|&index| paths[index].is_none()).collect();

@@ -7,7 +7,7 @@
 //!
 //! With pushes in place of a frame, nothing may be in memory at an edge but what was there all along.
 
-use super::belady::{Belady, Mode, Spilled};
+use super::belady::{Belady, Spilled, Spiller};
 use super::collections::{Map, Set, NONE};
 use super::ir::{DoesNotFit, Fit, Node, Phi, Region, Values};
 use super::stack_slots::assign_slots;
@@ -16,9 +16,9 @@ use super::stack_slots::assign_slots;
 pub fn spill(body: &[Node], values: &mut Values, limit: usize) -> Fit<(Vec<Node>, usize, i64)> {
     let machine = values.machine.clone();
     let mut attempt = |pushes| -> Fit<Spilled<Vec<Node>>> {
-        let mut mode = Mode { values, limit, pushes, regions: Map::default() };
-        spill_regions(&mut mode, body)?;
-        let mut walk = Belady::new(&mut mode);
+        let mut spiller = Spiller { values, limit, pushes, regions: Map::default() };
+        spill_regions(&mut spiller, body)?;
+        let mut walk = Belady::new(&mut spiller);
         walk.run(body)?;
         Ok(walk.finish())
     };
@@ -33,21 +33,21 @@ pub fn spill(body: &[Node], values: &mut Values, limit: usize) -> Fit<(Vec<Node>
     Ok((body, slot_count, best.cost))
 }
 
-fn spill_regions(mode: &mut Mode, body: &[Node]) -> Fit {
+fn spill_regions(spiller: &mut Spiller, body: &[Node]) -> Fit {
     for node in body {
         let Node::Region(region) = node else { continue };
-        let spilled = match region.pressure > mode.limit {
-            true => spill_region(mode, region)?,
+        let spilled = match region.pressure > spiller.limit {
+            true => spill_region(spiller, region)?,
             false => Spilled { code: region.clone(), cost: 0, aliases: Map::default() },
         };
-        mode.regions.insert(region.control.id, spilled);
+        spiller.regions.insert(region.control.id, spilled);
     }
     Ok(())
 }
 
-fn spill_region(mode: &mut Mode, region: &Region) -> Fit<Spilled<Region>> {
-    region.arms.iter().try_for_each(|arm| spill_regions(mode, arm))?;
-    let (machine, phis, limit) = (mode.values.machine.clone(), &region.phis, mode.limit);
+fn spill_region(spiller: &mut Spiller, region: &Region) -> Fit<Spilled<Region>> {
+    region.arms.iter().try_for_each(|arm| spill_regions(spiller, arm))?;
+    let (machine, phis, limit) = (spiller.values.machine.clone(), &region.phis, spiller.limit);
     let length = region.arms.iter().map(Vec::len).sum();
     let mut first_uses = Map::default();
     for (index, node) in region.arms.iter().flatten().enumerate() {
@@ -56,8 +56,8 @@ fn spill_region(mode: &mut Mode, region: &Region) -> Fit<Spilled<Region>> {
     let soonest = region.each(|phi| *first_uses.get(&phi.variables[0]).unwrap_or(&length));
     let may_leave: Vec<bool> = (phis.iter())
         .map(|phi| match phi.allowed {
-            0 => !mode.pushes || (!phi.changes && mode.values.constants.contains_key(&phi.initial)),
-            _ => !mode.pushes && folding_price(region, phi).is_some(),
+            0 => !spiller.pushes || (!phi.changes && spiller.values.constants.contains_key(&phi.initial)),
+            _ => !spiller.pushes && folding_price(region, phi).is_some(),
         })
         .collect();
     let trimmed = |mut head: Vec<usize>| {
@@ -75,7 +75,7 @@ fn spill_region(mode: &mut Mode, region: &Region) -> Fit<Spilled<Region>> {
         && tried.len() < trials
         && tried.len().saturating_sub(1) * length < machine.tuning.loop_spill_operations
     {
-        let (trial, settled) = spill_arms(mode, region, &head, &soonest)?;
+        let (trial, settled) = spill_arms(spiller, region, &head, &soonest)?;
         best = best.filter(|best| best.cost <= trial.cost).or(Some(trial));
         tried.push(head);
         head = trimmed(ranked.iter().copied().filter(|&at| settled[at] || !may_leave[at]).collect())?;
@@ -103,7 +103,7 @@ fn folding_price(region: &Region, phi: &Phi) -> Option<i64> {
 
 /// Spill with the phis of `head` in registers. Also says of each phi whether it would have liked to be.
 fn spill_arms(
-    mode: &mut Mode,
+    spiller: &mut Spiller,
     region: &Region,
     head: &[usize],
     soonest: &[usize],
@@ -113,7 +113,7 @@ fn spill_arms(
     let mut cost: i64 = chosen(false).filter_map(|phi| folding_price(region, phi)).sum();
     let (mut arms, mut aliases, mut borrowed, mut settled) = (Vec::new(), Map::default(), Set::default(), Vec::new());
     for (index, arm) in region.arms.iter().enumerate() {
-        let mut walk = Belady::new(mode);
+        let mut walk = Belady::new(spiller);
         walk.enter(region, index, &in_register, soonest);
         walk.run(arm)?;
         settled = region.phis.iter().map(|phi| walk.has_kept(phi.variables[index], phi.nexts[index])).collect();
@@ -126,6 +126,7 @@ fn spill_arms(
     let changing = chosen(false).filter(|phi| phi.changes).map(|phi| (phi.clone(), phi.variables[0]));
     let invariant = region.phis.iter().filter(|phi| !phi.changes && borrowed.contains(&phi.initial));
     let in_frame = changing.chain(invariant.map(|phi| (phi.clone(), phi.initial))).collect();
-    let code = Region { phis: chosen(true).cloned().collect(), arms, pressure: mode.limit, in_frame, ..region.clone() };
+    let code =
+        Region { phis: chosen(true).cloned().collect(), arms, pressure: spiller.limit, in_frame, ..region.clone() };
     Ok((Spilled { code, cost: cost * region.control.trips, aliases }, settled))
 }

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::collections::{distinct, present, units_in, Map, Mask, Set, NONE};
-use super::input::{Control, IndexPairs, Instruction, Item, Machine, Opcode, Selected};
+use super::input::{Control, IndexPairs, Instruction, Item, Machine, Selected};
 use super::ir::{Half, Node, Op, Phi, Region, Values};
 use super::op_info::{OpInfo, Role};
 
@@ -181,8 +181,7 @@ impl SsaBuilder {
             let phi = &mut phis[index];
             phi.allowed = if phi.allowed == 0 { *mask } else { phi.allowed & mask };
             if phi.allowed == 0 {
-                let Opcode { syntax, .. } = &*test.opcode;
-                return Err(format!("no register suits all the tests that share one with `{syntax}`"));
+                return Err(format!("no register suits all the tests that share one with `{}`", test.opcode.syntax));
             }
             self.needed.extend(present([phi.variables[0], phi.initial]));
         }

@@ -11,7 +11,7 @@ use std::collections::{BTreeSet, BinaryHeap};
 use super::collections::{distinct, present, Intervals, ListMap, Map, NONE};
 use super::ir::{renamed, Node, Op, Transfer, Values};
 use super::op_info::Role;
-use super::parallel_moves::{sequentialise, Shuffle};
+use super::parallel_moves::{sequentialise, SerialMove};
 
 /// Also returns the number of slots. An alias is in the slot of another value.
 pub fn assign_slots(body: Vec<Node>, values: &mut Values, aliases: &Map<usize, usize>) -> (Vec<Node>, usize) {
@@ -146,7 +146,7 @@ impl SlotAllocator {
         let (in_slots, held): (Vec<&Transfer>, Vec<_>) = transfers.iter().partition(|each| each.value == NONE);
         let sources = ListMap::of(in_slots.iter().map(|each| (self.slot(each.to), self.slot(each.slot))));
         for step in sequentialise(sources, &[self.count], false) {
-            let Shuffle::Move(writes, reads) = step else { unreachable!("there is a spare slot") };
+            let SerialMove::Move(writes, reads) = step else { unreachable!("there is a spare slot") };
             self.needs_spare |= writes == self.count;
             if machine.copies_slots {
                 ops.push(Op { reads, writes, ..Op::pseudo(Role::SlotCopy, &machine, &[], &[]) });

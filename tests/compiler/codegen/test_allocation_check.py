@@ -2,12 +2,14 @@
 
 import random
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from toy_machine import Toy, run_allocated, run_selected
 from toy_programs import random_program
 
 from lwcc.compiler.codegen.regalloc import allocate as pipeline
+from lwcc.compiler.codegen.regalloc.binding import to_ssa
 from lwcc.compiler.codegen.regalloc.check import AllocationError, check
 from lwcc.compiler.codegen.regalloc.lowering import lower
 from lwcc.compiler.codegen.regalloc.placed import Move, PlacedRegion
@@ -49,3 +51,16 @@ def test_damage_is_caught_or_harmless(seed, monkeypatch):
         else:
             assert run_allocated(selected, lower(steps, selected, MACHINE, slot_count), arguments) == wanted
     assert caught >= 10
+
+
+def test_a_wrong_result_of_the_passes_never_reaches_a_back_end(monkeypatch):
+    selected = random_program(0)
+    function = to_ssa(selected, MACHINE)
+
+    def without_moves(*arguments):
+        return [step for step in function.finish(*arguments) if not isinstance(step, Move)]
+
+    faulty = SimpleNamespace(work=function.work, attempt=function.attempt, finish=without_moves)
+    monkeypatch.setattr(pipeline, "to_ssa", lambda *_: faulty)
+    with pytest.raises(AllocationError):
+        pipeline.allocate(selected, MACHINE)
