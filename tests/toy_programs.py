@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import toy_machine as toy
 
-from lwcc.compiler.ir.machine.form import Carry, If, Instruction, Label, Loop, Selected, Symbol
+from lwcc.compiler.ir.machine.form import If, Instruction, Label, Loop, LoopPhi, Selected, Symbol
 
 
 class Writer:
@@ -58,7 +58,7 @@ class Writer:
             following = body(variables)
         skip = Instruction(toy.CMP, (), (counter,), (1,)), Instruction(toy.BEQ, immediates=(Symbol(end.name),))
         repeat = Instruction(toy.DEC, (counter,), (counter,)), Instruction(toy.BNE, immediates=(Symbol(top.name),))
-        carried = tuple(map(Carry, variables, initial, following, finals))
+        carried = tuple(map(LoopPhi, variables, initial, following, finals))
         self.code.append(Loop(carried, skip if tested else (), tuple(code), repeat, top, end, trips))
         return finals
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from lwcc.backends.msp430.instructions import Form, Mode, Operation, Place, decode
 from lwcc.compiler.codegen.blocks import instructions, loops
-from lwcc.compiler.ir.machine.form import Carry, Instruction, Register, Selected
+from lwcc.compiler.ir.machine.form import Instruction, LoopPhi, Register, Selected
 
 # The low byte of the result depends on the low bytes of the operands alone.
 BYTEWISE = frozenset({"mov", "add", "addc", "sub", "subc", "xor", "and", "bic", "bis", "rla", "rlc"})
@@ -43,7 +43,7 @@ class Facts:
                 uses = tuple(base[0] for base, mode in bases if base and mode is Mode.INDEXED)
             self.read_whole.update(uses)
 
-    def _find_narrow(self, operations: list[Operation], carried: list[Carry]) -> None:
+    def _find_narrow(self, operations: list[Operation], carried: list[LoopPhi]) -> None:
         """Assume that every carried value is narrow, and withdraw those that turn out not to be."""
         while True:
             self.narrow = {register for carry in carried for register in (carry.variable, carry.final)}

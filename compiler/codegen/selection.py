@@ -11,12 +11,12 @@ from lwcc.compiler.ir.limbs import form as limbs
 from lwcc.compiler.ir.limbs.form import AtLeast, Cursor, Imm, Kind, Operand, Step, Value
 from lwcc.compiler.ir.machine.form import (
     Block,
-    Carry,
     If,
     Instruction,
     Item,
     Label,
     Loop,
+    LoopPhi,
     Opcode,
     Register,
     RegisterClass,
@@ -150,7 +150,7 @@ class Selector(ABC):
             else:
                 self.count_down(counter, top)
         self.bind([carry.final for carry in loop.carried], finals)
-        carried = tuple(map(Carry, variables, initial, following, finals))
+        carried = tuple(map(LoopPhi, variables, initial, following, finals))
         self.code.append(Loop(carried, _straight(enter), tuple(body), _straight(repeat), top, end, loop.trips))
 
     def choice(self, choice: limbs.If) -> None:

@@ -84,7 +84,9 @@ class Label(NamedTuple):
     name: str
 
 
-class Carry(NamedTuple):
+class LoopPhi(NamedTuple):
+    """A value that a loop carries: `variable` at its top is `initial` or `next`, and after it is `final`."""
+
     variable: Register
     initial: Register
     next: Register
@@ -95,7 +97,7 @@ class Carry(NamedTuple):
 class Loop:
     """Laid out as: moves into the carried variables, `enter`, `top`, body, moves, `repeat`, `end`."""
 
-    carried: tuple[Carry, ...]  # empty after allocation
+    carried: tuple[LoopPhi, ...]  # empty after allocation
     enter: tuple[Instruction, ...]  # may branch to `end`
     body: Block
     repeat: tuple[Instruction, ...]  # may branch to `top`; reads no carried value
