@@ -21,20 +21,14 @@ from lwcc.backends.risc.target import RiscTarget
 from lwcc.backends.thumb.abi import AAPCS, unified_syntax
 from lwcc.backends.thumb.opcodes import IP, LR
 from lwcc.compiler.circuits.circuit import GateModel
-from lwcc.compiler.codegen.blocks import (
-    BasicBlock,
-)
+from lwcc.compiler.codegen.blocks import BasicBlock
 from lwcc.compiler.codegen.callees import Callees, Convention
 from lwcc.compiler.codegen.module import Module
 from lwcc.compiler.codegen.outlining import Linkage
 from lwcc.compiler.codegen.reserved import without
 from lwcc.compiler.codegen.style import Style
 from lwcc.compiler.ir.limbs.form import Function, Kind, Step
-from lwcc.compiler.ir.machine.form import (
-    Instruction,
-    Line,
-    Selected,
-)
+from lwcc.compiler.ir.machine.form import Instruction, Line, Selected
 from lwcc.compiler.ir.machine.routine import MachineRoutine
 from lwcc.compiler.ir.machine.timing import Timing
 from lwcc.compiler.target import Device, Price, Traits

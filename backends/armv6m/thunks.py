@@ -9,10 +9,7 @@ from lwcc.backends.armv6m.frame import move_stack, refusal, reload
 from lwcc.backends.thumb.opcodes import IP
 from lwcc.backends.thumb.thunks import DEPTH, ThumbThunks
 from lwcc.compiler.codegen.thunks import TELL_LENGTH
-from lwcc.compiler.ir.machine.form import (
-    Instruction,
-    jump,
-)
+from lwcc.compiler.ir.machine.form import Instruction, jump
 
 
 class Armv6mThunks(ThumbThunks):

@@ -5,11 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import ClassVar
 
-from lwcc.backends.devices.toolchain import (
-    Guard,
-    Operands,
-    any_of,
-)
+from lwcc.backends.devices.toolchain import Guard, Operands, any_of
 from lwcc.backends.thumb.toolchain import M3, MAINLINE, ThumbToolchain
 from lwcc.compiler.job import Job
 from lwcc.compiler.target import Device

@@ -17,13 +17,7 @@ from lwcc.backends.armv7m.selection import select
 from lwcc.backends.armv7m.sharing import CALL, counted, sharing
 from lwcc.backends.thumb.accesses import OFFSETS
 from lwcc.backends.thumb.opcodes import CALLER_SAVED, IP, LR, RETURN, register_name, thumb
-from lwcc.compiler.codegen.blocks import (
-    frequencies,
-    instructions,
-    loops,
-    nested,
-    rewrite_blocks,
-)
+from lwcc.compiler.codegen.blocks import frequencies, instructions, loops, nested, rewrite_blocks
 from lwcc.compiler.codegen.callees import written_by
 from lwcc.compiler.codegen.driver import Pipeline
 from lwcc.compiler.codegen.liveness import live_in
@@ -32,14 +26,7 @@ from lwcc.compiler.codegen.selection import regions
 from lwcc.compiler.codegen.sharing import Draft
 from lwcc.compiler.codegen.style import STYLES
 from lwcc.compiler.ir.limbs.form import Function
-from lwcc.compiler.ir.machine.form import (
-    Block,
-    Instruction,
-    Line,
-    Loop,
-    Selected,
-    lines,
-)
+from lwcc.compiler.ir.machine.form import Block, Instruction, Line, Loop, Selected, lines
 from lwcc.compiler.ir.machine.routine import MachineRoutine
 from lwcc.compiler.ir.machine.timing import Timing
 

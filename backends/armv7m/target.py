@@ -16,9 +16,7 @@ from lwcc.compiler.codegen.module import MemoryMap, Module
 from lwcc.compiler.codegen.reserved import narrowed
 from lwcc.compiler.codegen.style import STYLES
 from lwcc.compiler.ir.limbs.form import Function, Kind, Step
-from lwcc.compiler.ir.machine.form import (
-    Line,
-)
+from lwcc.compiler.ir.machine.form import Line
 from lwcc.compiler.ir.machine.routine import MachineRoutine
 from lwcc.compiler.ir.machine.timing import Timing
 from lwcc.compiler.target import Device, Price, Traits

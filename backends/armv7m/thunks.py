@@ -11,11 +11,7 @@ from lwcc.backends.thumb.opcodes import IP, LR
 from lwcc.backends.thumb.thunks import DEPTH, ThumbThunks
 from lwcc.compiler.codegen.thunks import TELL_LENGTH
 from lwcc.compiler.ir.limbs.form import Function
-from lwcc.compiler.ir.machine.form import (
-    Instruction,
-    Line,
-    jump,
-)
+from lwcc.compiler.ir.machine.form import Instruction, Line, jump
 from lwcc.compiler.ir.machine.routine import MachineRoutine
 
 _SHORT_REACH = 1020

@@ -8,12 +8,7 @@ from dataclasses import replace
 from lwcc.backends.avr import opcodes as op
 from lwcc.backends.avr.part import Part
 from lwcc.compiler.ir.limbs.form import subroutines
-from lwcc.compiler.ir.machine.form import (
-    Instruction,
-    Label,
-    Line,
-    Symbol,
-)
+from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Symbol
 from lwcc.compiler.ir.machine.listing import lengthen_branches
 from lwcc.compiler.ir.machine.routine import MachineRoutine
 

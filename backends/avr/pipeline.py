@@ -21,13 +21,7 @@ from lwcc.backends.avr.sharing import SAVING, Parts
 from lwcc.backends.avr.slots import STEP_KEEPING_FLAGS, reach_slots
 from lwcc.backends.avr.tails import TailFolder
 from lwcc.backends.avr.variants import VARIANTS
-from lwcc.compiler.codegen.blocks import (
-    frequencies,
-    instructions,
-    loops,
-    map_blocks,
-    most_pushes,
-)
+from lwcc.compiler.codegen.blocks import frequencies, instructions, loops, map_blocks, most_pushes
 from lwcc.compiler.codegen.callees import Convention
 from lwcc.compiler.codegen.driver import AssemblyTarget, Pipeline
 from lwcc.compiler.codegen.outlining import outline
@@ -36,18 +30,7 @@ from lwcc.compiler.codegen.regalloc.interface import Allocation, NeedsFrame
 from lwcc.compiler.codegen.reserved import without
 from lwcc.compiler.ir.limbs import form as limbs
 from lwcc.compiler.ir.limbs.form import Function
-from lwcc.compiler.ir.machine.form import (
-    Block,
-    If,
-    Instruction,
-    Label,
-    Line,
-    Loop,
-    Selected,
-    lines,
-    noted,
-    size,
-)
+from lwcc.compiler.ir.machine.form import Block, If, Instruction, Label, Line, Loop, Selected, lines, noted, size
 from lwcc.compiler.ir.machine.routine import MachineRoutine
 
 

@@ -11,14 +11,7 @@ from lwcc.backends.avr.peephole import subtract
 from lwcc.backends.avr.registers import CALL_CLOBBERED, ONLY_PAIR, RESULT, ZERO, X, Y, Z
 from lwcc.compiler.codegen.abi import Arrivals
 from lwcc.compiler.codegen.thunks import REFUSE, TELL_LENGTH, WIPE_REGISTERS, WIPE_STACK, EntryFrame, TextLength, Thunks
-from lwcc.compiler.ir.machine.form import (
-    Instruction,
-    Label,
-    Line,
-    Wipe,
-    jump,
-    noted,
-)
+from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Wipe, jump, noted
 from lwcc.compiler.ir.mode.entry import LENGTH_BYTES, OUTPUT_LENGTH, TEXT_LEFT, Entry
 
 _SET_SP = Instruction(replace(WRITE_SP, uses=(ONLY_PAIR[RESULT],)), (), (RESULT,))

@@ -6,14 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 from lwcc.backends.avr.cores import SHORT_STACK_POINTER
-from lwcc.backends.devices.toolchain import (
-    Guard,
-    Operands,
-    Requirement,
-    Toolchain,
-    any_of,
-    has,
-)
+from lwcc.backends.devices.toolchain import Guard, Operands, Requirement, Toolchain, any_of, has
 from lwcc.compiler.ir.machine.padding import Padding, Piece
 from lwcc.compiler.job import Job
 from lwcc.compiler.target import Device

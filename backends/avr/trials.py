@@ -11,10 +11,7 @@ from lwcc.backends.avr.pipeline import AvrPipeline, RegisterLoops
 from lwcc.backends.avr.registers import CALLEE_SAVED, Y
 from lwcc.backends.avr.sharing import Parts
 from lwcc.compiler.ir.limbs.form import Function, subroutines
-from lwcc.compiler.ir.machine.form import (
-    lines,
-    size,
-)
+from lwcc.compiler.ir.machine.form import lines, size
 from lwcc.compiler.ir.machine.routine import MachineRoutine
 
 

@@ -7,13 +7,7 @@ from collections.abc import Callable, Sequence
 from lwcc.backends.msp430 import instructions as isa
 from lwcc.backends.msp430.instructions import Operation, constant, held
 from lwcc.compiler.ir.limbs.form import Function
-from lwcc.compiler.ir.machine.form import (
-    Instruction,
-    Label,
-    Line,
-    jump,
-    noted,
-)
+from lwcc.compiler.ir.machine.form import Instruction, Label, Line, jump, noted
 
 _SCRATCH = 11
 

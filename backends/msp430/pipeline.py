@@ -18,10 +18,7 @@ from lwcc.backends.msp430.rolling import roll
 from lwcc.backends.msp430.selection import Msp430Selector
 from lwcc.backends.msp430.sharing import RETURN_BYTES, SHARING
 from lwcc.backends.msp430.spares import Spares
-from lwcc.compiler.codegen.blocks import (
-    frequencies,
-    most_pushes,
-)
+from lwcc.compiler.codegen.blocks import frequencies, most_pushes
 from lwcc.compiler.codegen.callees import Convention, written_by
 from lwcc.compiler.codegen.driver import Pipeline
 from lwcc.compiler.codegen.liveness import mask_of
@@ -31,18 +28,7 @@ from lwcc.compiler.codegen.regalloc.interface import Allocation, Home
 from lwcc.compiler.codegen.reserved import without
 from lwcc.compiler.codegen.sharing import Draft
 from lwcc.compiler.ir.limbs.form import Function, Step, steps
-from lwcc.compiler.ir.machine.form import (
-    Block,
-    Instruction,
-    Label,
-    Line,
-    Loop,
-    Selected,
-    Symbol,
-    jump,
-    lines,
-    size,
-)
+from lwcc.compiler.ir.machine.form import Block, Instruction, Label, Line, Loop, Selected, Symbol, jump, lines, size
 from lwcc.compiler.ir.machine.listing import lengthen_branches
 from lwcc.compiler.ir.machine.routine import MachineRoutine
 

@@ -8,14 +8,7 @@ from lwcc.backends.msp430 import instructions as isa
 from lwcc.backends.msp430.instructions import Mode, Operation, Place, constant, held
 from lwcc.compiler.codegen.abi import Arrivals
 from lwcc.compiler.codegen.thunks import REFUSE, TELL_LENGTH, WIPE_REGISTERS, WIPE_STACK, EntryFrame, TextLength, Thunks
-from lwcc.compiler.ir.machine.form import (
-    Instruction,
-    Label,
-    Line,
-    Opcode,
-    Wipe,
-    jump,
-)
+from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Opcode, Wipe, jump
 from lwcc.compiler.ir.mode.entry import LENGTH_BYTES, OUTPUT_LENGTH, TEXT_LEFT, Entry
 
 _RESULT, _DEPTH, _LEFT, _ZERO = isa.ARGUMENTS

@@ -6,12 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
-from lwcc.backends.devices.toolchain import (
-    Guard,
-    Operands,
-    Requirement,
-    Toolchain,
-)
+from lwcc.backends.devices.toolchain import Guard, Operands, Requirement, Toolchain
 from lwcc.compiler.ir.machine.padding import Padding, Piece
 from lwcc.compiler.job import Job
 from lwcc.compiler.target import Device

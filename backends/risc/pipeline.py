@@ -11,10 +11,7 @@ from lwcc.backends.risc.numbering import value_number
 from lwcc.backends.risc.scheduling import schedule
 from lwcc.backends.risc.splitting import split
 from lwcc.backends.risc.target import RiscTarget
-from lwcc.compiler.codegen.blocks import (
-    frequencies,
-    taken_branches,
-)
+from lwcc.compiler.codegen.blocks import frequencies, taken_branches
 from lwcc.compiler.codegen.callees import written_by
 from lwcc.compiler.codegen.driver import Pipeline
 from lwcc.compiler.codegen.matching import Piece
@@ -22,11 +19,7 @@ from lwcc.compiler.codegen.sharing import Draft
 from lwcc.compiler.codegen.style import STYLES
 from lwcc.compiler.ir.limbs import form as limbs
 from lwcc.compiler.ir.limbs.form import Function, Kind, Step
-from lwcc.compiler.ir.machine.form import (
-    Instruction,
-    Line,
-    Selected,
-)
+from lwcc.compiler.ir.machine.form import Instruction, Line, Selected
 from lwcc.compiler.ir.machine.routine import MachineRoutine
 from lwcc.compiler.limbs.cleanup import clean
 from lwcc.compiler.limbs.kernel import Kernel

@@ -13,19 +13,14 @@ from lwcc.backends.risc.fields import Fields
 from lwcc.backends.risc.frame import Frame
 from lwcc.backends.risc.selection import RiscSelector
 from lwcc.backends.risc.splitting import parts
-from lwcc.compiler.codegen.blocks import (
-    BasicBlock,
-)
+from lwcc.compiler.codegen.blocks import BasicBlock
 from lwcc.compiler.codegen.callees import Callees
 from lwcc.compiler.codegen.driver import AssemblyTarget
 from lwcc.compiler.codegen.outlining import Linkage
 from lwcc.compiler.codegen.sharing import REPEATED, Sharing
 from lwcc.compiler.codegen.style import STYLES, Style
 from lwcc.compiler.ir.limbs.form import Function, Imm, Kind, Step
-from lwcc.compiler.ir.machine.form import (
-    Instruction,
-    Line,
-)
+from lwcc.compiler.ir.machine.form import Instruction, Line
 from lwcc.compiler.ir.machine.routine import MachineRoutine
 from lwcc.compiler.limbs.emitter import Emitter
 from lwcc.compiler.target import Price

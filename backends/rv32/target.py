@@ -23,13 +23,7 @@ from lwcc.compiler.codegen.outlining import Linkage
 from lwcc.compiler.codegen.reserved import without
 from lwcc.compiler.codegen.style import Style
 from lwcc.compiler.ir.limbs.form import Function, Kind, Step
-from lwcc.compiler.ir.machine.form import (
-    Block,
-    Instruction,
-    Line,
-    Selected,
-    lines,
-)
+from lwcc.compiler.ir.machine.form import Block, Instruction, Line, Selected, lines
 from lwcc.compiler.ir.machine.routine import MachineRoutine
 from lwcc.compiler.ir.machine.timing import Timing
 from lwcc.compiler.target import Device, Price, Traits

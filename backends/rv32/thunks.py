@@ -11,15 +11,7 @@ from lwcc.backends.rv32.registers import ARGUMENTS, CALLER_SAVED, RA, T0
 from lwcc.compiler.codegen.abi import Arrivals
 from lwcc.compiler.codegen.reserved import without
 from lwcc.compiler.codegen.thunks import REFUSE, TELL_LENGTH, WIPE_REGISTERS, WIPE_STACK, EntryFrame, TextLength, Thunks
-from lwcc.compiler.ir.machine.form import (
-    Instruction,
-    Label,
-    Line,
-    Opcode,
-    Symbol,
-    Wipe,
-    jump,
-)
+from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Opcode, Symbol, Wipe, jump
 from lwcc.compiler.ir.mode.entry import OUTPUT_LENGTH, TEXT_LEFT, Entry
 
 _RESULT, _DEPTH, _LEFT = ARGUMENTS[:3]

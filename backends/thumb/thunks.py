@@ -11,14 +11,7 @@ from lwcc.backends.thumb import opcodes as op
 from lwcc.backends.thumb.opcodes import IP, LR, SP, Thumb
 from lwcc.compiler.codegen.abi import Arrivals
 from lwcc.compiler.codegen.thunks import REFUSE, WIPE_REGISTERS, WIPE_STACK, EntryFrame, TextLength, Thunks
-from lwcc.compiler.ir.machine.form import (
-    Instruction,
-    Label,
-    Line,
-    Wipe,
-    jump,
-    noted,
-)
+from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Wipe, jump, noted
 from lwcc.compiler.ir.mode.entry import OUTPUT_LENGTH, TEXT_LEFT, UNUSED, Entry
 
 _ZERO, _LEFT, DEPTH = _SCRATCH = (1, 2, 3)
