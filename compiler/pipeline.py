@@ -32,7 +32,7 @@ from lwcc.compiler.search.limits import advising_tables, search_within_limits
 from lwcc.compiler.target import Routine, Target, Unit
 
 # The passes make millions of small tuples and few cycles, so at its usual rate the collector finds little, slowly.
-_OBJECTS_PER_COLLECTION = 200_000
+_OBJECTS_PER_COLLECTION = 2_000_000
 
 # What can be timed, but leaves no form to print: the search's own decisions, its estimates of each way to roll a
 # function, a build outside the target's passes, and the run of every function against the interpreter.

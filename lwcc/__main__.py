@@ -8,7 +8,7 @@ from lwcc.cli import main
 
 def run() -> None:
     # Start-up makes many objects and no garbage, and at the end the system frees memory faster than the collector.
-    gc.set_threshold(200_000)
+    gc.set_threshold(2_000_000)
     status = main()
     gc.freeze()
     sys.exit(status)

@@ -38,6 +38,11 @@ class Library:
         self.recipes = recipes_at(self.prices)
         self.constants = ConstantTables(partial(self.data, "constants", indexed=False))
 
+    @property
+    def size(self) -> int:
+        """How many things it remembers."""
+        return len(self._known)
+
     def remembered(self, identity: Hashable, compute: Callable[[], T]) -> T:
         try:
             return cast("T", self._known[identity])

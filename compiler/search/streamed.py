@@ -7,8 +7,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
-from lwcc.compiler import forms, passes
+from lwcc.compiler import forms, passes, work
 from lwcc.compiler.encode.encoding import Encoding
 from lwcc.compiler.encode.ends import Batch, in_memory
 from lwcc.compiler.encode.keys import REQUESTS, stored_bytes
@@ -18,7 +19,7 @@ from lwcc.compiler.graph.rewind import Rewound, rewind
 from lwcc.compiler.graph.stage import split_stages
 from lwcc.compiler.ir.exports import DECRYPT, INVERT_KEYS, KEY_SCHEDULE
 from lwcc.compiler.ir.graph.form import ZERO, Graph
-from lwcc.compiler.ir.limbs.form import steps
+from lwcc.compiler.ir.limbs.form import steps, subroutines
 from lwcc.compiler.limbs.emitter import Emitter
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.limbs.pressure import crowding, spilled_bytes
@@ -29,6 +30,7 @@ from lwcc.compiler.search.choices import FileChoices
 from lwcc.compiler.search.graphs import Graphs
 from lwcc.compiler.search.key_table import KeyTable, lay_out, place_keys
 from lwcc.compiler.search.plan import Plan, directions, roller_for
+from lwcc.compiler.workers import Workers
 
 
 def streamed_plan(graphs: Graphs, choices: FileChoices, bytes_if_stored: int, rewired: bool) -> Plan | None:
@@ -51,17 +53,31 @@ def streamed_plan(graphs: Graphs, choices: FileChoices, bytes_if_stored: int, re
             ]
     if KEY_SCHEDULE in job.exports:
         kernels[KEY_SCHEDULE.kernel] = [roller_for(_storing(graphs, tables[0], choices.encoding), library)]
-    for name, graph in paths.items():
-        stored = in_memory(graph.key, bits, ANY)
-        kernels[name], offsets = [], lay_out(stored, share=False)
-        for encoding in encodings:
-            kernel = graphs.encoded(lower_data_path, graph, encoding, library, streamed=stored).kernel
-            if crowding(kernel, library.prices) > 1:
-                kernel = passes.run("reload-keys", forms.maybe_kernel(bits), reloaded, kernel, bits) or kernel
+    lowerings, known = list(product(paths, encodings)), library.size
+
+    def lower(name: str, encoding: Encoding) -> Kernel:
+        # With recipes of its own, so that its work does not depend on which process lowered what before it.
+        graph, own = paths[name], replace(library)
+        kernel = graphs.encoded(lower_data_path, graph, encoding, own, streamed=in_memory(graph.key, bits, ANY)).kernel
+        if crowding(kernel, library.prices) > 1:
+            return passes.run("reload-keys", forms.maybe_kernel(bits), reloaded, kernel, bits) or kernel
+        return kernel
+
+    def in_worker(lowering: tuple[str, Encoding]) -> tuple[Kernel, work.Receipt] | None:
+        """What it adds to the library would be lost, and a copy of a subroutine would be another subroutine."""
+        kernel, receipt = work.itemised(lambda: lower(*lowering))
+        return (kernel, receipt) if library.size == known and not subroutines(kernel.body) else None
+
+    with Workers(in_worker) as workers:
+        for name, encoding in lowerings:
+            answer = workers.take((name, encoding), reversed(lowerings))
+            kernel = answer[0] if answer and work.accept(answer[1]) else lower(name, encoding)
             if spilled_bytes(kernel, library.prices) + job.key_bytes > bytes_if_stored:
                 return None  # the schedule's own state is as large as its output
-            if job.keys_in_flash and len(paths) == 1 and not kernels[name]:
-                tables[-1], offsets = _in_order_of_loading(tables[-1], kernel)
+            if name not in kernels:
+                kernels[name], offsets = [], lay_out(in_memory(paths[name].key, bits, ANY), share=False)
+                if job.keys_in_flash and len(paths) == 1:
+                    tables[-1], offsets = _in_order_of_loading(tables[-1], kernel)
             kernels[name].append(roller_for(place_keys(kernel, keys_cursor(job, bits), offsets, bits), library))
     return Plan(choices, kernels, tables[0], tables[-1], bits // 8)
 

@@ -13,7 +13,7 @@ from random_specs import loaded
 
 import lwcc
 from lwcc.compiler import passes, tuning, work, workers
-from lwcc.compiler.search import builds, search
+from lwcc.compiler.search import builds, search, streamed
 from lwcc.compiler.workers import Workers, usable_cores
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="workers are forked only on Linux")
@@ -155,7 +155,7 @@ def test_a_receipt_is_refused_where_the_work_might_have_gone_otherwise():
 
 @pytest.mark.parametrize(
     "options",
-    [{"arch": "avr", "opt": "speed"}, {"arch": "armv7m", "opt": "size"}, {"arch": "msp430", "max_code": 600}],
+    [{"arch": "avr", "opt": "speed"}, {"arch": "armv7m", "opt": "ram"}, {"arch": "msp430", "max_code": 600}],
     ids=str,
 )
 def test_a_job_gives_the_same_bytes_and_work_on_any_number_of_cores(options, cores, monkeypatch):
@@ -169,7 +169,8 @@ def test_a_job_gives_the_same_bytes_and_work_on_any_number_of_cores(options, cor
 
     def outcome(count, pool):
         cores(count)
-        monkeypatch.setattr(search, "Workers", pool)
+        for module in (search, streamed):
+            monkeypatch.setattr(module, "Workers", pool)
         with work.limited(0.3), passes.observed(passes.Observer()):
             made = lwcc.compile(cipher, lwcc.Options(effort=0.3, emit=["key_schedule", "ctr"], **options))
             return made, work.spent()
