@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from lwcc.backends.c import clearing
 from lwcc.backends.c.dialects import Dialect
 from lwcc.backends.c.helpers import braced
-from lwcc.compiler.ir.exports import (
-    EXPORTS,
-)
+from lwcc.compiler.ir.exports import EXPORTS
 from lwcc.compiler.ir.limbs.form import Function, steps
 from lwcc.compiler.ir.mode import entry as roles
 from lwcc.compiler.ir.mode.entry import Entry

@@ -5,11 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from lwcc.compiler.ir.exports import (
-    EXPORTS,
-    OF_BLOCK_CIPHERS,
-    Operation,
-)
+from lwcc.compiler.ir.exports import EXPORTS, OF_BLOCK_CIPHERS, Operation
 from lwcc.compiler.ir.limbs.form import Cursor, Function, Kind, Space, steps
 
 BYTES, CONSTANT_BYTES, LENGTH = "uint8_t *", "const uint8_t *", "size_t "

@@ -83,7 +83,7 @@ class _Scheduler:
 
     def _room(self, loop: Loop) -> int:
         """How many more registers the loop could keep words in, if that repays saving them."""
-        gain = (2 - (self.target.holding_registers > self.target.working_registers)) * (loop.trips - 1)
+        gain = (1 if self.target.holding_registers > self.target.working_registers else 2) * (loop.trips - 1)
         if gain <= tuning.SAVING_CYCLES + tuning.SAVING_BYTES * self.rates.code_byte + 4 * self.rates.stack_byte:
             return 0
         code = instructions([loop])
