@@ -76,7 +76,7 @@ impl NextUses {
 
     fn touches_with_heirs(&self, mut value: usize, horizon: usize) -> usize {
         let mut count = 0;
-        while count < 3 && self.touches(value, horizon) > 0 {
+        while count < 3 && value != NONE && self.touches(value, horizon) > 0 {
             count += self.touches(value, horizon);
             value = *self.heirs.get(&value).unwrap_or(&NONE);
         }
