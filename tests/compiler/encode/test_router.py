@@ -85,3 +85,17 @@ def test_moving_whole_limbs_is_free(arch):
 
 def test_limbs_that_share_a_source_are_solved_together():
     assert connected([[1], [2], [3, 1], [], [2, 4], [4]]) == [[0, 2], [1, 4, 5], [3]]
+
+
+def test_an_exception_in_pricing_passes_through_the_native_search():
+    prices, held = prices_for("avr"), packed(tuple(range(2, 18)), 8)
+    recipes, wanted = recipes_at(prices), packed((*range(5, 18), 2, 3, 4), 8)
+
+    def interrupted(step):
+        raise KeyboardInterrupt
+
+    prices.price = interrupted
+    with pytest.raises(KeyboardInterrupt):
+        recipes.weight(held, wanted)
+    del prices.price
+    assert recipes.weight(held, wanted) == recipes_at(prices).weight(held, wanted) > 0
