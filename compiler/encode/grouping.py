@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, groupby, repeat
 
 from lwcc.compiler.encode.encoding import Boxes, Encoding
@@ -23,6 +23,11 @@ class NodeGroup:
 
     def reads(self) -> Iterable[Bit]:
         return chain(*[operand for node in self.nodes for operand in node.operands])
+
+
+def grouping_of(encoding: Encoding) -> Encoding:
+    """Without the choices that act only once nodes are grouped, so that encodings can share their groups."""
+    return replace(encoding, drift=False, strict=False, column_height=0, index_bits=0, compact=False, latest_only=False)
 
 
 def group_nodes(nodes: Sequence[Node], staged: Container[Bit], encoding: Encoding, limb_bits: int) -> list[NodeGroup]:

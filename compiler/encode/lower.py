@@ -12,7 +12,7 @@ from lwcc.compiler._native import Router
 from lwcc.compiler.encode.bitwise import BitwiseLayer
 from lwcc.compiler.encode.encoding import Boxes, Encoding
 from lwcc.compiler.encode.ends import Arrival, Batch, Departure, Stores, in_memory
-from lwcc.compiler.encode.grouping import NodeGroup, group_nodes, in_spec_order, on_demand
+from lwcc.compiler.encode.grouping import NodeGroup, group_nodes, grouping_of, in_spec_order, on_demand
 from lwcc.compiler.encode.keys import REQUESTS, KeyRequests, stored_bytes
 from lwcc.compiler.encode.layer import Layer, Placement, Scene, Spots, spots_of
 from lwcc.compiler.encode.layouts import ANY, Layout, Limb
@@ -87,7 +87,10 @@ def _lower_once(
     if loose and model_round and model_round.takes(graph.block):
         block = Arrival(model_round.entry, loose=False)
 
-    groups = in_spec_order(group_nodes(data_nodes, key_bits, encoding, scene.bits), scene.backwards)
+    groups = library.remembered(
+        (graph, grouping_of(encoding), scene.bits, scene.backwards),
+        lambda: in_spec_order(group_nodes(data_nodes, key_bits, encoding, scene.bits), scene.backwards),
+    )
     by_stage = bool(groups) and groups[-1].rank[0] > 0
     stages = groupby(groups, key=lambda group: group.rank[0] if by_stage else group.rank)
     result = Departure(in_memory(graph.result, scene.bits, ANY), loose)

@@ -72,7 +72,8 @@ class Stream:
         for other, value in reversed(self._values.items()) if len(column) >= tuning.TRIPS_WORTH_DERIVING else ():
             if len(differences := {a ^ b for a, b in zip(column, other, strict=True)}) == 1:
                 return emitter.op(Kind.XOR, value, Imm(differences.pop()))
-            if turn := next((n for n in range(1, emitter.bits) if self._is_turned(other, n, column)), 0):
+            turns = range(1, emitter.bits) if other[0].bit_count() == column[0].bit_count() else ()
+            if turn := next((n for n in turns if self._is_turned(other, n, column)), 0):
                 return emitter.op(Kind.ROTL, value, amount=turn)
         varying = reduce(or_, (entry ^ column[0] for entry in column))
         saving = len(column) * (_element_bytes(max(column)) - 1)

@@ -37,8 +37,9 @@ pub fn number<K: Hash + Eq>(numbers: &mut Map<K, usize>, key: K) -> usize {
 }
 
 pub fn numbered<K: Hash + Eq>(keys: impl IntoIterator<Item = K>) -> Vec<usize> {
-    let mut numbers = Map::default();
-    keys.into_iter().map(|key| number(&mut numbers, key)).collect()
+    let keys = keys.into_iter();
+    let mut numbers = map_for(keys.size_hint().0 / 2);
+    keys.map(|key| number(&mut numbers, key)).collect()
 }
 
 pub fn grouped<K: Hash + Eq + Clone, V>(pairs: impl IntoIterator<Item = (K, V)>) -> Vec<(K, Vec<V>)> {

@@ -4,6 +4,8 @@
 //! or as new. Stretches are grown side by side from every likely start. Only what rolled code will hold is credited:
 //! the steps outside the loops, and one trip of each.
 
+use std::hash::{Hash, Hasher};
+
 use super::collections::{grouped, number, Map};
 use super::step::{links, Imm, Kind, Limb, Link, Operand, Step, Uses};
 use super::Tuning;
@@ -52,10 +54,8 @@ impl Text {
         Text { links: links(&steps, NEVER), steps, shapes, bytes, born, dying, is_seam }
     }
 
-    /// The step that follows a stretch, as seen from inside it.
-    fn token(&self, start: usize, length: usize) -> (usize, Vec<Option<Link>>) {
-        let links = self.links[start + length].iter().map(|&link| Some(link).filter(|link| link.0 <= length));
-        (self.shapes[start + length], links.collect())
+    fn token(&self, start: usize, length: usize) -> Token<'_> {
+        Token { shape: self.shapes[start + length], links: &self.links[start + length], length }
     }
 
     /// Where the stretch of `model` occurs here, without overlaps.
@@ -69,6 +69,33 @@ impl Text {
             }
         }
         found
+    }
+}
+
+/// The step that follows a stretch, as seen from inside it: what lies further back is new.
+#[derive(Clone, Eq)]
+struct Token<'a> {
+    shape: usize,
+    links: &'a [Link],
+    length: usize,
+}
+
+impl Token<'_> {
+    fn inside(&self) -> impl Iterator<Item = Option<&Link>> {
+        self.links.iter().map(|link| Some(link).filter(|link| link.0 <= self.length))
+    }
+}
+
+impl PartialEq for Token<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.shape == other.shape && self.inside().eq(other.inside())
+    }
+}
+
+impl Hash for Token<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.shape.hash(state);
+        self.inside().for_each(|link| link.hash(state));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::collections::{counted, distinct, map_for, numbered};
+use super::collections::{distinct, numbered};
 
 /// For each likely period, the longest stretch that comes again: its length, its end and the period.
 pub fn stretches(signatures: &[usize], periods_per_scale: usize) -> Vec<(usize, usize, usize)> {
@@ -16,7 +16,7 @@ pub fn stretches(signatures: &[usize], periods_per_scale: usize) -> Vec<(usize, 
         }
         best
     };
-    let mut found: Vec<_> = likely_periods(signatures.to_vec(), periods_per_scale).into_iter().map(longest).collect();
+    let mut found: Vec<_> = likely_periods(numbered(signatures), periods_per_scale).into_iter().map(longest).collect();
     found.sort_by_key(|&(length, _, period)| (Reverse(length), period));
     found
 }
@@ -24,16 +24,23 @@ pub fn stretches(signatures: &[usize], periods_per_scale: usize) -> Vec<(usize, 
 /// The commonest distances between equal stretches of 1, 4, 16 .. items.
 fn likely_periods(mut signatures: Vec<usize>, per_scale: usize) -> Vec<usize> {
     let (mut periods, mut length) = (Vec::new(), 1);
+    // Signatures and distances are small numbers, so arrays serve as maps.
+    let size = signatures.len();
     loop {
-        let mut seen = map_for(signatures.len());
-        let mut distances = counted(signatures.iter().zip(0..).filter_map(|(each, i)| Some(i - seen.insert(each, i)?)));
+        let (mut seen, mut counts, mut distances) = (vec![None; size], vec![0u32; signatures.len()], Vec::new());
+        for (i, &signature) in (0u32..).zip(&signatures) {
+            if let Some(distance) = seen[signature].replace(i).map(|before| (i - before) as usize) {
+                counts[distance] += 1;
+                distances.extend((counts[distance] == 1).then_some(distance));
+            }
+        }
         if distances.is_empty() {
             return distinct(periods);
         }
-        distances.sort_by_key(|&(_, count)| Reverse(count));
-        periods.extend(distances.iter().take(per_scale).map(|&(distance, _)| distance));
+        distances.sort_by_key(|&distance| Reverse(counts[distance]));
+        periods.extend(distances.into_iter().take(per_scale));
         let starts = 0..signatures.len().saturating_sub(3 * length);
-        signatures = numbered(starts.map(|i| [0, 1, 2, 3].map(|k| signatures[i + k * length])));
+        signatures = numbered(starts.map(|i| [0, 1, 2, 3].map(|k| signatures[i + k * length] as u32)));
         length *= 4;
     }
 }
