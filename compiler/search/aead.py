@@ -143,18 +143,16 @@ class _Builder:
         form = forms.functions(self.bits)
         for twins in dict.fromkeys(tuple(self._twins(each)) for each in winners):
             model, symbol = winners[twins[0]], f"{self.job.prefix}_{twins[0].family}_rounds"
-            choices = [
-                [model.routines[0].function],
-                *(self.searches[t].functions_like(model, ENCRYPT.name) for t in twins[1:]),
-            ]
+            first = model.routines[0].function
+            others = (self.searches[each].functions_like(model, ENCRYPT.name) for each in twins[1:])
             attempts = (
                 passes.run("merge-round-counts", form, merged, each, symbol, self.library)
-                for each in islice(product(*choices), tuning.MOST_MERGES)
+                for each in islice(product([first], *others), tuning.MOST_MERGES)
                 if len(each) > 1
             )
             if functions := next(filter(None, attempts), None):
                 common, *stubs = (build_routine(self.target, each, model.variant(ENCRYPT.name)) for each in functions)
-                routines += [passes.derived(common, functions, choices[0][0]), *stubs]
+                routines += [passes.derived(common, functions, first), *stubs]
                 delay += sum(self.runs[Apply, each] for each in twins) * stubs[0].cycles
                 delay += sum(map(self._work, twins)) / self._work(twins[0]) * self.runs[Apply, twins[0]] * common.cycles
                 delay -= sum(self.runs[Apply, each] * winners[each].routines[0].cycles for each in twins)

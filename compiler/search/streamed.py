@@ -47,12 +47,6 @@ def streamed_plan(graphs: Graphs, choices: FileChoices, bytes_if_stored: int, re
     if job.decrypts and (rewound := passes.run("rewind", form, rewind, paths[DECRYPT.kernel])):
         paths[DECRYPT.kernel] = passes.derived(rewound.graph, rewound)
         tables.append(_table(rewound.forward, in_memory(rewound.state, bits, ANY)))
-        if INVERT_KEYS in job.exports:
-            kernels[INVERT_KEYS.kernel] = [
-                roller_for(_converter(graphs, tables[1], each), library) for each in encodings
-            ]
-    if KEY_SCHEDULE in job.exports:
-        kernels[KEY_SCHEDULE.kernel] = [roller_for(_storing(graphs, tables[0], choices.encoding), library)]
     lowerings, known = list(product(paths, encodings)), library.size
 
     def lower(name: str, encoding: Encoding) -> Kernel:
@@ -79,7 +73,12 @@ def streamed_plan(graphs: Graphs, choices: FileChoices, bytes_if_stored: int, re
                 if job.keys_in_flash and len(paths) == 1:
                     tables[-1], offsets = _in_order_of_loading(tables[-1], kernel)
             kernels[name].append(roller_for(place_keys(kernel, keys_cursor(job, bits), offsets, bits), library))
-    return Plan(choices, kernels, tables[0], tables[-1], bits // 8)
+    of_keys = {}
+    if INVERT_KEYS in job.exports and len(tables) > 1:
+        of_keys[INVERT_KEYS.kernel] = [roller_for(_converter(graphs, tables[1], each), library) for each in encodings]
+    if KEY_SCHEDULE in job.exports:
+        of_keys[KEY_SCHEDULE.kernel] = [roller_for(_storing(graphs, tables[0], choices.encoding), library)]
+    return Plan(choices, of_keys | kernels, tables[0], tables[-1], bits // 8)
 
 
 def _storing(graphs: Graphs, table: KeyTable, encoding: Encoding) -> Kernel:
