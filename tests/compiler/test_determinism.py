@@ -1,7 +1,6 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 PROGRAM = """
 import hashlib
@@ -22,7 +21,7 @@ def test_the_output_does_not_depend_on_hashing(tmp_path):
     def digests(seed):
         settings = {
             "PYTHONHASHSEED": seed,
-            "PYTHONPATH": str(Path(__file__).parent.parent),
+            "PYTHONPATH": os.pathsep.join(sys.path),
             "LWCC_CACHE_DIR": str(tmp_path / seed),
         }
         command = [sys.executable, "-c", PROGRAM]
