@@ -34,9 +34,14 @@ from lwcc.compiler.target import Routine, Target, Unit
 # The passes make millions of small tuples and few cycles, so at its usual rate the collector finds little, slowly.
 _OBJECTS_PER_COLLECTION = 2_000_000
 
-# What can be timed, but leaves no form to print: the search's own decisions, its estimates of each way to roll a
-# function, a build outside the target's passes, and the run of every function against the interpreter.
-STEPS = ("search", "estimate", "build", "check")
+# What can be timed, but leaves no form to print.
+STEPS = (
+    "search",  # its own decisions
+    "search-circuits",  # for S-boxes and matrices, when `encode` first meets them
+    "estimate",  # each way to roll a function
+    "build",  # outside the target's passes
+    "check",  # runs every function against the interpreter
+)
 
 
 def pass_names(target: Target) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar, cast
 
-from lwcc.compiler import tuning, work
+from lwcc.compiler import passes, tuning, work
 from lwcc.compiler.circuits.circuit import Circuit, GateModel
 from lwcc.compiler.circuits.search import search_linear, search_sbox
 from lwcc.compiler.encode.layouts import recipes_at
@@ -57,7 +57,7 @@ class Library:
         def search() -> Circuit:
             effort = self._effort_for("S-boxes")
             work.spend(work.Stage.CIRCUITS, 3000 + 40 * (table.outputs << table.inputs) + effort * _SEARCH_WORK)
-            return search_sbox(table, self._model(slices), effort, polarity)[0]
+            return passes.run("search-circuits", None, search_sbox, table, self._model(slices), effort, polarity)[0]
 
         return self.remembered((table, polarity), search)
 
@@ -78,7 +78,7 @@ class Library:
         def search() -> Circuit:
             effort = self._effort_for("matrices")
             work.spend(work.Stage.CIRCUITS, sum(map(int.bit_count, matrix)) * inputs // 4 + effort * _SEARCH_WORK)
-            return search_linear(matrix, inputs, model, effort)
+            return passes.run("search-circuits", None, search_linear, matrix, inputs, model, effort)
 
         return self.remembered((matrix, inputs, model), search)
 
