@@ -96,7 +96,7 @@ def test_running_out_under_a_limit_on_code_gives_the_least_found(monkeypatch):
 
 def test_many_circuit_searches_share_their_effort(monkeypatch):
     efforts, search = [], library.search_sbox
-    monkeypatch.setattr(library, "_SEARCHES_IN_FULL", 2)
+    monkeypatch.setattr(library.tuning, "CIRCUIT_SEARCHES_IN_FULL", 2)
     monkeypatch.setattr(library, "search_sbox", lambda *given: efforts.append(given[2]) or search(*given))
     tables = [[(x * x + i * x + i) % 8 for x in range(8)] for i in range(8)]
     body = "for i in 0..8 { x = (x ^ k ^ T[i][x[0..3]] as u8) <<< 3 }"
