@@ -3,6 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 # Editors and mypy can follow a strict editable install. It knows only the files that there were, so a new one renews it.
 EDITABLE := $(BIN)/pip install --quiet --config-settings editable_mode=strict --editable
+BYTECODE := $(BIN)/python -m compileall -q $(VENV)/build
 FILES := $(shell find lwcc analysis backends compiler dsl harness proof specs -type f ! -name '*.pyc' ! -name '*.so' | sort | cksum | tr -d ' ')
 INSTALLED := $(VENV)/.installed-$(FILES)
 DEV_INSTALLED := $(VENV)/.dev-installed
@@ -96,11 +97,13 @@ $(BIN)/pip:
 $(INSTALLED): pyproject.toml setup.py $(wildcard native/Cargo.* native/src/*.rs native/src/*/*.rs) | $(BIN)/pip
 	$(check-cargo)
 	$(EDITABLE) .
+	$(BYTECODE)
 	rm -f $(VENV)/.installed-*
 	touch $@
 
 $(DEV_INSTALLED): pyproject.toml | $(INSTALLED)
 	$(EDITABLE) '.[dev]'
+	$(BYTECODE)
 	touch $@
 
 include toolchains/msp430-gcc.mk

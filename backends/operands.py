@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 
 from lwcc.backends.registry import toolchain_for
-from lwcc.compiler.ir.calls import Fault
+from lwcc.compiler.ir.limbs.calls import Fault
 
 _NUMBER = r"(?P<number>-?(?:0x[0-9a-f]+|\d+))"
 _INSTRUCTION = re.compile(r"^    ([a-z][\w.]*) +(.*)", re.MULTILINE)

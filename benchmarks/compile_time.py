@@ -52,6 +52,7 @@ class Cost(NamedTuple):
 def run(command: list[str], folder: str) -> Cost:
     """In a process of its own, with its cache and its output under `folder`."""
     started, environment = time.perf_counter(), os.environ | {"LWCC_CACHE_DIR": f"{folder}/cache"}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
     process = subprocess.Popen([*command, "-o", folder, "--json"], env=environment, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     seconds = time.perf_counter() - started

@@ -18,7 +18,7 @@ from collections.abc import Iterator
 from itertools import product
 
 import lwcc
-from lwcc.compiler.ir.calls import Fault
+from lwcc.compiler.ir.limbs.calls import Fault
 from lwcc.harness.platforms.registry import platform_for
 
 HARMLESS = "proved, and right in the simulator"

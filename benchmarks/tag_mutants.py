@@ -24,10 +24,10 @@ from pathlib import Path
 from mutants import INSTRUCTION, KINDS, REGISTER, changed
 
 import lwcc
-from lwcc.compiler.ir.calls import Fault
+from lwcc.compiler.ir.limbs.calls import Fault
 from lwcc.harness.platforms.msp430.core import Msp430
+from lwcc.harness.platforms.program import WORD, Program
 from lwcc.harness.platforms.registry import ARCHITECTURES, platform_for
-from lwcc.harness.program import WORD, Program
 from lwcc.harness.relay import Relayed, Relays
 
 SPEC = Path(__file__).with_name("short_mode.lwc")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from lwcc.compiler.circuits.circuit import GateModel
-from lwcc.compiler.ir.calls import Buffer, Run
+from lwcc.compiler.ir.limbs.calls import Buffer, Run
 from lwcc.compiler.ir.limbs.form import Function, Kind, Step
 from lwcc.compiler.ir.machine.form import Wipe
 from lwcc.compiler.ir.machine.padding import Padding

@@ -15,8 +15,8 @@ from lwcc.compiler.errors import Diagnostic, InputError
 from lwcc.compiler.job import Progress
 from lwcc.compiler.target import Device
 from lwcc.harness.measurement import Measurement
+from lwcc.harness.platforms.program import WORDS, Benchmark
 from lwcc.harness.platforms.registry import Platform, platform_for
-from lwcc.harness.program import WORDS, Benchmark
 from lwcc.harness.relay import Relays
 from lwcc.harness.results.records import Figures, Topic
 from lwcc.harness.tools import stamp, versions

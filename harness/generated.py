@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from lwcc.compiler.errors import CheckError, LimitError
-from lwcc.compiler.ir.calls import Fault
+from lwcc.compiler.ir.limbs.calls import Fault
 from lwcc.compiler.ir.mode.evaluate import Memory
 from lwcc.compiler.job import Generated, Progress
 from lwcc.compiler.target import Device
@@ -21,7 +21,7 @@ from lwcc.harness.aead.lengths import TYPICAL, Lengths, workload
 from lwcc.harness.measurement import CallCost, Measurement
 from lwcc.harness.platforms.image import Image
 from lwcc.harness.platforms.machine import StackOverflow, room_for
-from lwcc.harness.program import WORDS, Benchmark, Chips, Program
+from lwcc.harness.platforms.program import WORDS, Benchmark, Chips, Program
 from lwcc.harness.results.records import Topic
 from lwcc.harness.results.safeguards import safeguards_for
 from lwcc.harness.scenarios import WORK, Trial, buffer_sizes

@@ -7,10 +7,10 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from lwcc.compiler.ir.calls import Fault
+from lwcc.compiler.ir.limbs.calls import Fault
 from lwcc.harness.platforms.machine import Call, Machine
+from lwcc.harness.platforms.program import Program
 from lwcc.harness.platforms.registry import Platform
-from lwcc.harness.program import Program
 from lwcc.output.render import environment
 
 _IDLE = "lwcc_idle"

@@ -6,11 +6,11 @@ import random
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from lwcc.compiler.ir.calls import Fault
 from lwcc.compiler.ir.graph.evaluate import run
+from lwcc.compiler.ir.limbs.calls import Fault
 from lwcc.compiler.job import Generated, Job
 from lwcc.harness.measurement import CallCost
-from lwcc.harness.program import Chip
+from lwcc.harness.platforms.program import Chip
 from lwcc.output.modes import cbc_sealed, ctr_sealed
 from lwcc.output.request import message_bytes
 

@@ -8,7 +8,7 @@ from lwcc.backends.registry import find_device, target_for
 from lwcc.compiler.checks.block import check
 from lwcc.compiler.codegen.wiping import wiping
 from lwcc.compiler.encode.library import Library
-from lwcc.compiler.ir.calls import Buffer
+from lwcc.compiler.ir.limbs.calls import Buffer
 from lwcc.compiler.ir.limbs.evaluate import call
 from lwcc.compiler.ir.limbs.form import Cursor, Function, Space, steps
 from lwcc.compiler.ir.machine.padding import Padding

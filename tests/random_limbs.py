@@ -9,8 +9,8 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from lwcc.compiler.ir.calls import Buffer, Run
 from lwcc.compiler.ir.limbs import evaluate
+from lwcc.compiler.ir.limbs.calls import Buffer, Run
 from lwcc.compiler.ir.limbs.form import (
     AtLeast,
     Block,

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from random_limbs import Case, check_unit
 
-from lwcc.compiler.ir.calls import Buffer
+from lwcc.compiler.ir.limbs.calls import Buffer
 from lwcc.compiler.ir.limbs.form import Cursor, Function, Kind, Step
 
 

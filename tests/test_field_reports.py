@@ -25,7 +25,7 @@ from written import named_registers
 
 import lwcc
 from lwcc.backends.registry import DEVICES, find_device
-from lwcc.compiler.ir.calls import Fault
+from lwcc.compiler.ir.limbs.calls import Fault
 from lwcc.harness.platforms.armv7m.emulator import CortexM3
 from lwcc.harness.platforms.avr import simavr
 from lwcc.harness.platforms.image import read_image

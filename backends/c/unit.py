@@ -13,8 +13,8 @@ from lwcc.backends.c.executor.program import Programs
 from lwcc.backends.c.lowering import Lowering
 from lwcc.backends.c.signatures import signatures
 from lwcc.backends.c.tables import find_tables
-from lwcc.compiler.ir.calls import Buffer, Run
 from lwcc.compiler.ir.exports import DECRYPT, ENCRYPT, EXPORTS
+from lwcc.compiler.ir.limbs.calls import Buffer, Run
 from lwcc.compiler.ir.limbs.form import Function, Kind, Space, steps, tables
 from lwcc.compiler.ir.machine.listing import comment
 from lwcc.compiler.ir.machine.padding import Padding

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from lwcc.compiler.ir.calls import Fault
+from lwcc.compiler.ir.limbs.calls import Fault
 from lwcc.compiler.ir.machine.executor import Cpu
 
 # The result, from the destination and the source, both already cut to the mask of a byte or a word.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from lwcc.compiler.ir.calls import Fault
+from lwcc.compiler.ir.limbs.calls import Fault
 from lwcc.compiler.ir.machine.executor import Cpu
 from lwcc.compiler.ir.machine.form import Instruction, Opcode, RegisterClass
 

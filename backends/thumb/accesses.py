@@ -11,7 +11,7 @@ from enum import Enum
 from functools import cache
 
 from lwcc.backends.thumb.opcodes import ANY, LOW, MASK, PC, SP, Form, Role, Thumb, register_name
-from lwcc.compiler.ir.calls import Fault
+from lwcc.compiler.ir.limbs.calls import Fault
 from lwcc.compiler.ir.machine.executor import Cpu
 from lwcc.compiler.ir.machine.form import Instruction
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import random
 
 from lwcc.compiler.checks.block import check_wiped, expect
-from lwcc.compiler.ir.calls import Buffer, Fault, Run
 from lwcc.compiler.ir.exports import (
     EXPORTS,
 )
+from lwcc.compiler.ir.limbs.calls import Buffer, Fault, Run
 from lwcc.compiler.ir.mode import entry
 from lwcc.compiler.ir.mode.evaluate import Memory
 from lwcc.compiler.ir.mode.form import Message, Mode

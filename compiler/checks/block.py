@@ -11,13 +11,13 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from lwcc.compiler.errors import CheckError
-from lwcc.compiler.ir.calls import FAULT_HINT, Buffer, Fault, Run
 from lwcc.compiler.ir.exports import (
     EXPORTS,
     INVERT_KEYS,
     Operation,
 )
 from lwcc.compiler.ir.graph.evaluate import run
+from lwcc.compiler.ir.limbs.calls import FAULT_HINT, Buffer, Fault, Run
 from lwcc.compiler.ir.limbs.form import Space
 from lwcc.compiler.ir.machine.executor import STACK
 from lwcc.compiler.job import Figures, Job

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 from lwcc.compiler.codegen.abi import Abi
-from lwcc.compiler.ir.calls import Buffer, Fault, Run
+from lwcc.compiler.ir.limbs.calls import Buffer, Fault, Run
 from lwcc.compiler.ir.limbs.form import Data, Function, steps
 from lwcc.compiler.ir.machine.executor import Cpu, Program, Region
 from lwcc.compiler.ir.machine.form import Instruction, Label, Symbol

@@ -6,7 +6,7 @@ import random
 from collections.abc import Sequence
 
 from lwcc.compiler.errors import CheckError, LimitError
-from lwcc.compiler.ir.calls import Fault
+from lwcc.compiler.ir.limbs.calls import Fault
 from lwcc.compiler.ir.mode import entry
 from lwcc.compiler.job import Progress
 from lwcc.compiler.target import Device
@@ -15,7 +15,7 @@ from lwcc.harness.aead.lengths import TYPICAL, Lengths
 from lwcc.harness.measurement import CallCost, LengthCost, Measurement
 from lwcc.harness.platforms.image import Image
 from lwcc.harness.platforms.machine import MAX_CYCLES, Call, OutOfHeap, OutOfRam, StackOverflow, room_for
-from lwcc.harness.program import Chip, Chips
+from lwcc.harness.platforms.program import Chip, Chips
 from lwcc.output.options import AEAD_FUNCTIONS
 
 ENCRYPT, DECRYPT = AEAD_FUNCTIONS

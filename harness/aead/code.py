@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lwcc.compiler.ir.mode import entry
 from lwcc.compiler.job import Figures
-from lwcc.harness.program import WORD, Program
+from lwcc.harness.platforms.program import WORD, Program
 from lwcc.output.options import AEAD_FUNCTIONS
 
 NIST_SYMBOLS = {name: f"crypto_{name}" for name in AEAD_FUNCTIONS}

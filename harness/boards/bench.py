@@ -13,8 +13,8 @@ from lwcc.harness import tools
 from lwcc.harness.bench import Candidate, bench_topic
 from lwcc.harness.boards.files import Board
 from lwcc.harness.boards.firmware import build_firmware
+from lwcc.harness.platforms.program import Benchmark, Chip
 from lwcc.harness.platforms.registry import msp430_with_clang, platform_for
-from lwcc.harness.program import Benchmark, Chip
 from lwcc.harness.results.records import Figures, Topic
 
 _MONITOR_RAM = 144  # its static data and stack, near enough to steer the compiler on a small device

@@ -7,7 +7,7 @@ import zlib
 from dataclasses import dataclass, replace
 from functools import partial
 
-from lwcc.compiler.ir.calls import Fault
+from lwcc.compiler.ir.limbs.calls import Fault
 from lwcc.harness.boards.analyser import time_call
 from lwcc.harness.boards.files import Board
 from lwcc.harness.boards.firmware import Firmware

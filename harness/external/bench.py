@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from lwcc.compiler.errors import CheckError, InputError
-from lwcc.compiler.ir.calls import Fault
+from lwcc.compiler.ir.limbs.calls import Fault
 from lwcc.compiler.job import Progress
 from lwcc.compiler.target import Device
 from lwcc.harness.bench import as_built, ready_platform

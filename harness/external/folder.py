@@ -13,8 +13,8 @@ from lwcc.compiler.errors import InputError
 from lwcc.compiler.text import decode
 from lwcc.harness.external.sources import INFO, build_flags, read_sources, runtime
 from lwcc.harness.platforms.image import Image
+from lwcc.harness.platforms.program import write_sources
 from lwcc.harness.platforms.registry import Platform
-from lwcc.harness.program import write_sources
 
 SUPPORT = Path(__file__).with_name("felics")
 # FELICS has only the first three. Its assembly for ARM is Thumb-2, so ARMv6-M must get the C.

@@ -7,7 +7,7 @@ import struct
 from collections.abc import Sequence
 
 from lwcc.compiler.errors import InputError
-from lwcc.compiler.ir.calls import Fault
+from lwcc.compiler.ir.limbs.calls import Fault
 from lwcc.harness.external.folder import SUPPORT, Folder
 from lwcc.harness.platforms.image import Image
 from lwcc.harness.platforms.machine import Call, Machine

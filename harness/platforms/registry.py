@@ -28,8 +28,8 @@ from lwcc.harness.platforms.image import Image
 from lwcc.harness.platforms.machine import Machine
 from lwcc.harness.platforms.msp430 import toolchain as msp430
 from lwcc.harness.platforms.msp430.mspdebug import CrossCheckedMsp430
+from lwcc.harness.platforms.program import Program, write_sources
 from lwcc.harness.platforms.rv32 import toolchain as rv32
-from lwcc.harness.program import Program, write_sources
 from lwcc.harness.tools import ToolFailure
 
 ARCHITECTURES = ("avr", "msp430", "armv7m", "armv6m", "rv32")

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import unicorn
 
-from lwcc.compiler.ir.calls import Fault
+from lwcc.compiler.ir.limbs.calls import Fault
 from lwcc.harness.platforms.machine import LONG_CALL_CYCLES, MAX_CYCLES, Machine, NoReturn, Outcome
 
 _PAGE = 4096

@@ -18,7 +18,7 @@ from lwcc.harness.boards import flashing
 from lwcc.harness.boards.files import read_board
 from lwcc.harness.boards.firmware import build_firmware
 from lwcc.harness.boards.line import BoardFault
-from lwcc.harness.program import WORDS, Program
+from lwcc.harness.platforms.program import WORDS, Program
 from lwcc.harness.tools import HOST_CC
 
 PROGRAM = Program({"idle.c": "void idle(void) {}"}, {"idle": WORDS}, (), ())

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from platforms import RISC, TOOLCHAINS, installed
 
-from lwcc.compiler.ir.calls import Fault
+from lwcc.compiler.ir.limbs.calls import Fault
 from lwcc.harness.platforms.machine import OutOfRam
 from lwcc.harness.platforms.msp430 import core
 from lwcc.harness.platforms.registry import platform_for

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from lwcc.backends.c.executor.types import Machine
-from lwcc.compiler.ir.calls import Fault
+from lwcc.compiler.ir.limbs.calls import Fault
 
 
 class _Cleared(int):

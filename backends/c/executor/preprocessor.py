@@ -9,7 +9,7 @@ from typing import NamedTuple
 from lwcc.backends.c.executor.expressions import Expressions
 from lwcc.backends.c.executor.tokens import Tokens
 from lwcc.backends.c.executor.types import Machine
-from lwcc.compiler.ir.calls import Fault
+from lwcc.compiler.ir.limbs.calls import Fault
 
 _STRING = r'"[^"\n]*"'
 _COMMENT = re.compile(rf"({_STRING})|/\*.*?\*/|//[^\n]*", re.DOTALL)

@@ -14,7 +14,7 @@ from lwcc.backends.c.executor.preprocessor import preprocess
 from lwcc.backends.c.executor.stack import Stack
 from lwcc.backends.c.executor.translation import Translation, global_name
 from lwcc.backends.c.executor.types import Integer, Machine, Pointer
-from lwcc.compiler.ir.calls import Buffer, Fault, Run
+from lwcc.compiler.ir.limbs.calls import Buffer, Fault, Run
 from lwcc.compiler.ir.limbs.form import Space
 from lwcc.compiler.ir.machine.executor import STACK
 

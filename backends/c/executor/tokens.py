@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from lwcc.compiler.ir.calls import Fault
+from lwcc.compiler.ir.limbs.calls import Fault
 
 END = ""
 

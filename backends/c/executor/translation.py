@@ -12,7 +12,7 @@ from lwcc.backends.c.executor.operators import Place, Value, assignment, cast, c
 from lwcc.backends.c.executor.stack import Frame
 from lwcc.backends.c.executor.tokens import END, Tokens
 from lwcc.backends.c.executor.types import VOID, Array, Function, Integer, Machine, Qualifiers, Type, Union
-from lwcc.compiler.ir.calls import Fault
+from lwcc.compiler.ir.limbs.calls import Fault
 
 _COMPOUND = frozenset(f"{sign}=" for sign in ("+", "-", "*", "/", "%", "^", "&", "|", "<<", ">>"))
 _EXACT_WIDTH = re.compile(r"uint\d+_t")

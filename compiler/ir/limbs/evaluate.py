@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from lwcc.compiler.ir.calls import Buffer, Fault, Run
+from lwcc.compiler.ir.limbs.calls import Buffer, Fault, Run
 from lwcc.compiler.ir.limbs.form import AtLeast, Block, Cursor, Function, Imm, Kind, Loop, Operand, Space, Step, Value
 
 _JUNK = 0x9E3779B97F4A7C15F39CC0605CEDC835

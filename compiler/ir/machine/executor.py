@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from lwcc.compiler.ir.calls import Buffer, Fault
+from lwcc.compiler.ir.limbs.calls import Buffer, Fault
 from lwcc.compiler.ir.limbs.form import Space
 from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Symbol
 from lwcc.compiler.ir.machine.timing import Timing

@@ -5,7 +5,7 @@ from __future__ import annotations
 import unicorn
 from unicorn import arm_const as names
 
-from lwcc.compiler.ir.calls import Fault
+from lwcc.compiler.ir.limbs.calls import Fault
 from lwcc.harness.platforms.machine import Abi
 from lwcc.harness.platforms.stepping import SteppedCore, Timed, Wiring
 

@@ -10,7 +10,7 @@ from typing import Any
 import capstone
 from capstone import arm_const as arm
 
-from lwcc.compiler.ir.calls import Fault
+from lwcc.compiler.ir.limbs.calls import Fault
 
 SP: int = arm.ARM_REG_SP
 LR: int = arm.ARM_REG_LR

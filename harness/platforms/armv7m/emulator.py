@@ -9,7 +9,7 @@ import unicorn
 from capstone import arm_const as capstone_names
 from unicorn import arm_const as unicorn_names
 
-from lwcc.compiler.ir.calls import Fault
+from lwcc.compiler.ir.limbs.calls import Fault
 from lwcc.compiler.target import Device
 from lwcc.harness.platforms.armv7m.decode import LR, PC, SP, Group, Instruction, decode, size_of
 from lwcc.harness.platforms.armv7m.timing import Clock

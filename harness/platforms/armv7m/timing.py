@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from lwcc.compiler.ir.calls import Fault
+from lwcc.compiler.ir.limbs.calls import Fault
 from lwcc.harness.platforms.armv7m.decode import Group, Instruction
 
 _CALL = Instruction(Group.BRANCH, size=4, cycles=1, refill=1)

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from lwcc.compiler.errors import InputError
-from lwcc.compiler.ir.calls import Fault
+from lwcc.compiler.ir.limbs.calls import Fault
 from lwcc.compiler.target import Device
 from lwcc.harness.platforms.avr.simavr import Simavr
 from lwcc.harness.platforms.avr.toolchain import AVRORA_MCU

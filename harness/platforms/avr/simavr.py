@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from lwcc.compiler.errors import InputError
-from lwcc.compiler.ir.calls import Fault
+from lwcc.compiler.ir.limbs.calls import Fault
 from lwcc.compiler.target import Device
 from lwcc.harness.platforms.avr.toolchain import DATA_SPACE
 from lwcc.harness.platforms.image import Image

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from lwcc.compiler.ir.calls import Fault
+from lwcc.compiler.ir.limbs.calls import Fault
 from lwcc.harness.platforms.image import MemoryMap
 from lwcc.harness.platforms.machine import LONG_CALL_CYCLES, MAX_CYCLES, Abi, Machine, NoReturn, Outcome
 from lwcc.harness.platforms.msp430.decode import CALL_CYCLES, CG, JUMPS, PC, SP, SR, Instruction, Mode, Operand, decode

@@ -6,7 +6,7 @@ import re
 import tempfile
 from pathlib import Path
 
-from lwcc.compiler.ir.calls import Fault
+from lwcc.compiler.ir.limbs.calls import Fault
 from lwcc.harness.platforms.machine import MAX_CYCLES, Outcome
 from lwcc.harness.platforms.msp430.core import RETURN_ADDRESS, Msp430
 from lwcc.harness.platforms.msp430.decode import CG, PC

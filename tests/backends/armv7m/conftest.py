@@ -7,7 +7,7 @@ from platforms import installed
 
 from lwcc.backends.armv7m.target import Armv7mTarget
 from lwcc.backends.registry import target_for
-from lwcc.compiler.ir.calls import Buffer
+from lwcc.compiler.ir.limbs.calls import Buffer
 from lwcc.compiler.target import Device, Unit
 
 

@@ -17,7 +17,7 @@ from lwcc.backends.thumb import accesses
 from lwcc.backends.thumb import opcodes as op
 from lwcc.backends.thumb.accesses import Mode
 from lwcc.compiler.codegen.style import Rates
-from lwcc.compiler.ir.calls import Buffer, Fault
+from lwcc.compiler.ir.limbs.calls import Buffer, Fault
 from lwcc.compiler.ir.limbs.form import Cursor, Function
 from lwcc.compiler.ir.machine.form import Instruction, Label, Symbol
 from lwcc.harness.tools import CLANG

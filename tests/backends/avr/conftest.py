@@ -7,7 +7,7 @@ import pytest
 
 from lwcc.backends.avr.target import AvrTarget
 from lwcc.backends.registry import find_device, target_for
-from lwcc.compiler.ir.calls import Buffer
+from lwcc.compiler.ir.limbs.calls import Buffer
 from lwcc.compiler.ir.limbs.form import Space
 from lwcc.compiler.target import Unit
 from lwcc.harness.platforms.avr.simavr import Simavr

@@ -9,8 +9,8 @@ import pytest
 
 from lwcc.backends.avr import opcodes as op
 from lwcc.backends.registry import find_device, target_for
-from lwcc.compiler.ir.calls import Buffer, Fault
 from lwcc.compiler.ir.limbs import evaluate
+from lwcc.compiler.ir.limbs.calls import Buffer, Fault
 from lwcc.compiler.ir.limbs.form import AtLeast, Cursor, Data, Function, Imm, Kind, Loop, LoopPhi, Space, Step
 from lwcc.compiler.ir.machine.form import Instruction
 from lwcc.compiler.limbs.emitter import Emitter

@@ -12,7 +12,7 @@ from lwcc.backends.avr.part import part_of
 from lwcc.backends.avr.registers import CALLEE_SAVED, Y, Z
 from lwcc.backends.avr.slots import STEP_KEEPING_FLAGS
 from lwcc.backends.registry import find_device
-from lwcc.compiler.ir.calls import Buffer
+from lwcc.compiler.ir.limbs.calls import Buffer
 from lwcc.compiler.ir.limbs.form import Cursor, Data, Function
 from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Opcode, Symbol
 from lwcc.compiler.ir.machine.routine import MachineRoutine

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from lwcc.compiler.ir.calls import Buffer
 from lwcc.compiler.ir.limbs import evaluate
+from lwcc.compiler.ir.limbs.calls import Buffer
 from lwcc.compiler.ir.limbs.form import Cursor, Function, Imm, Kind, Loop, LoopPhi, Step, steps
 from lwcc.compiler.limbs.emitter import Emitter
 

@@ -13,7 +13,7 @@ from lwcc.backends.c.executor.program import Program, Programs
 from lwcc.backends.c.executor.types import Machine
 from lwcc.backends.c.target import CTarget
 from lwcc.backends.registry import ARCHITECTURES, find_device
-from lwcc.compiler.ir.calls import Buffer, Fault
+from lwcc.compiler.ir.limbs.calls import Buffer, Fault
 from lwcc.compiler.ir.limbs.form import Space
 from lwcc.harness.platforms.registry import platform_for
 from lwcc.harness.tools import HOST_CC

@@ -11,7 +11,7 @@ from random_limbs import BUFFER_BYTES, Case, interpret, lengths, random_case
 
 from lwcc.backends.c.target import CTarget
 from lwcc.backends.registry import ARCHITECTURES, find_device
-from lwcc.compiler.ir.calls import Buffer
+from lwcc.compiler.ir.limbs.calls import Buffer
 from lwcc.compiler.ir.limbs.form import Cursor, Function, Imm, Kind, Loop, LoopPhi, Space, Step
 from lwcc.harness.platforms.registry import platform_for
 from lwcc.harness.tools import ARM_GCC, AVR_GCC, CLANG, HOST_CC, Program

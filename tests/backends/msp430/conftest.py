@@ -7,7 +7,7 @@ import pytest
 
 from lwcc.backends.msp430.target import Msp430Target
 from lwcc.backends.registry import find_device, target_for
-from lwcc.compiler.ir.calls import Buffer
+from lwcc.compiler.ir.limbs.calls import Buffer
 from lwcc.compiler.target import Unit
 from lwcc.harness.platforms.registry import msp430_with_clang, msp430_with_gcc
 

@@ -11,7 +11,7 @@ from lwcc.backends.msp430.instructions import NOWHERE, Bits, Mode, Operation, Pl
 from lwcc.backends.msp430.peephole import improve
 from lwcc.backends.msp430.semantics import MNEMONICS
 from lwcc.backends.registry import find_device, target_for
-from lwcc.compiler.ir.calls import Buffer, Fault
+from lwcc.compiler.ir.limbs.calls import Buffer, Fault
 from lwcc.compiler.ir.limbs.form import Cursor, Function
 from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Symbol
 from lwcc.compiler.ir.machine.routine import MachineRoutine

@@ -10,8 +10,8 @@ import pytest
 from random_limbs import Case, check_target, check_unit, lengths, random_case
 
 from lwcc.backends.msp430.target import Msp430Target
-from lwcc.compiler.ir.calls import Buffer
 from lwcc.compiler.ir.limbs import form as limbs
+from lwcc.compiler.ir.limbs.calls import Buffer
 from lwcc.compiler.ir.limbs.evaluate import compute
 from lwcc.compiler.ir.limbs.form import AtLeast, Cursor, Data, Function, Imm, Item, Kind, Loop, LoopPhi, Space, Step
 

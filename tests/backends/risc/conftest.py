@@ -4,7 +4,7 @@ import pytest
 from platforms import installed
 
 from lwcc.backends.registry import find_device, target_for
-from lwcc.compiler.ir.calls import Buffer
+from lwcc.compiler.ir.limbs.calls import Buffer
 
 DEVICES = {name: find_device(None, name) for name in ("cortex-m0plus", "rv32imc", "rv32imc_zbb")}
 DEVICES["rv32i"] = replace(DEVICES["rv32imc"], mcu="rv32i", features=(), reserved=("s0", "s11", "t3"))

@@ -11,7 +11,7 @@ from random_specs import loaded
 
 import lwcc
 from lwcc.backends.registry import find_device
-from lwcc.compiler.ir.calls import Buffer
+from lwcc.compiler.ir.limbs.calls import Buffer
 from lwcc.compiler.ir.limbs.form import Function, Imm, Kind, Step
 from lwcc.compiler.ir.mode import entry
 from lwcc.compiler.limbs.emitter import Emitter

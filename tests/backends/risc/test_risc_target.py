@@ -9,7 +9,7 @@ from random_limbs import check_unit, lengths, random_case
 
 from lwcc.backends.registry import find_device, target_for
 from lwcc.compiler.encode.keys import REQUESTS
-from lwcc.compiler.ir.calls import Buffer
+from lwcc.compiler.ir.limbs.calls import Buffer
 from lwcc.compiler.ir.limbs.evaluate import call
 from lwcc.compiler.ir.limbs.form import Cursor, Function, Imm, Kind, Space, Step, steps
 from lwcc.compiler.limbs.emitter import Emitter

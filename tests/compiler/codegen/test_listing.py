@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 import toy_machine as toy
 
-from lwcc.compiler.ir.calls import Buffer, Fault
+from lwcc.compiler.ir.limbs.calls import Buffer, Fault
 from lwcc.compiler.ir.limbs.form import Space
 from lwcc.compiler.ir.machine.executor import Cpu, Program
 from lwcc.compiler.ir.machine.form import Instruction, Label, Symbol

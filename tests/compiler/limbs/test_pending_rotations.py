@@ -5,8 +5,8 @@ from itertools import count
 
 import pytest
 
-from lwcc.compiler.ir.calls import Buffer
 from lwcc.compiler.ir.limbs import evaluate
+from lwcc.compiler.ir.limbs.calls import Buffer
 from lwcc.compiler.ir.limbs.form import Cursor, Function, Imm, Kind, Loop, LoopPhi, Step, steps
 from lwcc.compiler.limbs.pending_rotations import count_uses, leave_rotations_pending
 

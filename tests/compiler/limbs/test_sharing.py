@@ -9,7 +9,7 @@ from platforms import installed
 from random_specs import ARCHITECTURES, loaded
 
 import lwcc
-from lwcc.compiler.ir.calls import Buffer
+from lwcc.compiler.ir.limbs.calls import Buffer
 from lwcc.compiler.ir.limbs.form import Cursor, Function, Imm, Kind, subroutines
 from lwcc.compiler.limbs.addressing import choose_addressing
 from lwcc.compiler.limbs.emitter import Emitter
