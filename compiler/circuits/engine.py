@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple, dataclass
 from math import sqrt
 from pathlib import Path
+from typing import NamedTuple
 
 from lwcc.compiler import _native, tuning
 from lwcc.compiler.cache import remember
 from lwcc.compiler.circuits.circuit import Circuit, Gate, GateModel, GateOp, cost, registers_needed
+from lwcc.compiler.workers import usable_cores
 
 Packed = tuple[int, list[tuple[int, int, int]], list[int], int, int]
 
@@ -18,6 +21,14 @@ _MOST_GATES = 20_000
 _SPILL_INSTRUCTIONS = 4  # as in anneal.rs
 _OPS = tuple(GateOp)
 _SOURCES = (Path(__file__).parent, Path(_native.__file__), Path(tuning.__file__))
+
+
+class Cooling(NamedTuple):
+    start: Circuit
+    work: int
+    seed: int
+    gates: int  # about as many as the result should have
+    heat: float = 1.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,9 +42,13 @@ class Problem:
     def can_anneal(self, circuit: Circuit) -> bool:
         return len(circuit.gates) <= _MOST_GATES and (self.xor_only or circuit.inputs <= _MOST_INPUTS)
 
-    def anneal(self, start: Circuit, work: int, seed: int, gates: int, heat: float = 1.0) -> list[Circuit]:
-        """The best few circuits of one cooling, best first. `gates` is about the size that the result should have."""
-        model = self.model
+    def anneal_all(self, coolings: Sequence[Cooling]) -> list[list[Circuit]]:
+        """The best few circuits of each, best first. Each has its own seed, so the threads decide nothing."""
+        with ThreadPoolExecutor(usable_cores()) as pool:
+            return list(pool.map(self._anneal, coolings))
+
+    def _anneal(self, cooling: Cooling) -> list[Circuit]:
+        model, (start, work, seed, gates, heat) = self.model, cooling
         # A larger circuit has more ways to grow, and melts sooner. Moves make the landscape rougher.
         hot = heat * min(0.46, max(0.2, 2 / sqrt(gates + 1))) * (1 + 0.4 / model.slices if model.two_operand else 1)
         machine = (model.two_operand, model.and_not, model.or_not, model.slices, model.registers)

@@ -8,7 +8,7 @@ from functools import partial
 
 from lwcc.compiler import tuning
 from lwcc.compiler.circuits.circuit import Circuit, Gate, GateModel
-from lwcc.compiler.circuits.engine import Problem, eliminate, share_pairs
+from lwcc.compiler.circuits.engine import Cooling, Problem, eliminate, share_pairs
 from lwcc.compiler.circuits.truth import set_bits
 
 _MOST_ROWS = 256  # of one block: keeps its circuit within the size that the annealer numbers
@@ -82,7 +82,8 @@ def _search(matrix: tuple[int, ...], greedy: Circuit, problem: Problem, budget: 
     for seed, share in enumerate(tuning.MATRIX_COOLINGS):
         if idle == 2 or _is_optimal(best, matrix, problem):
             break
-        cooled = [problem.anneal(start, share * unit, seed, len(best.gates))[0] for start in starts]
+        coolings = [Cooling(start, share * unit, seed, len(best.gates)) for start in starts]
+        cooled = [circuits[0] for circuits in problem.anneal_all(coolings)]
         before, best = best, min(best, *cooled, key=problem.rank)
         idle = idle + 1 if best is before else 0
         starts = [best]

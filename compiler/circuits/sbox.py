@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import chain, count, cycle, islice
 
 from lwcc.compiler import tuning
 from lwcc.compiler.circuits.circuit import Circuit, simulate
 from lwcc.compiler.circuits.decompose import decompose
-from lwcc.compiler.circuits.engine import Problem
+from lwcc.compiler.circuits.engine import Cooling, Problem
 from lwcc.compiler.circuits.field import find_inversion
 from lwcc.compiler.circuits.formula import from_formula
 from lwcc.compiler.circuits.tower import Tower
@@ -17,7 +16,6 @@ from lwcc.compiler.circuits.truth import all_rows, columns, variables
 from lwcc.compiler.ir.graph.form import Table
 
 _RESULTS = 4
-_THREADS = 2  # each runner has its own seed, so the result does not depend on them
 
 
 def synthesise_sbox(table: Table, problem: Problem, effort: float) -> list[Circuit]:
@@ -30,10 +28,11 @@ def synthesise_sbox(table: Table, problem: Problem, effort: float) -> list[Circu
     budget = int(effort * tuning.SBOX_WORK.get(table.inputs, tuning.SMALL_SBOX_WORK))
 
     # Short probes tell how large the result will be, which sets the temperature and the length of a cooling.
-    found = []
-    for seed, start in enumerate(starts[: tuning.PROBES]):
-        size = len(start.gates)
-        found += problem.anneal(start, min(budget // 32, 1000 * size * size), seed, size)
+    probes = [
+        Cooling(start, min(budget // 32, 1000 * len(start.gates) ** 2), seed, len(start.gates))
+        for seed, start in enumerate(starts[: tuning.PROBES])
+    ]
+    found = list(chain.from_iterable(problem.anneal_all(probes)))
     best = min(found, key=problem.rank)
     size = max(1, len(best.gates))
     budget = min(budget * 29 // 32, int(effort * tuning.MOST_COOLING * size**3))
@@ -47,9 +46,7 @@ def synthesise_sbox(table: Table, problem: Problem, effort: float) -> list[Circu
     seeds = count(tuning.PROBES)
     for heat in [1.0] + [tuning.REHEAT] * (rounds - 1):
         work = budget // rounds // len(runners)
-        with ThreadPoolExecutor(_THREADS) as pool:
-            races = [pool.submit(problem.anneal, runner, work, next(seeds), size, heat) for runner in runners]
-        cooled = [race.result() for race in races]
+        cooled = problem.anneal_all([Cooling(runner, work, next(seeds), size, heat) for runner in runners])
         cooled.sort(key=lambda circuits: problem.rank(circuits[0]))
         found += chain.from_iterable(cooled[:_RESULTS])
         runners = [circuits[0] for circuits in cooled[: max(2, len(runners) // 2)]]
