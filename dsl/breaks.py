@@ -15,7 +15,7 @@ _FORM = 'write `broken { when = rounds < 8, attack = "text", source = "text" }`;
 def known_break(elaborator: Elaborator, instance: str, calls_cipher: bool) -> str | None:
     """A sentence. A mode has the breaks of the block cipher that it calls."""
     main, sentences = elaborator.module, []
-    instance += ", as set," * bool(elaborator.changed)
+    instance += ", as set," if elaborator.changed else ""
     for module in dict.fromkeys([main, (calls_cipher and main.cipher) or main]):
         attacks: list[str] = []
         for declaration in module.breaks:

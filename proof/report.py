@@ -90,7 +90,7 @@ def only_tested(job: Job) -> dict[str, str]:
 def trusted(job: Job) -> tuple[str, ...]:
     """What it takes for granted."""
     return (
-        *[_MODE] * bool(job.mode),
+        *([_MODE] if job.mode else []),
         "that the spec is the cipher you want, and lwcc's reading of it",
         "the prover itself, which is tested and not proved",
         "the prover's own model of each instruction, and of which ones take a fixed time",

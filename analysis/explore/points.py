@@ -58,7 +58,7 @@ def _reason(topic: Topic, error: LwccError) -> str:
     first = error.diagnostics[0]
     message = first.message.removeprefix("--set ")  # the value came from a sweep
     return "".join(
-        [f"{_target(topic)}: " * bool(topic.arch), f"line {first.span.line}: " if first.span else "", message]
+        [f"{_target(topic)}: " if topic.arch else "", f"line {first.span.line}: " if first.span else "", message]
     )
 
 

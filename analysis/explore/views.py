@@ -53,14 +53,16 @@ def _ranking_sheet(document: Record, points: list[Record]) -> Sheet:
     present = [name for name in _SECURITY_COLUMNS if any(each[name] is not None for each in figures)]
     has_reasons = any(point["error"] for point in points)
     columns = [Column("rank"), Column("", is_text=True), *map(Column, document["sweeps"])]
-    columns += [Column("merit")] * bool(archs) + [Column(title, arch) for arch in archs for title in COST_TITLES]
-    columns += [_SECURITY_COLUMNS[name] for name in present] + [Column("invalid", is_text=True)] * has_reasons
+    columns += ([Column("merit")] if archs else []) + [Column(title, arch) for arch in archs for title in COST_TITLES]
+    columns += [_SECURITY_COLUMNS[name] for name in present] + (
+        [Column("invalid", is_text=True)] if has_reasons else []
+    )
     rows = [
         [figure(point["rank"]), "P" * point["pareto"] + "*" * point["own"], *map(_short, point["labels"].values())]
-        + [figure(point["merit"], 2)] * bool(archs)
+        + ([figure(point["merit"], 2)] if archs else [])
         + [figure(point["costs"].get(arch, {}).get(name)) for arch in archs for name in METRICS.values()]
         + [_cell(each[name], "<=" if name == "diffusion_rounds" else ">=") for name in present]
-        + [point["reason"] or ""] * has_reasons
+        + ([point["reason"] or ""] if has_reasons else [])
         for point, each in zip(points, figures, strict=True)
     ]
     key = "P: in the Pareto set.  *: the spec's own choice.  >= and <=: a bound.  t: timed out.  ?: no model."

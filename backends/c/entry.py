@@ -60,7 +60,7 @@ class CEntry:
             *["int verdict;"] * (depth is not None),
             "",
             "(void)nsec;",
-            *[f"if ({given} < {entry.tag_bytes})", "    return -1;"] * entry.decrypts,
+            *([f"if ({given} < {entry.tag_bytes})", "    return -1;"] if entry.decrypts else []),
             f"*{result} = {given} {'-' if entry.decrypts else '+'} {entry.tag_bytes};",
             *(f"{step.symbol}({', '.join(passed[role] for role in step.passed)});" for step in steps(function.body)),
             *closing,

@@ -79,7 +79,7 @@ def preamble(code: str, dialect: Dialect) -> list[str]:
         f"{family}{bits}{suffix}": _definition(family + suffix, f"{family}{bits}{suffix}", int(bits), dialect)
         for family, bits, suffix in sorted(set(NAME.findall(_COMMENT.sub("", code))))
     }
-    paragraphs = [_AVR_GCC] * dialect.is_avr + [_ALWAYS_INLINE] * bool(definitions)
+    paragraphs = ([_AVR_GCC] if dialect.is_avr else []) + ([_ALWAYS_INLINE] if definitions else [])
     if "LWCC_NOINLINE" in code:
         paragraphs.append(_CLEARING)
     if re.search("LWCC_FLASH|LWCC_READ|flash_load", code):
@@ -131,7 +131,8 @@ def _definition(family: str, name: str, bits: int, dialect: Dialect) -> str:
                 body = _either(word, "*(whole *)(void *)p = x;", body)
             return _function("void", name, f"uint8_t *p, {word} x", body)
         case "clear":
-            stores = ["    LWCC_INDEXABLE(p);"] * dialect.is_avr + [f"    p[{i}] = 0;" for i in range(CLEARED_AT_ONCE)]
+            stores = ["    LWCC_INDEXABLE(p);"] if dialect.is_avr else []
+            stores += [f"    p[{i}] = 0;" for i in range(CLEARED_AT_ONCE)]
             body = [f"volatile {word} *const end = p + count;", "", "do {", *stores, f"    p += {CLEARED_AT_ONCE};"]
             about = "/* The stores are volatile, so a compiler must make them although nothing reads them. */\n"
             return about + _function("void", name, f"volatile {word} *p, size_t count", [*body, "} while (p != end);"])
@@ -150,7 +151,9 @@ def _join(name: str, bits: int, dialect: Dialect) -> str:
 
 
 def _combined(word: str, parts: Iterable[str], step: int) -> str:
-    return f"({word})({' | '.join(f'({word}){part}' + f' << {step * i}' * bool(i) for i, part in enumerate(parts))})"
+    return (
+        f"({word})({' | '.join(f'({word}){part}' + (f' << {step * i}' if i else '') for i, part in enumerate(parts))})"
+    )
 
 
 def _either(word: str, at_once: str, by_bytes: Sequence[str]) -> list[str]:

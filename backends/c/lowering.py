@@ -142,7 +142,7 @@ class Lowering(Arithmetic):
         if size == 1:
             return self._read(element, 1, space)
         flash = "flash_" * (space is Space.FLASH and self.dialect.may_be_avr)
-        return Expression(f"{flash}load{8 * size}{'_aligned' * aligned}(&{{}})", (element,))
+        return Expression(f"{flash}load{8 * size}{'_aligned' if aligned else ''}(&{{}})", (element,))
 
     def _read(self, element: Expression, width: int, space: Space) -> Expression:
         if space is Space.FLASH and self.dialect.is_avr:
@@ -156,7 +156,9 @@ class Lowering(Arithmetic):
         elif 8 * size < self.bits:
             narrowed = Expression(f"(uint{8 * size}_t){{}}", (value,))
         element = f"{{}}[{offset}]"
-        template = f"{element} = {{}}" if size == 1 else f"store{8 * size}{'_aligned' * aligned}(&{element}, {{}})"
+        template = (
+            f"{element} = {{}}" if size == 1 else f"store{8 * size}{'_aligned' if aligned else ''}(&{element}, {{}})"
+        )
         self.code.append(Statement(None, Expression(template, (cursor, narrowed)), self.note))
 
     def _look_up(self, step: Step, args: Sequence[Operand]) -> Term:

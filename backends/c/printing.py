@@ -68,14 +68,19 @@ def definition(
         closing = [f"return {converted(returned, spelled, signature.result)};"]
         used.add(first)
     opening += printer.declarations()
-    opening += [""] * bool(opening)
+    if opening:
+        opening.append("")
     if function.length_unit:
         if function.length_unit > 1:
             opening += [f"if ({names[function.parameters[-1]]} % {function.length_unit} != 0)", f"{_INDENT}return -1;"]
             used.add(function.parameters[-1])
         closing = ["return 0;"]
     opening += [f"(void){name};" for cursor, name in names.items() if cursor not in used]
-    lines = [*(_INDENT * bool(line) + line for line in opening), *printer.lines, *(_INDENT + line for line in closing)]
+    lines = [
+        *((_INDENT if line else "") + line for line in opening),
+        *printer.lines,
+        *(_INDENT + line for line in closing),
+    ]
     return Definition("\n".join([prototype(function, signature), "{", *lines, "}"]), printer.declared_bytes)
 
 

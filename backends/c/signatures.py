@@ -84,4 +84,4 @@ def converted(template: str, given: str, wanted: str) -> str:
         return template
     if wanted in (BYTES, CONSTANT_BYTES):
         return f"({wanted}){template}"
-    return f"({wanted})({'const ' * wanted.startswith('const')}void *){template}"
+    return f"({wanted})({'const ' if wanted.startswith('const') else ''}void *){template}"

@@ -22,7 +22,7 @@ class Table(NamedTuple):
         # Unlike PROGMEM's, this section comes ahead of other data, and so stays within reach of `lpm`.
         near = f' __attribute__((section(".progmem.gcc_lwcc.{self.data.name}")))'
         flash = near if dialect.is_avr else f" LWCC_FLASH({self.data.name})" if dialect.may_be_avr else ""
-        attributes = flash * (self.data.space is Space.FLASH) + " LWCC_ALIGNED" * self.aligned
+        attributes = (flash if self.data.space is Space.FLASH else "") + (" LWCC_ALIGNED" if self.aligned else "")
         opening = f"static const uint{8 * width}_t {self.data.name}[{len(elements)}]{attributes} = {{"
         return "\n".join([opening, *rows, "};"])
 

@@ -43,7 +43,7 @@ class CUnit:
         self.static_ram = sum(len(table.content) for table in data if table.space is Space.RAM and dialect.is_avr)
 
     def source(self, heading: Sequence[str], header_name: str) -> str:
-        opening = ["\n".join(comment(heading))] * bool(heading)
+        opening = ["\n".join(comment(heading))] if heading else []
         includes = [f'#include "{header_name}"', *["#include <avr/pgmspace.h>"] * ("pgm_read_byte" in self._code)]
         code = self._code.replace(_PREFIX, header_name.removesuffix(".h"))
         return "\n\n".join([*opening, "\n".join(includes), *helpers.preamble(code, self._dialect), code]) + "\n"

@@ -193,7 +193,7 @@ def form(mnemonic: str, source: Mode, destination: Mode, byte: bool, generated: 
         uses=(GENERAL,) * (first_uses + reading.has_register),
         ties=ties,
         commutes=facts.commutes and in_register and source is Mode.REGISTER,
-        reads_flags="c" * facts.reads_carry,
+        reads_flags="c" if facts.reads_carry else "",
         writes_flags="cz" if facts.writes_flags else "",
         is_copy=is_load and source is Mode.REGISTER and not byte,
         is_constant=is_load and source in (Mode.GENERATED, Mode.IMMEDIATE),

@@ -206,7 +206,7 @@ class Msp430Selector(Selector):
                 negated = (~b.value if carries else -b.value) & WORD_MASK
                 if negated in isa.GENERATED:
                     plain, b = opposite, Imm(negated)
-            results.append(self._apply(plain + "c" * carries, a, b))
+            results.append(self._apply(plain + ("c" if carries else ""), a, b))
             carries = True
         return results + [None] * (width - needed)
 

@@ -52,7 +52,7 @@ class _Record:
 
 
 def read_records(text: str, path: Path, cipher: Cipher) -> list[Vector]:
-    names = ["Key", *(["Nonce", "AD"] if cipher.mode else ["Tweak"] * bool(cipher.tweak_bytes)), "PT", "CT"]
+    names = ["Key", *(["Nonce", "AD"] if cipher.mode else (["Tweak"] if cipher.tweak_bytes else [])), "PT", "CT"]
     lines = f"{', '.join(f'`{name} = hex`' for name in names[:-1])} and `CT = hex`"
     form = f"each vector is {_NUMBERS[len(names)]} lines, {lines}; a comment starts with `#`"
     if _MONTE_CARLO_FILE.fullmatch(path.stem):

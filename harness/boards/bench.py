@@ -50,7 +50,7 @@ def check_tools(board: Board) -> None:
 
 
 def _needs(board: Board) -> list[tools.Tool]:
-    return [*board.core.needs, tools.PYSERIAL, tools.FILELOCK, *[tools.SIGROK] * bool(board.analyser)]
+    return [*board.core.needs, tools.PYSERIAL, tools.FILELOCK, *([tools.SIGROK] if board.analyser else [])]
 
 
 def _measure(benchmark: Benchmark, board: Board, progress: Progress) -> Figures:

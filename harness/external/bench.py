@@ -92,7 +92,7 @@ class ExternalTask:
             extras["keys.c"] = f'#include "cipher.h"\nROM_DATA_BYTE {_TABLE}[] = {{{table}}};\n'
         flags = [f"-DSCENARIO={_FELICS_SCENARIOS.index(scenario)}", f"-DLWCC_MESSAGE_BYTES={length}", *self.cflags]
         flags += ["-DLWCC_MSPGCC_ARGUMENTS"] * (self.arch == "msp430" and self.language == "asm")
-        image = self.folder.link(platform, extras, [*symbols.values(), *[_TABLE] * in_flash], flags)
+        image = self.folder.link(platform, extras, [*symbols.values(), *([_TABLE] if in_flash else [])], flags)
 
         trial = _Trial(platform.machine(image), symbols, reference)
         processed = trial.ctr(length) if in_flash else trial.both_ways(length if scenario == "cbc" else None)

@@ -93,7 +93,7 @@ class SubmissionBuild:
             instance=given.name,
             lang=given.language,
             opt=shlex.join(cflags),
-            files={**preprocessed(given.folder.files), **runtime(arch, "heap.c", *["cxx.cpp"] * has_cxx)},
+            files={**preprocessed(given.folder.files), **runtime(arch, "heap.c", *(["cxx.cpp"] if has_cxx else []))},
             cflags=(
                 *build_flags(arch, has_cxx),
                 f"-DLWCC_HEAP_BYTES={heap_bytes}",

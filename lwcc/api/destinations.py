@@ -35,7 +35,7 @@ def check_sources(folder: Path, cipher: Cipher, options: Options) -> None:
 
 
 def check_key_table(folder: Path, cipher: Cipher, options: Options, decrypt: bool) -> None:
-    check_outputs([folder / f"{prefix_of(cipher, options)}_{'decrypt_' * decrypt}keys.c"])
+    check_outputs([folder / f"{prefix_of(cipher, options)}_{'decrypt_' if decrypt else ''}keys.c"])
 
 
 def check_package(folder: Path, prefix: str, kind: str) -> None:

@@ -35,8 +35,8 @@ def brief(result: Figures) -> str:
 def csv(results: Sequence[Figures]) -> str:
     """A result with lengths has a line for each pair."""
     columns = [field.name for field in fields(Measurement) if field.name not in ("functions", "lengths")]
-    columns += ["board", "seconds"] * any("board" in result for result in results)
-    columns += [field.name for field in fields(LengthCost)] * any(result.get("lengths") for result in results)
+    columns += ["board", "seconds"] if any("board" in result for result in results) else []
+    columns += [field.name for field in fields(LengthCost)] if any(result.get("lengths") for result in results) else []
     lines = [result | cost for result in results for cost in result.get("lengths") or [{}]]
     return csv_text([{name: line.get(name) for name in columns} for line in lines], columns)
 
@@ -70,8 +70,10 @@ def _by_length(results: Sequence[Figures]) -> Iterator[Sheet]:
             + [figure(cost[name]) for cost in costs for name in _DIRECTIONS.values()]
             for costs in zip(*(result["lengths"] for result in found), strict=True)
         ]
-        notes = ["Lengths without cycles do not fit the RAM, or would take too long."] * any(
-            figure(None) in row for row in rows
+        notes = (
+            ["Lengths without cycles do not fit the RAM, or would take too long."]
+            if any(figure(None) in row for row in rows)
+            else []
         )
         yield Sheet(f"Cycles on {target}, by the bytes of associated data and of message", columns, rows, notes)
 

@@ -139,11 +139,11 @@ def _summary(compiled: Compiled) -> str:
             totals += f"; no cycles, since {compiled.untimed}"
         elif compiled.arch not in ("avr", "msp430"):
             totals += "; cycles are from a model of the core"
-    return "\n".join([title, "", functions, "", totals, *[USES_TABLES] * compiled.secret_tables])
+    return "\n".join([title, "", functions, "", totals, *([USES_TABLES] if compiled.secret_tables else [])])
 
 
 def _padded(size: int | None, padding: int) -> str:
-    return f"{size} B" + f" (and up to {padding} B of padding)" * bool(padding)
+    return f"{size} B" + (f" (and up to {padding} B of padding)" if padding else "")
 
 
 def _row(figures: Figures, compiled: Compiled) -> list[Cell]:

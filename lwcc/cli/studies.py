@@ -116,4 +116,6 @@ class Outputs:
         views.document["kept"], self.note = list(map(str, kept)), "" if self._is_quiet else kept_note(kept)
         if any(map(is_stdout, self._streams)):
             return ""
-        return "\n\n".join([views.text(self._form) if self._form else "", *[f"wrote {', '.join(files)}"] * bool(files)])
+        return "\n\n".join(
+            [views.text(self._form) if self._form else "", *([f"wrote {', '.join(files)}"] if files else [])]
+        )

@@ -29,11 +29,11 @@ def key_table(request: Request, generated: Generated, round_keys: bytes, decrypt
 
 
 def table_symbol(job: Job, generated: Generated, decrypt: bool) -> str:
-    return f"{job.prefix}_{'decrypt_' * decrypt}round_keys_{_layout(job, generated)}"
+    return f"{job.prefix}_{'decrypt_' if decrypt else ''}round_keys_{_layout(job, generated)}"
 
 
 def _layout(job: Job, generated: Generated) -> str:
-    return "flash_" * job.keys_in_flash + generated.layout_digest
+    return ("flash_" if job.keys_in_flash else "") + generated.layout_digest
 
 
 def _render(template: str, request: Request, generated: Generated, **more: object) -> str:

@@ -1,4 +1,4 @@
-//! The inner loops of lwcc: its circuit search, which `docs/circuits.md` describes, and its searches on limb code.
+//! The inner loops of lwcc: the circuit search, the searches on limb code, register allocation and renaming.
 //!
 //! Every result is a function of the arguments alone: the generator is seeded, budgets count work, and floating point
 //! is limited to the four operations that IEEE 754 rounds alike everywhere.

@@ -104,7 +104,7 @@ class _Subroutine:
 
     def applied(self, block: Word) -> Word:
         region = self._buffer("block", block, writable=True)
-        written = self._call(self._symbol, [region, *[self._round_keys(writable=False)] * self._is_keyed])
+        written = self._call(self._symbol, [region, *([self._round_keys(writable=False)] if self._is_keyed else [])])
         return tuple(bit for at in range(region.size) for bit in written.get(at) or region.initial(at))[: len(block)]
 
     def _schedule(self, name: str, word: Word) -> Bytes:

@@ -29,7 +29,7 @@ def _constant_parts(listing: Listing, texts: Sequence[str]) -> list[tuple[str, S
     upper, lower = value >> 12 & 0xF_FFFF, (value & 0xFFF) - 0x800
     if not upper:
         return [("addi", (to, "zero", str(lower)))]
-    return [("lui", (to, str(upper))), *[("addi", (to, to, str(lower)))] * bool(lower)]
+    return [("lui", (to, str(upper))), *([("addi", (to, to, str(lower)))] if lower else [])]
 
 
 def _compresses(listing: Listing, name: str, texts: Sequence[str], distance: int) -> bool:

@@ -107,7 +107,7 @@ class Expressions:
         while self.tokens.skip("*"):
             pointer = Pointer(base.type, base.qualifiers & {"const", "volatile", "may_alias"})
             base = Qualified(
-                pointer, (base.qualifiers - pointer.qualifiers).union(["const"] * self.tokens.skip("const"))
+                pointer, (base.qualifiers - pointer.qualifiers).union(["const"] if self.tokens.skip("const") else [])
             )
         return base
 
@@ -176,7 +176,8 @@ class Expressions:
             raise Fault("only a function can be called")
         arguments: list[str] = []
         for wanted in value.type.parameters:
-            tokens.expect(*[","] * bool(arguments))
+            if arguments:
+                tokens.expect(",")
             arguments.append(converted(self.expression(), wanted).code)
         tokens.expect(")")
         return Value(f"{value.code}({', '.join(arguments)})", value.type.result)

@@ -112,7 +112,8 @@ class Translation(Expressions):
         tokens, (name, result, qualifiers) = self.tokens, declared
         parameters: list[Declaration] = []
         while not tokens.skip(")"):
-            tokens.expect(*[","] * bool(parameters))
+            if parameters:
+                tokens.expect(",")
             base = self.specifiers()
             if base.type is not VOID or tokens.next != ")":
                 parameters.append(self.declarator(base))

@@ -39,7 +39,7 @@ def run(given: Namespace, progress: Progress) -> Reply:
         among = f" in {len(checked.instances)} instances" * (len(checked.instances) > 1)
         parts.append(_passing(checked.passed, "test") + among if checked.passed else "it has no tests")
     if passed:
-        parts.append(_passing(passed, "vector") + f", and {skipped} of other sizes skipped" * bool(skipped))
+        parts.append(_passing(passed, "vector") + (f", and {skipped} of other sizes skipped" if skipped else ""))
     text = "\n".join([f"{cipher.instance}: {'; '.join(parts)}", *(f"warning: {each}" for each in checked.breaks)])
     if checked.no_inverse:
         reply = failure(checked.no_inverse)

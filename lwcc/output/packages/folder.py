@@ -79,7 +79,7 @@ def package_key_table(builds: Sequence[Build], key: bytes, decrypt: bool, progre
     tables = [compile_key_table(build.request, key, decrypt, progress) for build in builds]
     prefix = builds[0].request.job.prefix
     text = header.chosen(builds, [table.text.strip() for table in tables])
-    symbol, size = f"{prefix}_{'decrypt_' * decrypt}round_keys", max(table.size for table in tables)
+    symbol, size = f"{prefix}_{'decrypt_' if decrypt else ''}round_keys", max(table.size for table in tables)
     return TableFile(tables[0].name, symbol, size, f'#include "{prefix}.h"\n\n{text}\n')
 
 
