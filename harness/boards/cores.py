@@ -41,7 +41,7 @@ def core_of(device: Device) -> Core | None:
         return Core(
             compiler=tools.CLANG,
             flags=("--target=msp430", f"-mmcu={device.mcu}", "-mhwmult=none", "-ffreestanding"),
-            sources=("boards/firmware/msp430.c", "boards/firmware/startup.c", "msp430/runtime.c"),
+            sources=("boards/firmware/msp430.c", "boards/firmware/startup.c", "platforms/msp430/runtime.c"),
             needs=(tools.CLANG, tools.LLD),
             pointer_bits=16,
             timer_bits=16,
