@@ -198,6 +198,9 @@ CLEARLY_FEWER_COPIES = 0.75
 # Past these, tables are scanned in a loop: the bits of all different tables of over four inputs, and the multiplexers
 # for those of over eight. Written out, they take minutes to compile and more flash than a part has.
 MOST_BITS_IN_CIRCUITS, MOST_MULTIPLEXERS = 6 * 8 * 256, 1500
+# Where its circuit cannot be a subroutine, so is an 8-bit table with no structure and at most this many look-ups side
+# by side. A chain of 128 took 222 KB on a Cortex-M0+, and over twice the cycles.
+FEWEST_SLICES = 2
 # A scan takes this many limbs a trip. With fewer, its cycles go to the loop; with more, it spills.
 LIMBS_IN_A_SCANNED_ROW = 4
 

@@ -18,10 +18,16 @@ def emit_gate(gate: Gate, values: list[Operand], emitter: Emitter) -> None:
     values.append(emitter.op(_KINDS[gate.op], *operands))
 
 
+def can_call(limbs: int, library: Library) -> bool:
+    """Whether a subroutine can take or give so many."""
+    return library.prices.has(Kind.INVOKE) and limbs <= library.prices.traits.limbs_in_a_call
+
+
 def subroutine_for(circuit: Circuit, library: Library) -> Subroutine | None:
     prices = library.prices
-    fits = max(circuit.inputs, len(circuit.outputs)) <= prices.traits.limbs_in_a_call
-    if len(circuit.gates) <= tuning.MOST_GATES_IN_LINE or not fits or not prices.has(Kind.INVOKE):
+    if len(circuit.gates) <= tuning.MOST_GATES_IN_LINE or not can_call(
+        max(circuit.inputs, len(circuit.outputs)), library
+    ):
         return None
 
     def make() -> Subroutine:

@@ -9,13 +9,13 @@ table, several entries at a time, and multiplexers only choose among those.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from functools import cache
 
 from lwcc.compiler import tuning, work
 from lwcc.compiler.graph.builder import Builder
 from lwcc.compiler.graph.stage import Rewriter
-from lwcc.compiler.ir.graph.form import ONE, ZERO, Graph, Node, Op, Table, Wires, constant
+from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Graph, Node, Op, Table, Wires, constant
 
 WIDEST_CIRCUIT = 8
 _WIDEST_SMALL_CIRCUIT = 4
@@ -25,9 +25,21 @@ def has_wide_tables(graph: Graph) -> bool:
     return any(table.inputs > WIDEST_CIRCUIT for table in _tables(graph)) or bool(_too_many(graph))
 
 
-def split_wide_tables(graph: Graph, limb_bits: int, partner: Graph | None = None) -> Graph:
-    """The result can no longer be inverted. `partner` is as for `Rewriter`."""
-    rewriter, scanned = Rewriter(graph, partner), _too_many(graph) | _too_long(graph, limb_bits)
+def chained_tables(graph: Graph) -> set[Table]:
+    """Those of the largest size for a circuit whose look-ups mostly wait for each other, and so cannot be sliced."""
+    large = Counter(table for table in _tables(graph) if table.inputs == WIDEST_CIRCUIT)
+    depths: dict[Bit, int] = {}
+    for node in graph.nodes if large else ():
+        depth = max(depths.get(bit, 0) for operand in node.operands for bit in operand) + (node.table in large)
+        depths.update(dict.fromkeys(node.bits, depth))
+    return set(large) if large.total() <= tuning.FEWEST_SLICES * max(depths.values(), default=0) else set()
+
+
+def split_wide_tables(
+    graph: Graph, limb_bits: int, partner: Graph | None = None, also: Set[Table] = frozenset()
+) -> Graph:
+    """The result can no longer be inverted. `partner` is as for `Rewriter`, and `also` names more tables to scan."""
+    rewriter, scanned = Rewriter(graph, partner), _too_many(graph) | _too_long(graph, limb_bits) | also
     builder, in_rows = rewriter.builder, cache(lambda table: _in_rows(table, limb_bits))
 
     def rewrite(node: Node, operands: tuple[Wires, ...]) -> Wires | None:

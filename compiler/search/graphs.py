@@ -9,9 +9,11 @@ from functools import cached_property
 from typing import ParamSpec
 
 from lwcc.compiler import forms, passes, tuning, work
+from lwcc.compiler.circuits.field import find_inversion
 from lwcc.compiler.encode.encoding import Encoding
 from lwcc.compiler.encode.grouping import NodeGroup, group_nodes
 from lwcc.compiler.encode.library import Library
+from lwcc.compiler.encode.long_circuits import can_call
 from lwcc.compiler.encode.lower import DataPath, lower_data_path
 from lwcc.compiler.errors import InputError
 from lwcc.compiler.graph.canonical import canonical
@@ -19,7 +21,7 @@ from lwcc.compiler.graph.invert import invert
 from lwcc.compiler.graph.ordering import with_fewer_copies
 from lwcc.compiler.graph.stage import flip_boxes, fold_masks, merge_key_additions, split_stages, with_serials
 from lwcc.compiler.graph.tabulate import tabulate
-from lwcc.compiler.graph.wide_tables import has_wide_tables, split_wide_tables
+from lwcc.compiler.graph.wide_tables import WIDEST_CIRCUIT, chained_tables, has_wide_tables, split_wide_tables
 from lwcc.compiler.ir.graph.form import Graph, Table
 from lwcc.compiler.job import Job
 from lwcc.compiler.policy import Policy
@@ -42,11 +44,12 @@ def _run(name: str, rewrite: Callable[P, Graph], /, *args: P.args, **kwargs: P.k
 class Graphs:
     def __init__(self, job: Job, policy: Policy, library: Library) -> None:
         self.job, self.policy, self.library, self.bits = job, policy, library, library.prices.bits
-        self.splits = not job.tables and any(has_wide_tables(graph) for graph in (job.graph, job.decryption) if graph)
+        given = [graph for graph in (job.graph, job.decryption) if graph]
+        self.splits = not job.tables and any(has_wide_tables(graph) or self._better_scanned(graph) for graph in given)
         work.spend(work.Stage.GRAPH, 20_000 + 2 * job.graph.bulk)
         graph = _run("fold-masks", fold_masks, job.graph)
         if self.splits:
-            graph = _run("split-tables", split_wide_tables, graph, self.bits)
+            graph = _run("split-tables", split_wide_tables, graph, self.bits, None, self._better_scanned(graph))
         elif not job.decryption:  # which could otherwise no longer share the key schedule
             graph = _run("canonicalise", canonical, graph)
             if library.prices.traits.gates.two_operand:
@@ -83,13 +86,18 @@ class Graphs:
                 graph = _run("tabulate", tabulate, plain, plain)
             elif self.splits:
                 graph = _run("fold-masks", fold_masks, own or _run("invert", invert, self.job.graph))
-                graph = _run("split-tables", split_wide_tables, graph, self.bits, forward)
+                graph = _run("split-tables", split_wide_tables, graph, self.bits, forward, self._better_scanned(graph))
             else:
                 graph = _run("fold-masks", fold_masks, own, forward) if own else self._inverse(forward)
             if fused:
                 graph = _run("merge-key-additions", merge_key_additions, graph, True, forward)
             self._decryptions[form] = graph
         return self._decryptions[form]
+
+    def _better_scanned(self, graph: Graph) -> set[Table]:
+        """A table with no structure has a circuit of hundreds of gates, too many to write out for each look-up."""
+        chained = () if can_call(WIDEST_CIRCUIT, self.library) else chained_tables(graph)
+        return {table for table in chained if not (table.formula or find_inversion(table.entries))}
 
     def _inverse(self, forward: Graph) -> Graph:
         try:

@@ -80,3 +80,9 @@ def test_tables_in_rows_compute_the_same(inputs, outputs, tables, limb_bits):
     assert len(split.nodes) < 30 * len(graph.nodes)
     for key, block in ((dice.randbytes(4), dice.randbytes(8)) for _ in range(5)):
         assert run(split, key, block) == run(graph, key, block)
+
+
+def test_a_chain_of_look_ups_is_scanned_where_its_circuit_cannot_be_a_subroutine():
+    cipher = lwcc.load("skipjack", settings={"rounds": 4})
+    made = lwcc.compile(cipher, lwcc.Options(arch="armv6m", emit="encrypt", effort=0.01))
+    assert made.code_bytes < 4000 and not made.secret_tables  # written out, each of the 16 takes over 2,000 bytes
