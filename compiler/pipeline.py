@@ -1,6 +1,6 @@
 """The compiler, from a job to checked code: every pass in order, and the steps that run them.
 
-The search runs the passes from `fold-masks` to `link` for many candidates, and not every pass for each.
+The search runs the passes from `split-tables` to `link` for many candidates, and not every pass for each.
 """
 
 from __future__ import annotations
@@ -49,8 +49,13 @@ def pass_names(target: Target) -> tuple[str, ...]:
         # On the mode of an authenticated cipher (modes/aead).
         "prune-mode",  # drops what neither the text nor the tag needs
         "interleave-bits",  # deals out the bits of a primitive's wide words, so that they rotate cheaply
-        # On the graph (search/graphs.py).
-        "fold-masks",  # an AND or OR with a constant becomes wiring
+        # On the graph, to recover what the spec computes (lifting/forms.py).
+        "fold-known-bits",  # masks become wiring, and a table the S-boxes and the linear map that it is made of
+        "narrow-words",  # to the bits that are read
+        "find-boxes",  # in formulas
+        "order-cells",  # S-boxes take the order of the state
+        "find-matrices",  # in affine regions
+        # On each form of the graph (search/graphs.py).
         "split-tables",  # without tables, a wide S-box becomes its construction
         "canonicalise",  # spellings of one operation become one
         "order-statements",  # for fewer copies where an operation overwrites an operand

@@ -188,6 +188,21 @@ THRIFTY_CYCLES_PER_BYTE = 0.1
 
 # --- Passes on the graph
 
+# For each unit of a graph's bulk. Without it a huge cipher would be lifted, and then have no work left to be compiled.
+WORK_TO_LIFT = 20
+# A region that grows towards an S-box is given up at so many gates, or inputs. An 8-bit circuit has over twenty of
+# those until its first XORs are found. Without the bounds, a failed search would cover the whole cipher.
+MOST_GATES_IN_A_BOX, MOST_INPUTS_WHILE_GROWING = 300, 32
+# Regions that are tried on every run of an expression. With one, a constant that is added to one cell hides the S-box.
+BOX_SHAPES_TRIED = 4
+# Nonlinear ones. A single gate has no better circuit.
+FEWEST_GATES_IN_A_BOX = 2
+# Results in all uses of a matrix. Without it, the sums of a shift register make a few matrices by chance.
+FEWEST_BITS_IN_MATRICES = 64
+# In bits. A wider matrix stays apart as rows, as in the designs that are made to be bitsliced.
+WIDEST_COLUMN = 32
+# In bits. A wider region is left as the spec wrote it: no search finds a better program, and trying takes seconds.
+WIDEST_LIFTED_MATRIX = 128
 # Words in a sum that an inverse is built from. A longer sum costs more than the XOR program of its matrix.
 MOST_WORDS_IN_A_SUM = 8
 # Gates that elimination first looks at for each given bit, and at last in all. Over a whole cipher it is cubic.

@@ -9,9 +9,9 @@ from typing import TypeVar
 
 from lwcc.compiler.errors import InputError
 from lwcc.compiler.graph.builder import Builder
-from lwcc.compiler.graph.invert import invert
 from lwcc.compiler.ir.graph.evaluate import Evaluation
 from lwcc.compiler.ir.graph.form import Graph, Table, Wires, constant_value
+from lwcc.compiler.lifting.forms import derive_inverse
 from lwcc.dsl import limits
 from lwcc.dsl import syntax as s
 from lwcc.dsl.callables import Function, Matrix, Sbox
@@ -235,7 +235,7 @@ class Elaborator(Interpreter):
         wires = flatten(self.budget.coerce(image, type_of(result), f"inverse({name})"))
         self.budget.spend(forward.bit_count + len(forward.block) ** 2 // 16)  # elimination is quadratic at least
         try:
-            backward = invert(forward)
+            backward = derive_inverse(forward)
         except InputError as error:
             cause = error.diagnostics[0]
             where = f"line {cause.span.line}: " if cause.span else ""

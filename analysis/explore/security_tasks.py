@@ -13,10 +13,10 @@ from lwcc.analysis.security.figure import Figure, Unmodelled
 from lwcc.analysis.security.sboxes import describe_sboxes
 from lwcc.analysis.security.trails import best_trails
 from lwcc.compiler.errors import InputError
-from lwcc.compiler.graph.invert import invert
 from lwcc.compiler.ir.graph.form import Graph
 from lwcc.compiler.ir.mode.form import Apply, walk
 from lwcc.compiler.job import Progress
+from lwcc.compiler.lifting.forms import derive_inverse
 from lwcc.dsl.known_answers import check_tests
 from lwcc.dsl.load import Cipher, Spec, elaborate
 from lwcc.dsl.queries import binding_hash, spec_hash, value_in_force
@@ -104,7 +104,7 @@ class DesignTask:
         cipher, rounds = elaborate(self.design.spec, self.design.settings), None
         check_tests(cipher)
         if cipher.decryption is None and cipher.mode is None:
-            invert(cipher.graph)
+            derive_inverse(cipher.graph)
         try:
             rounds = self.design.rounds()
             whole = self.design.reduced(rounds) if cipher.mode else cipher.graph

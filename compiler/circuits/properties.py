@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 
-from lwcc.compiler.circuits.truth import columns, variables
+from lwcc.compiler.circuits.truth import algebraic_form, columns, set_bits, variables
 from lwcc.compiler.ir.graph.form import Table
 
 
@@ -57,10 +59,5 @@ def _sums(functions: tuple[int, ...]) -> list[int]:
 
 
 def _degree(table: Table) -> int:
-    """The Moebius transform gives, per monomial, the outputs that contain it."""
-    monomials = list(table.entries)
-    for bit in range(table.inputs):
-        for x in range(len(monomials)):
-            if x >> bit & 1:
-                monomials[x] ^= monomials[x ^ 1 << bit]
-    return max((x.bit_count() for x, outputs in enumerate(monomials) if outputs), default=0)
+    forms = (algebraic_form(column, table.inputs) for column in columns(table.entries, table.outputs))
+    return max((monomial.bit_count() for monomial in set_bits(reduce(or_, forms))), default=0)

@@ -20,6 +20,13 @@ def variables(inputs: int) -> tuple[int, ...]:
     return columns(range(1 << inputs), inputs)
 
 
+def algebraic_form(function: int, inputs: int) -> int:
+    """Bit x says whether the product of the variables in x is a term: the Moebius transform."""
+    for number, variable in enumerate(variables(inputs)):
+        function ^= (function & ~variable) << (1 << number)
+    return function
+
+
 def set_bits(mask: int) -> list[int]:
     return [bit for bit in range(mask.bit_length()) if mask >> bit & 1]
 

@@ -57,7 +57,7 @@ def evaluate(graph: Graph, logic: Logic, key: Sequence[int], block: Sequence[int
         values[bit] = value
     for node in graph.nodes:
         operands = [[values[bit] for bit in wires] for wires in node.operands]
-        result = _by_gates(node, operands, logic) if has_gates(node) else _one_at_a_time(node, operands, logic.lanes)
+        result = by_gates(node, operands, logic) if has_gates(node) else _one_at_a_time(node, operands, logic.lanes)
         values[node.bits[0] : node.bits[-1] + 1] = result
     return [values[bit] for bit in graph.result]
 
@@ -86,7 +86,7 @@ def _one_at_a_time(node: Node, operands: list[list[int]], lanes: int) -> list[in
     return transposed([compute(node.op, values, width, node.table, node.matrix) for values in inputs], width)
 
 
-def _by_gates(node: Node, operands: list[list[int]], logic: Logic) -> list[int]:
+def by_gates(node: Node, operands: list[list[int]], logic: Logic) -> list[int]:
     a, b, xor, both = operands[0], operands[-1], logic.xor, logic.both
     match node.op:
         case Op.XOR:

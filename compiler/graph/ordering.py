@@ -22,7 +22,7 @@ def with_fewer_copies(graph: Graph) -> Graph:
     turned = _statements_reversed(graph, data_nodes)
     if _copied_bits(graph, turned) >= tuning.CLEARLY_FEWER_COPIES * _copied_bits(graph, data_nodes):
         return graph
-    return Rewriter(replace(graph, nodes=(*key_nodes, *turned))).run(lambda node, operands: None)
+    return Rewriter(replace(graph, nodes=(*key_nodes, *turned))).run()
 
 
 def _statements_reversed(graph: Graph, nodes: Sequence[Node]) -> list[Node]:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from lwcc.compiler.graph.builder import Builder, fold_gate
+from lwcc.compiler.graph.builder import Builder
 from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Graph, Node, Op, Table, Wires
 
 
@@ -50,24 +50,13 @@ class Rewriter:
     def wires(self, old: Wires) -> Wires:
         return tuple(map(self.new.__getitem__, old))
 
-    def run(self, rewrite: Callable[[Node, tuple[Wires, ...]], Wires | None]) -> Graph:
+    def run(self, rewrite: Callable[[Node, tuple[Wires, ...]], Wires | None] = lambda *_: None) -> Graph:
         """`rewrite` gets a node and its new operands, and returns its new bits, or None to copy it."""
         for node in self.graph.nodes:
             operands = tuple(map(self.wires, node.operands))
             self.builder.origin = node.origin
             self.new.update(zip(node.bits, rewrite(node, operands) or self.builder.copy(node, operands), strict=True))
         return self.builder.finish(self.wires(self.graph.result))
-
-
-def fold_masks(graph: Graph, partner: Graph | None = None) -> Graph:
-    """An AND or OR with a constant word only selects bits. A single constant bit may be a round constant, and stays."""
-
-    def rewrite(node: Node, operands: tuple[Wires, ...]) -> Wires | None:
-        if node.op not in (Op.AND, Op.OR) or len(node.bits) == 1 or min(map(max, operands)) > ONE:
-            return None
-        return tuple(fold_gate(node.op, a, b) or ZERO for a, b in zip(*operands, strict=True))
-
-    return Rewriter(graph, partner).run(rewrite)
 
 
 def with_serials(graph: Graph) -> Graph:

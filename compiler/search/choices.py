@@ -7,6 +7,7 @@ from enum import Enum
 
 from lwcc.compiler.encode.encoding import Encoding
 from lwcc.compiler.encode.rows import Rows
+from lwcc.compiler.lifting.forms import Lifting
 from lwcc.compiler.limbs.reroll import Rolling
 
 
@@ -36,6 +37,7 @@ class FileChoices:
     keys: KeyStorage = KeyStorage.COPIES
     own_decryption_keys: bool = False
     subroutines: bool = False
+    lifting: Lifting = Lifting.NONE
 
     @property
     def blocks(self) -> int:
@@ -45,10 +47,15 @@ class FileChoices:
     def stems_from(self, surveyed: FileChoices) -> bool:
         """Whether planning has only settled the keys, or made the rounds alike."""
         same_encoding = surveyed.encoding in (self.encoding, replace(self.encoding, uniform=False))
-        return same_encoding and (self.rewrite, self.rows) == (surveyed.rewrite, surveyed.rows)
+        return same_encoding and self._graph == surveyed._graph
+
+    @property
+    def _graph(self) -> object:
+        return self.lifting, self.rewrite, self.rows
 
     def describe(self, has_boxes: bool) -> str:
-        parts = [*self.encoding.describe(has_boxes), str(self.rows or ""), self.rewrite.value, self.keys.value]
+        parts = [*self.encoding.describe(has_boxes), self.lifting.value, str(self.rows or "")]
+        parts += self.rewrite.value, self.keys.value
         if self.own_decryption_keys:
             parts.append("separate keys to decrypt")
         if self.subroutines:

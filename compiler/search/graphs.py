@@ -19,11 +19,12 @@ from lwcc.compiler.errors import InputError
 from lwcc.compiler.graph.canonical import canonical
 from lwcc.compiler.graph.invert import invert
 from lwcc.compiler.graph.ordering import with_fewer_copies
-from lwcc.compiler.graph.stage import flip_boxes, fold_masks, merge_key_additions, split_stages, with_serials
+from lwcc.compiler.graph.stage import Rewriter, flip_boxes, merge_key_additions, split_stages, with_serials
 from lwcc.compiler.graph.tabulate import tabulate
 from lwcc.compiler.graph.wide_tables import WIDEST_CIRCUIT, chained_tables, has_wide_tables, split_wide_tables
 from lwcc.compiler.ir.graph.form import Graph, Table
 from lwcc.compiler.job import Job
+from lwcc.compiler.lifting.forms import Lifting, forms_of, inverse_if_any
 from lwcc.compiler.policy import Policy
 from lwcc.compiler.search.choices import FileChoices, Rewrite
 
@@ -41,16 +42,34 @@ def _run(name: str, rewrite: Callable[P, Graph], /, *args: P.args, **kwargs: P.k
     return passes.run(name, forms.GRAPH, rewrite, *args, **kwargs)
 
 
+def graphs_of(job: Job, policy: Policy, library: Library) -> list[Graphs]:
+    """Of each form of the cipher in which the job can be done."""
+    work.spend(work.Stage.GRAPH, 20_000 + 2 * job.graph.bulk)
+    forms = library.remembered(("forms", job.graph), lambda: forms_of(job.graph))
+    own = library.remembered(("forms", job.decryption), lambda: forms_of(job.decryption) if job.decryption else {})
+    every = [
+        Graphs(job, policy, library, lifting, graph, own.get(lifting) or own.get(Lifting.NONE))
+        for lifting, graph in forms.items()
+    ]
+    if not (able := [graphs for graphs in every if not job.decrypts or graphs.decrypts]):
+        invert(job.graph)  # so that the error is about the graph as the spec wrote it
+        raise InputError("cannot derive decryption", hint="give the spec a `decrypt` of its own")
+    return able
+
+
 class Graphs:
-    def __init__(self, job: Job, policy: Policy, library: Library) -> None:
+    """Those of one form. `own` is the spec's own decryption."""
+
+    def __init__(
+        self, job: Job, policy: Policy, library: Library, lifting: Lifting, graph: Graph, own: Graph | None
+    ) -> None:
         self.job, self.policy, self.library, self.bits = job, policy, library, library.prices.bits
-        given = [graph for graph in (job.graph, job.decryption) if graph]
-        self.splits = not job.tables and any(has_wide_tables(graph) or self._better_scanned(graph) for graph in given)
-        work.spend(work.Stage.GRAPH, 20_000 + 2 * job.graph.bulk)
-        graph = _run("fold-masks", fold_masks, job.graph)
+        self.lifting, self._whole, self._own = lifting, graph, own
+        given = [each for each in (graph, own) if each]
+        self.splits = not job.tables and any(has_wide_tables(each) or self._better_scanned(each) for each in given)
         if self.splits:
             graph = _run("split-tables", split_wide_tables, graph, self.bits, None, self._better_scanned(graph))
-        elif not job.decryption:  # which could otherwise no longer share the key schedule
+        elif not own:  # which could otherwise no longer share the key schedule
             graph = _run("canonicalise", canonical, graph)
             if library.prices.traits.gates.two_operand:
                 graph = _run("order-statements", with_fewer_copies, graph)
@@ -80,15 +99,17 @@ class Graphs:
         """Its key nodes are numbered as encryption's."""
         form = rewrite, fused = choices.rewrite, choices.encoding.fused
         if form not in self._decryptions:
-            forward, own = self.encryption(choices), self.job.decryption
+            forward, graph = self.encryption(choices), self._inverse
+            assert graph is not None
             if rewrite is Rewrite.TABULATED:
                 plain = self.decryption(replace(choices, rewrite=Rewrite.NONE))
                 graph = _run("tabulate", tabulate, plain, plain)
             elif self.splits:
-                graph = _run("fold-masks", fold_masks, own or _run("invert", invert, self.job.graph))
                 graph = _run("split-tables", split_wide_tables, graph, self.bits, forward, self._better_scanned(graph))
-            else:
-                graph = _run("fold-masks", fold_masks, own, forward) if own else self._inverse(forward)
+            elif self._own:
+                graph = passes.derived(Rewriter(graph, forward).run(), graph)
+            elif rewrite is not Rewrite.NONE:
+                graph = _run("invert", invert, forward)
             if fused:
                 graph = _run("merge-key-additions", merge_key_additions, graph, True, forward)
             self._decryptions[form] = graph
@@ -99,12 +120,14 @@ class Graphs:
         chained = () if can_call(WIDEST_CIRCUIT, self.library) else chained_tables(graph)
         return {table for table in chained if not (table.formula or find_inversion(table.entries))}
 
-    def _inverse(self, forward: Graph) -> Graph:
-        try:
-            return _run("invert", invert, forward)
-        except InputError:
-            invert(self.job.graph)  # so that the error is about the graph as the spec wrote it
-            raise
+    @cached_property
+    def _inverse(self) -> Graph | None:
+        """A table that has been split can no longer be inverted."""
+        return self._own or inverse_if_any(self._whole if self.splits else self.graph)
+
+    @property
+    def decrypts(self) -> bool:
+        return self._inverse is not None
 
     def lower(self, graph: Graph, choices: FileChoices, mirror: DataPath | None = None) -> DataPath:
         lower = choices.rows.lower if choices.rows else lower_data_path

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from lwcc.compiler import tuning, work
 from lwcc.compiler.encode.encoding import Boxes
 from lwcc.compiler.ir.exports import ENCRYPT, KEY_SCHEDULE
+from lwcc.compiler.job import Job
+from lwcc.compiler.lifting.forms import Lifting
+from lwcc.compiler.policy import Policy
 from lwcc.compiler.search.choices import FileChoices, KeyStorage
 from lwcc.compiler.search.plan import Plan
 from lwcc.compiler.search.stored import StoredKeys
@@ -16,20 +19,25 @@ from lwcc.compiler.search.survey import Survey
 
 
 class Planner:
-    def __init__(self, survey: Survey) -> None:
-        self.survey, self.job, self.policy = survey, survey.job, survey.policy
-        self._stored = StoredKeys(survey)
+    def __init__(self, job: Job, policy: Policy, surveys: Mapping[Lifting, Survey]) -> None:
+        self.job, self.policy, self.surveys = job, policy, surveys
+        self._stored = {lifting: StoredKeys(survey) for lifting, survey in surveys.items()}
+
+    @property
+    def _steps(self) -> int:
+        return sum(each.steps for each in self._stored.values())
 
     def plans(self, promising: Sequence[FileChoices]) -> Iterator[Plan]:
         policy, queue = self.policy, list(promising)
         if policy.compact_code and not work.is_short():
-            plain = self.survey.plain() if policy.plain_layouts else []
+            liftings = dict.fromkeys(each.lifting for each in promising if policy.plain_layouts)
+            plain = [choices for lifting in liftings for choices in self.surveys[lifting].plain()]
             ordered = plain + queue if policy.least_code else queue[:2] + plain + queue[2:]
             queue = [replace(each, encoding=replace(each.encoding, uniform=True)) for each in ordered] + queue[:1]
         keys_bytes, allowed = [], tuning.STEPS_PLANNED * self.job.effort**2
-        while queue and self._stored.steps < allowed:
+        while queue and self._steps < allowed:
             choices, before = queue.pop(0), work.spent()
-            yield from (plans := list(self._stored.plans(choices)))
+            yield from (plans := list(self._stored[choices.lifting].plans(choices)))
             keys_bytes += [plan.keys_bytes for plan in plans]
             if work.is_short(work.spent() - before):
                 return
@@ -40,23 +48,24 @@ class Planner:
             strict = replace(choices, encoding=replace(encoding, strict=True, drift=False))
             if policy.compact_code and free and self._drifts(plans[-1]) and strict not in queue:
                 queue.insert(1, strict)
-        if self._streaming_may_pay(min(keys_bytes)):
+        rewired = any(each.rewired for each in self._stored.values())
+        if self._streaming_may_pay(min(keys_bytes), rewired):
             simple = [each for each in promising if each.rows is None and not each.encoding.fused]
-            is_worth_two = self._stored.steps < allowed / 2 or (policy.least_ram and not self.job.keys_in_flash)
-            for choices in simple[: 2 if is_worth_two else 1] or [FileChoices(self.survey.plainest)]:
+            is_worth_two = self._steps < allowed / 2 or (policy.least_ram and not self.job.keys_in_flash)
+            for choices in simple[: 2 if is_worth_two else 1] or [self.surveys[promising[0].lifting].plainest]:
                 streamed = replace(choices, keys=KeyStorage.STREAMED)
-                if plan := streamed_plan(self.survey.graphs, streamed, min(keys_bytes), self._stored.rewired):
+                if plan := streamed_plan(self.surveys[choices.lifting].graphs, streamed, min(keys_bytes), rewired):
                     yield plan
 
     def _fits_easily(self, plan: Plan) -> bool:
         code = tuning.MOST_UNDERESTIMATED * plan.rolled_bytes + tuning.BYTES_ROUND_A_KERNEL * len(self.job.symbols)
         return code + (plan.keys_bytes if self.job.keys_in_flash else 0) < self.policy.max_code
 
-    def _streaming_may_pay(self, keys_bytes: int) -> bool:
+    def _streaming_may_pay(self, keys_bytes: int, rewired: bool) -> bool:
         if self.job.tweak_bits or not self.job.graph.key:
             return False
         if self.job.keys_in_flash:
-            return self.policy.compact_code or self._stored.rewired
+            return self.policy.compact_code or rewired
         if self.job.exports == [KEY_SCHEDULE, ENCRYPT]:  # the job reads each round key only once
             return True
         return self.policy.streamed_keys or keys_bytes + tuning.USUAL_STACK > self.policy.max_ram
@@ -64,5 +73,6 @@ class Planner:
     def _drifts(self, plan: Plan) -> bool:
         """Whether a loop holds several layers of S-boxes, as when the layout takes rounds to come back."""
         roller = plan.data_paths[0]
-        stages = self.survey.graphs.stages * (roller.period / len(roller.steps) if roller.runs else 1)
+        graphs = self.surveys[plan.choices.lifting].graphs
+        stages = graphs.stages * (roller.period / len(roller.steps) if roller.runs else 1)
         return stages > tuning.STAGES_IN_SMALL_CODE and plan.choices.encoding.boxes is not Boxes.CELLS

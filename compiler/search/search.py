@@ -25,10 +25,11 @@ from lwcc.compiler.search.choices import FileChoices, FunctionChoices
 from lwcc.compiler.search.files import FileSearch, file_searches
 from lwcc.compiler.search.forecast import Forecast
 from lwcc.compiler.search.functions import FunctionSearch
-from lwcc.compiler.search.graphs import Graphs
+from lwcc.compiler.search.graphs import graphs_of
 from lwcc.compiler.search.plan import Plan
 from lwcc.compiler.search.plans import Planner
 from lwcc.compiler.search.shared import shared_plans
+from lwcc.compiler.search.shortlist import Shortlist
 from lwcc.compiler.search.survey import Survey
 from lwcc.compiler.target import Target
 from lwcc.compiler.workers import Workers
@@ -49,8 +50,8 @@ class Search:
     ) -> None:
         self.job, self.target, self.policy, self.progress = job, target, policy, progress
         self.library = library or library_for(job, target, policy)
-        self.graphs = Graphs(job, policy, self.library)
-        self.survey = Survey(self.graphs)
+        self.surveys = {each.lifting: Survey(each) for each in graphs_of(job, policy, self.library)}
+        self.shortlist = Shortlist(job, policy, self.surveys)
         self.files: list[FileSearch] = []
         self.steps = 0  # built in this turn
         self.tables_overflowed = False  # some plan lost for its tables in RAM
@@ -64,10 +65,10 @@ class Search:
         self.progress("trying encodings")
         policy, linked, tried = self.policy, list[Linked](), list[FileChoices]()
         for hope in tuning.HOPES_IN_BUDGET if policy.has_budget else (1,):
-            promising = self.survey.promising(round(hope * policy.max_code))
+            promising = self.shortlist.promising(round(hope * policy.max_code))
             if untried := [choices for choices in promising if choices not in tried]:
                 plans = self.plans(untried)
-                self.files += [each for plan in plans for each in file_searches(self.graphs, policy, self.target, plan)]
+                self.files += [each for plan in plans for each in self.file_searches(plan)]
                 tried += [each for each in untried if any(plan.choices.stems_from(each) for plan in plans)]
                 linked += self._settle()
             if any(policy.allows(each.totals) for each in linked) or (linked and work.is_short()):
@@ -86,14 +87,17 @@ class Search:
 
     def plans(self, promising: Sequence[FileChoices]) -> list[Plan]:
         plans = []
-        for plan in Planner(self.survey).plans(promising):
-            self.progress(f"planning: {self.graphs.describe(plan.choices)}")
+        for plan in Planner(self.job, self.policy, self.surveys).plans(promising):
+            self.progress(f"planning: {self.surveys[plan.choices.lifting].graphs.describe(plan.choices)}")
             plans.append(plan)
         if self.library.prices.has(Kind.INVOKE) and self.policy.shared_code:
             self.progress("looking for subroutines")
             variant = TIGHT if self.policy.has_budget and TIGHT in self.target.variants else self.library.variant
             plans += list(shared_plans(plans, self.job, self.library, self.policy, variant))
         return plans
+
+    def file_searches(self, plan: Plan) -> Iterator[FileSearch]:
+        return file_searches(self.surveys[plan.choices.lifting].graphs, self.policy, self.target, plan)
 
     def functions_like(self, model: FileCandidate, name: str) -> Iterator[Function]:
         """This job's function as another search chose its own, from each plan with the same choices."""

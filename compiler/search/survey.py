@@ -1,4 +1,4 @@
-"""Which encodings suit a cipher. Each is tried on its first few rounds, and only the promising ones go further."""
+"""Which encodings suit one form of a cipher, and what each costs on its first few rounds."""
 
 from __future__ import annotations
 
@@ -35,31 +35,10 @@ class Survey:
         self.graphs, self.job, self.policy, self.library = graphs, graphs.job, graphs.policy, graphs.library
         self.bits, self.data_nodes, self.boxes = graphs.bits, graphs.data_nodes, graphs.boxes
         self._samples: dict[Graph, _Samples] = {}
-        self._trial = cache(self._estimate)
+        self.trial = cache(self._estimate)
 
-    def promising(self, max_code: int) -> list[FileChoices]:
-        """The best first."""
-        doubt = 0 if self.job.keys_in_flash else tuning.RAM_DOUBT
-        kept = replace(self.policy, max_code=max_code).shortlist(list(self._trials), self.job.effort, doubt)
-        found = [self._trials[totals] for totals in kept]
-        refined = self._refinements(found[0]) if len(self._possible) > 1 and not work.is_short() else ()
-        return [*found, *refined]
-
-    @cached_property
-    def _trials(self) -> dict[Totals, FileChoices]:
-        if len(self._possible) == 1 or work.is_short():
-            return {Totals(1, 1, 0): self._possible[0]}
-        trials: dict[Totals, FileChoices] = {}
-        for choices in self._possible:  # the plainer come first, and another must do clearly better in some way
-            before = work.spent()
-            trial = self._trial(choices)
-            margins = ((other, _margin(each, choices)) for other, each in trials.items())
-            if not any(all(a <= margin * b for a, b in zip(other, trial, strict=True)) for other, margin in margins):
-                trials[trial] = choices
-            if work.is_short(rest := tuning.TRIALS_IN_A_PLAN * (1 + self.job.decrypts) * (work.spent() - before)):
-                work.reserve(rest)
-                break
-        return trials
+    def choices(self, encoding: Encoding, rewrite: Rewrite = Rewrite.NONE) -> FileChoices:
+        return FileChoices(encoding, rewrite, lifting=self.graphs.lifting)
 
     def plain(self) -> list[FileChoices]:
         """For code that is small once it shares subroutines, which no trial of a few rounds shows."""
@@ -71,7 +50,7 @@ class Survey:
             wordy = all(len(node.bits) >= 8 and node.op is not Op.LINEAR for node in self.data_nodes if not node.table)
             if wordy and (narrow or self.boxes):
                 encodings.append(Encoding(packing=False, plain=True))
-        return [FileChoices(replace(encoding, matrix_loops=self._loops_matrices)) for encoding in encodings]
+        return [self.choices(replace(encoding, matrix_loops=self._loops_matrices)) for encoding in encodings]
 
     def encodings(self, nodes: Sequence[Node], for_schedule: bool = False) -> Iterator[Encoding]:
         for encoding in self._encodings(nodes, for_schedule):
@@ -83,7 +62,7 @@ class Survey:
     @cached_property
     def _loops_matrices(self) -> bool:
         """The inverse of a sparse matrix may be dense."""
-        graphs = [self.graphs.graph, *([self.graphs.decryption(FileChoices(Encoding()))] if self.job.decrypts else [])]
+        graphs = [self.graphs.graph, *([self.graphs.decryption(self.choices(Encoding()))] if self.job.decrypts else [])]
         return any(needs_matrix_loops(graph.nodes) for graph in graphs)
 
     def _encodings(self, nodes: Sequence[Node], for_schedule: bool) -> Iterator[Encoding]:
@@ -141,21 +120,17 @@ class Survey:
 
         return all(map(small_parts, boxes))
 
-    @cached_property
-    def _possible(self) -> list[FileChoices]:
-        return list(self._possibilities())
-
-    def _possibilities(self) -> Iterator[FileChoices]:
+    def possibilities(self) -> Iterator[FileChoices]:
         for encoding in dict.fromkeys(self.encodings(self.data_nodes)):
             if not self.policy.long_code and (
                 encoding.drift or (encoding.index_bits and (encoding.fused or encoding.plain))
             ):
                 continue  # these trade bytes for cycles
-            choices = FileChoices(encoding, Rewrite.CONSTANTS if encoding.fused else Rewrite.NONE)
+            choices = self.choices(encoding, Rewrite.CONSTANTS if encoding.fused else Rewrite.NONE)
             yield choices
             if encoding.boxes is Boxes.SLICED and encoding.packing and not (encoding.matrix_tables or encoding.windows):
                 yield from (replace(choices, rows=rows) for rows in self._rows())
-        tabulated = FileChoices(Encoding(Boxes.CELLS, packing=False), Rewrite.TABULATED)
+        tabulated = self.choices(Encoding(Boxes.CELLS, packing=False), Rewrite.TABULATED)
         wordy = any(len(node.bits) > 1 for node in self.data_nodes)
         if (
             self.job.tables
@@ -184,7 +159,7 @@ class Survey:
             if share < (tuning.PASSES_WORTH_INTERLEAVING if self.policy.dearer_keys else 1 / 2 + 1e-9):
                 yield Rows(row_bits, self.bits, interleaved=True)
 
-    def _refinements(self, choices: FileChoices) -> Iterator[FileChoices]:
+    def refinements(self, choices: FileChoices) -> Iterator[FileChoices]:
         if choices.rewrite is not Rewrite.NONE:
             return
 
@@ -196,12 +171,12 @@ class Survey:
             yield replace(choices, rewrite=Rewrite.CONSTANTS)
         sliced = choices.encoding.boxes is Boxes.SLICED and not self.job.decryption and self.policy.dearer_keys
         flipped = replace(choices, rewrite=Rewrite.COMPLEMENTS)
-        if sliced and self.graphs.flips and self._trial(flipped).cycles < self._trial(choices).cycles:
+        if sliced and self.graphs.flips and self.trial(flipped).cycles < self.trial(choices).cycles:
             yield flipped
 
     @property
-    def plainest(self) -> Encoding:
-        return next(self.encodings(self.data_nodes))
+    def plainest(self) -> FileChoices:
+        return self.choices(next(self.encodings(self.data_nodes)))
 
     def _estimate(self, choices: FileChoices) -> Totals:
         """Two samples tell what each round costs from what entering and leaving the encoding costs."""
@@ -240,13 +215,6 @@ class Survey:
         requests = set(sample.requests)
         dilution = 8 * sum(map(stored_bytes, requests)) / max(1, len(set().union(*requests) - {ZERO, ONE}))
         return spilled + dilution * self.job.key_bytes * (1 + (choices.encoding.fused and self.job.decrypts))
-
-
-def _margin(earlier: FileChoices, later: FileChoices) -> float:
-    """The later is dropped if none of the earlier's figures is above its own times this."""
-    if earlier.rows == later.rows:
-        return tuning.CLEARLY_BETTER
-    return tuning.INTERLEAVING_DOUBT if earlier.rows and earlier.rows.interleaved and not later.rows else 1
 
 
 def _passes_per_block(job: Job, lanes: int) -> float:

@@ -152,9 +152,9 @@ class Cipher:
 
     @cached_property
     def _decryption(self) -> Graph:
-        from lwcc.compiler.graph.invert import invert
+        from lwcc.compiler.lifting.forms import derive_inverse
 
-        return self._loaded.decryption or invert(self._loaded.graph)
+        return self._loaded.decryption or derive_inverse(self._loaded.graph)
 
     @property
     def _mode(self) -> Mode:

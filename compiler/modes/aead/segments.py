@@ -13,11 +13,11 @@ from lwcc.compiler.encode.library import Library
 from lwcc.compiler.encode.lower import lower_data_path
 from lwcc.compiler.encode.scans import needs_matrix_loops
 from lwcc.compiler.graph.builder import Builder
-from lwcc.compiler.graph.stage import fold_masks
 from lwcc.compiler.graph.wide_tables import has_wide_tables, split_wide_tables
 from lwcc.compiler.ir.graph.form import ONE, ZERO, Graph, Node, Wires, bulk_of, needed_nodes
 from lwcc.compiler.ir.limbs.form import Cursor, Kind, Operand, Site, Step, steps
 from lwcc.compiler.job import Job
+from lwcc.compiler.lifting.known_bits import fold_known_bits
 from lwcc.compiler.limbs.emitter import Emitter, pieces
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.limbs.reroll import Roller, Rolling
@@ -60,7 +60,7 @@ def lower_segment(
     work.spend(work.Stage.MODE, 500 + bits * len(sources) // 4 + 2 * bulk_of(nodes))
     builder = Builder(0, bits * len(used))
     block = tuple(bit for source in used for bit in _padded(source.bits, bits))
-    graph = fold_masks(builder.finish(builder.splice(Graph((), block, nodes, wanted), (), builder.block)))
+    graph = fold_known_bits(builder.finish(builder.splice(Graph((), block, nodes, wanted), (), builder.block)))
     if not job.tables and has_wide_tables(graph):
         graph = split_wide_tables(graph, bits)
     results = iter(graph.result)

@@ -1,0 +1,52 @@
+"""The choices that are worth a plan, among all forms of a cipher."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+
+from lwcc.compiler import tuning, work
+from lwcc.compiler.job import Job
+from lwcc.compiler.lifting.forms import Lifting
+from lwcc.compiler.policy import Policy, Totals
+from lwcc.compiler.search.choices import FileChoices
+from lwcc.compiler.search.survey import Survey
+
+
+class Shortlist:
+    def __init__(self, job: Job, policy: Policy, surveys: Mapping[Lifting, Survey]) -> None:
+        self.job, self.policy, self.surveys = job, policy, surveys
+        self._possible = [choices for survey in surveys.values() for choices in survey.possibilities()]
+
+    def promising(self, max_code: int) -> list[FileChoices]:
+        """The best first."""
+        doubt = 0 if self.job.keys_in_flash else tuning.RAM_DOUBT
+        kept = replace(self.policy, max_code=max_code).shortlist(list(self._trials), self.job.effort, doubt)
+        found = [self._trials[totals] for totals in kept]
+        if len(self._possible) == 1 or work.is_short():
+            return found
+        return [*found, *self.surveys[found[0].lifting].refinements(found[0])]
+
+    @cached_property
+    def _trials(self) -> dict[Totals, FileChoices]:
+        if len(self._possible) == 1 or work.is_short():
+            return {Totals(1, 1, 0): self._possible[0]}
+        trials: dict[Totals, FileChoices] = {}
+        for choices in self._possible:  # the plainer come first, and another must do clearly better in some way
+            before = work.spent()
+            trial = self.surveys[choices.lifting].trial(choices)
+            margins = ((other, _margin(each, choices)) for other, each in trials.items())
+            if not any(all(a <= margin * b for a, b in zip(other, trial, strict=True)) for other, margin in margins):
+                trials[trial] = choices
+            if work.is_short(rest := tuning.TRIALS_IN_A_PLAN * (1 + self.job.decrypts) * (work.spent() - before)):
+                work.reserve(rest)
+                break
+        return trials
+
+
+def _margin(earlier: FileChoices, later: FileChoices) -> float:
+    """The later is dropped if none of the earlier's figures is above its own times this."""
+    if earlier.rows == later.rows:
+        return tuning.CLEARLY_BETTER
+    return tuning.INTERLEAVING_DOUBT if earlier.rows and earlier.rows.interleaved and not later.rows else 1
