@@ -40,7 +40,7 @@ def generate(order: Order, progress: Progress) -> Generated:
 
 
 def round_keys(order: Order, key: bytes, decrypt: bool, progress: Progress) -> tuple[bytes, Generated]:
-    """The table for one key, in the layout of the code that `generate` gives for the same order."""
+    """The table for a key with any tweak after it, in the layout of the code that `generate` gives for the order."""
     tables, generated = key_layouts(order, progress)
     return tables[decrypt].content(key, generated.keys_bytes), generated
 
@@ -51,8 +51,8 @@ def key_layouts(order: Order, progress: Progress) -> tuple[tuple[KeyTable, KeyTa
 
     generated, layouts = _compiled(order, progress)
     tables = [
-        KeyTable(graph_from_json(schedule), {offset: tuple(limb) for offset, limb in entries})
-        for schedule, entries in json.loads(layouts)
+        KeyTable(graph_from_json(schedule), {offset: tuple(limb) for offset, limb in entries}, tweaked)
+        for schedule, entries, tweaked in json.loads(layouts)
     ]
     return (tables[0], tables[-1]), generated
 
@@ -91,7 +91,7 @@ def _search(job: Job, order: Order, progress: Progress) -> dict[str, Any]:
     from lwcc.compiler.pipeline import compile_job
 
     generated, tables = compile_job(job, order.target(), progress)
-    layouts = [(graph_to_json(table.schedule), list(table.entries.items())) for table in tables]
+    layouts = [(graph_to_json(table.schedule), list(table.entries.items()), table.tweaked) for table in tables]
     return {"generated": asdict(generated), "layouts": json.dumps(layouts)}  # as text, since few readers want them
 
 

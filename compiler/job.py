@@ -56,6 +56,10 @@ class Job:
         return len(self.mode.key if self.mode else self.graph.key[self.tweak_bits :]) // 8
 
     @property
+    def tweak_bytes(self) -> int:
+        return self.tweak_bits // 8
+
+    @property
     def exports(self) -> list[Export]:
         return [EXPORTS[name] for name in self.symbols]
 
@@ -87,7 +91,7 @@ class Candidate:
 
 @dataclass(frozen=True)
 class StepCost:
-    """What one line of the spec costs in one function, over a whole block."""
+    """What one expression of the spec, or one task of the compiler's own, costs in a call of one function."""
 
     function: str
     step: str

@@ -6,25 +6,25 @@ The search runs the passes from `split-tables` to `link` for many candidates, an
 from __future__ import annotations
 
 import gc
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from lwcc.compiler import forms, passes, work
 from lwcc.compiler.checks.aead import check_mode
-from lwcc.compiler.checks.block import check, check_ram
+from lwcc.compiler.checks.block import Measured, check, check_ram
 from lwcc.compiler.checks.work import spend_on_check, spend_on_mode_check
 from lwcc.compiler.codegen.wiping import wiping
 from lwcc.compiler.errors import InputError
-from lwcc.compiler.ir.exports import ENCRYPT, EXPORTS
-from lwcc.compiler.ir.limbs.form import Kind, Site, steps, tables
+from lwcc.compiler.ir.exports import EXPORTS
+from lwcc.compiler.ir.limbs.form import tables
 from lwcc.compiler.ir.machine.padding import Padding
 from lwcc.compiler.ir.mode.form import Mode
-from lwcc.compiler.job import Candidate, Figures, Generated, Job, Progress, StepCost
-from lwcc.compiler.limbs.prices import Prices
+from lwcc.compiler.job import Candidate, Generated, Job, Progress
 from lwcc.compiler.modes.aead.liveness import pruned
+from lwcc.compiler.modes.block import kernel_runs
 from lwcc.compiler.search.aead import search_mode
 from lwcc.compiler.search.candidates import FileCandidate
+from lwcc.compiler.search.explain import step_costs
 from lwcc.compiler.search.files import linked_padding
 from lwcc.compiler.search.graphs import finishing_work
 from lwcc.compiler.search.key_table import KeyTable, layout_digest
@@ -118,8 +118,17 @@ def _compile_block_cipher(job: Job, target: Target, progress: Progress) -> tuple
         keys_alignment=plan.alignment,
         layout_digest=layout_digest(layouts, plan.keys_bytes, plan.alignment),
         candidates=tuple(map(_candidate, (best, *runners_up))),
-        steps=tuple(_step_costs(best, target)),
+        steps=tuple(
+            cost
+            for name, each in functions.items()
+            for cost in step_costs(name, each.profile, [(best, name, _kernel_runs(job, best, name))], target)
+        ),
     ), layouts
+
+
+def _kernel_runs(job: Job, best: FileCandidate, name: str) -> int:
+    export, choices = EXPORTS[name], best.functions[name].choices
+    return kernel_runs(job, export, 1 if choices.calls else max(choices.lanes, best.plan.choices.blocks))
 
 
 def _compile_mode(job: Job, mode: Mode, target: Target, progress: Progress) -> Generated:
@@ -135,22 +144,19 @@ def _compile_mode(job: Job, mode: Mode, target: Target, progress: Progress) -> G
         _generated(job, unit, built.routines, functions, built.description, unit.padding),
         candidates=tuple(_candidate(best, f"{each.name}: ") for each, best in built.winners.items()),
         steps=tuple(
-            replace(cost, function=each.name)
-            for each, best in built.winners.items()
-            for cost in _step_costs(best, target)
-            if cost.function == ENCRYPT.kernel
+            cost for name, each in functions.items() for cost in step_costs(name, each.profile, built.runs, target)
         ),
     )
 
 
 def _generated(
-    job: Job, unit: Unit, routines: Sequence[Routine], functions: dict[str, Figures], strategy: str, padding: Padding
+    job: Job, unit: Unit, routines: Sequence[Routine], functions: dict[str, Measured], strategy: str, padding: Padding
 ) -> Generated:
     if observer := passes.observer():
         observer.keep_dumps_of([*((each.function.name, each) for each in routines), ("the file", unit)])
     return Generated(
         source=unit.source([*job.heading, "", f"Strategy: {strategy}."], f"{job.prefix}.h"),
-        functions=functions,
+        functions={name: each.figures for name, each in functions.items()},
         code_bytes=unit.code_bytes,
         padding_bytes=padding.flash,
         static_ram=unit.static_ram,
@@ -162,21 +168,3 @@ def _generated(
 def _candidate(candidate: FileCandidate, opening: str = "") -> Candidate:
     functions = "; ".join(f"{name}: {each.choices}" for name, each in candidate.functions.items())
     return Candidate(f"{opening}{candidate.description} ({functions})", *map(round, candidate.totals))
-
-
-def _step_costs(best: FileCandidate, target: Target) -> Iterator[StepCost]:
-    """By the target's prices, which leave out moves, spills and loop control."""
-    prices = Prices(target.traits, target.price, 0)
-    chosen = {
-        EXPORTS[name].kernel: each.choices.kernel for name, each in best.functions.items() if not each.choices.calls
-    }
-    for name, number in chosen.items():
-        cycles, times, last = dict[Site, float](), Counter[str](), ""
-        for step in steps(best.plan.kernels[name][number].kernel.body):
-            if step.site.scope and step.kind is not Kind.POINT:
-                cycles[step.site] = cycles.get(step.site, 0) + prices.unaddressed(step).cycles
-                times[step.site.name] += step.site.name != last
-                last = step.site.name
-        for site, total in cycles.items():
-            if total:
-                yield StepCost(name, site.note, times[site.name], round(total, 1))

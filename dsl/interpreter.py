@@ -238,7 +238,7 @@ class Interpreter(ABC):
 
     def _call(self, node: s.Call) -> Value:
         callee, text = self.evaluate(node.callee), node.callee.at
-        arguments = [self.evaluate(argument) for argument in node.arguments]
+        arguments = list(map(self._argument, node.arguments))
         counts, usage = _signature(callee, text)
         if len(arguments) not in counts:
             wanted = counted(counts[0] if len(arguments) < counts[0] else counts[-1], "argument")
@@ -254,6 +254,12 @@ class Interpreter(ABC):
             return callee.apply(self.builder, arguments[0], text)
         assert isinstance(callee, Builtin)
         return callee.implementation(Site(self.builder, self.budget, tuple(a.at for a in node.arguments)), *arguments)
+
+    def _argument(self, node: s.Expression | s.Range) -> Value:
+        if not isinstance(node, s.Range):
+            return self.evaluate(node)
+        self.budget.spend(len(numbers := self._domain(node)))
+        return make_array(numbers)
 
     def call(self, function: Function, arguments: Sequence[Value], site: s.Call | None = None) -> Value:
         definition, name = function.definition, function.name

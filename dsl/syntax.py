@@ -64,7 +64,7 @@ class Index(NamedTuple):
 class Call(NamedTuple):
     at: Extent
     callee: Expression
-    arguments: tuple[Expression, ...]
+    arguments: tuple[Expression | Range, ...]
 
 
 class Listing(NamedTuple):

@@ -248,9 +248,14 @@ def cast(value: Value, wanted: Type, text: object) -> Value:
         if given.bits > size:
             raise Mistake(f"`as` cannot narrow a {given} to a {wanted}", f"take the low bits with `{text}[0..{size}]`")
         return Word(wires + constant(0, size - given.bits))
+    if isinstance(given, ArrayType) and isinstance(wanted, ArrayType) and given.shape == wanted.shape:
+        if len(wires) > size:
+            hint = f"take the low bits with `[w[0..{bits_of(wanted.leaf)}] for w in ..]`"
+            raise Mistake(f"`as` cannot narrow a {given} to a {wanted}", hint)
+        return each(value, lambda word: cast(word, wanted.leaf, text))
     if len(wires) != size:
         message = f"`{text}` has {counted(len(wires), 'bit')}, and a {wanted} has {size}"
-        raise Mistake(message, "`as` regroups the same bits, and widens only a single word")
+        raise Mistake(message, "`as` regroups the same bits, or widens a word or each element of an array")
     return regroup(wires, wanted)
 
 

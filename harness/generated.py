@@ -122,7 +122,7 @@ class _BlockBenchmark:
         taken_ram += room_for(buffer_sizes(job, scenario) + [1] * (not job.keys_in_flash))  # 1: the round keys' guards
         request, generated, files = _compile_beside(taken_ram, request, scenario, progress)
         self._request, self._generated = request, generated
-        self._keys, tables = [self._dice.randbytes(job.key_bytes) for _ in range(2)], []
+        self._keys, tables = [self._dice.randbytes(job.key_bytes + job.tweak_bytes) for _ in range(2)], []
         if job.keys_in_flash:
             table = compile_key_table(request, self._keys[0], False, progress)
             files, tables, self._keys[1] = files | {table.name: table.text}, [table.symbol], self._keys[0]

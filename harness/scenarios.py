@@ -22,7 +22,7 @@ class Trial:
     job: Job
     generated: Generated
     machine: Chip
-    key: bytes = field(repr=False)
+    key: bytes = field(repr=False)  # and then any tweak
     dice: random.Random
     table: int | None  # the address of the key's table, if one is linked
     wraps: bool  # whether the counter starts at its last value
@@ -42,7 +42,9 @@ class Trial:
 
     def schedule(self) -> int:
         keys = self.machine.place(self.dice.randbytes(self.generated.keys_bytes))
-        self.call("key_schedule", keys, self.machine.place(self.key, writable=False))
+        self.call("key_schedule", keys, self.machine.place(self.key[: self.job.key_bytes], writable=False))
+        if tweak := self.key[self.job.key_bytes :]:
+            self.call("tweak_schedule", keys, self.machine.place(tweak, writable=False))
         return keys
 
     def invert(self, keys: int) -> None:
@@ -84,9 +86,10 @@ def _ctr(trial: Trial) -> int:
 
 def buffer_sizes(job: Job, scenario: str) -> list[int]:
     """Of those that the scenario places, apart from the round keys."""
+    given = [size for size in (job.key_bytes, job.tweak_bytes) if size]
     if scenario == "block":
-        return [job.block_bytes, job.key_bytes]
-    mode, key = ("ctr", []) if scenario == "ctr" else ("cbc_encrypt", [job.key_bytes])
+        return [job.block_bytes, *given]
+    mode, key = ("ctr", []) if scenario == "ctr" else ("cbc_encrypt", given)
     return [message_bytes(job, mode) or 0, job.block_bytes, *key]
 
 

@@ -80,8 +80,8 @@ class Call:
         if name == "keys":
             (size, alignment), origin = self.program.keys, UNKNOWN
             writable, space = self.export.writes_keys, Space.FLASH if job.keys_in_flash else space
-        elif name == "key":
-            origin, size, writable = KEY, job.key_bytes, False
+        elif name in ("key", "tweak"):
+            origin, size, writable = KEY, job.key_bytes if name == "key" else job.tweak_bytes, False
         elif name == "data":
             size = (
                 len(self._contents.get(name, ())) // 8 if job.length is None else message_bytes(job, EXPORTS[function])

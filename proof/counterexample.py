@@ -86,7 +86,7 @@ def _lengths(job: Job, function: str, likely: Sequence[int]) -> Iterator[int]:
 
 def _placement(program: Program, length: int, dice: random.Random) -> dict[str, int]:
     job, word = program.job, program.word_bytes
-    sizes = dict.fromkeys(("block", "iv", "counter"), job.block_bytes) | {"key": job.key_bytes, "data": length}
+    sizes = dict.fromkeys(("block", "iv", "counter"), job.block_bytes) | _key_sizes(job) | {"data": length}
     wanted = [(name, size, word if job.aligned else 1) for name, size in sizes.items()]
     return placement(program, [*wanted, ("keys", *program.keys)], dice)
 
@@ -102,9 +102,17 @@ def placement(program: Program, buffers: Sequence[tuple[str, int, int]], dice: r
     return addresses | {STACK: top + word * dice.randrange(1, 32 // word)}
 
 
+def _key_sizes(job: Job) -> dict[str, int]:
+    return {"key": job.key_bytes} | ({"tweak": job.tweak_bytes} if job.tweak_bytes else {})
+
+
+def _whole_key(inputs: Inputs) -> bytes:
+    return inputs["key"] + inputs.get("tweak", b"")
+
+
 def _inputs(job: Job, function: str, length: int, turn: int, dice: random.Random) -> Inputs:
     """Mostly random. The counter's step carries through one more byte on each turn."""
-    sizes, names = {"key": job.key_bytes}, EXPORTS[function].parameters
+    sizes, names = _key_sizes(job), EXPORTS[function].parameters
     if not EXPORTS[function].writes_keys:
         sizes[names[0]] = length if EXPORTS[function].is_block_mode else job.block_bytes
     if EXPORTS[function].is_block_mode:
@@ -128,7 +136,7 @@ class _Trial:
         job, (layout, writers) = self._job, key_writers(self._program, function)
         if "key_schedule" not in (*writers, function):
             self._contents["keys"] = word_of(
-                self._layouts[layout].content(self._inputs["key"], self._program.keys.size)
+                self._layouts[layout].content(_whole_key(self._inputs), self._program.keys.size)
             )
         for name in (*writers, function):
             call, core = self._call(name)
@@ -151,13 +159,13 @@ class _Trial:
         if not EXPORTS[function].writes_keys or is_read(self._job, function):
             return {}
         table = self._layouts[EXPORTS[function].decrypts]
-        free = int.from_bytes(keys, "little") & ~table.defined(len(keys))
-        return {"keys": _xor(table.content(self._inputs["key"], len(keys)), free.to_bytes(len(keys), "little"))}
+        free = int.from_bytes(keys, "little") & ~table.defined(len(keys), EXPORTS[function])
+        return {"keys": _xor(table.content(_whole_key(self._inputs), len(keys)), free.to_bytes(len(keys), "little"))}
 
 
 def _enciphered(job: Job, function: str, inputs: Inputs) -> Inputs:
     """The buffers after the encrypting function, or after the one that this function undoes."""
-    encrypt, size = partial(run, job.graph, inputs["key"]), job.block_bytes
+    encrypt, size = partial(run, job.graph, _whole_key(inputs)), job.block_bytes
     if "block" in inputs:
         return {"block": encrypt(inputs["block"])}
     if EXPORTS[function].writes_keys or (EXPORTS[function] is not CTR and len(inputs["data"]) % size):

@@ -10,6 +10,8 @@ from lwcc.compiler.encode.layouts import ANY
 from lwcc.compiler.ir.exports import (
     CTR,
     EXPORTS,
+    KEY_SCHEDULE,
+    TWEAK_SCHEDULE,
 )
 from lwcc.compiler.job import Job, Progress
 from lwcc.compiler.search.key_table import KeyTable
@@ -22,7 +24,7 @@ from lwcc.proof.failures import Breach, Forbidden, Unproved
 from lwcc.proof.forms import Reading, graph_forms
 from lwcc.proof.induction import Induction
 from lwcc.proof.limits import check_file, check_ram
-from lwcc.proof.logic import Word
+from lwcc.proof.logic import Word, joined
 from lwcc.proof.program import KeysType, Program, load_program
 from lwcc.proof.report import ProofFailure, claims, stopped
 from lwcc.proof.results import Results, Spec, round_key_bits
@@ -60,10 +62,25 @@ class _Proof:
         self._written: dict[str, Word] = {}  # the forms of the round keys that each writer leaves
 
     def prove(self, function: str) -> None:
-        program, circuit = self._program, Circuit()
-        forms = self._spec.key if function == "key_schedule" else self._round_keys(function)
-        bits = round_key_bits(circuit, forms)
-        call = Call(program, function, circuit, {"key" if function == "key_schedule" else "keys": bits})
+        forms = () if EXPORTS[function] is KEY_SCHEDULE else self._round_keys(function)
+        if EXPORTS[function] is TWEAK_SCHEDULE:
+            # It must be right after any earlier tweak, so it cannot count on a byte that it overwrites.
+            call, _ = self._call(function, forms)
+            (core := call.enter()).run(call.most_steps)
+            spoilt, atom = core.memory.written[call.data], self._spec.algebra.atom
+            forms = tuple(atom() if at // 8 in spoilt else form for at, form in enumerate(forms))
+        self._prove(function, forms)
+
+    def _call(self, function: str, keys: Word) -> tuple[Call, tuple[Word, Word]]:
+        """With the bits of all its secret buffers that hold keys, and their forms."""
+        circuit, cut, export = Circuit(), 8 * self._program.job.key_bytes, EXPORTS[function]
+        given = {"keys": keys, "key": self._spec.key[:cut], "tweak": self._spec.key[cut:]}
+        forms = {name: given[name] for name in export.parameters if given.get(name)}
+        bits = {name: round_key_bits(circuit, word) for name, word in forms.items()}
+        return Call(self._program, function, circuit, bits), (joined(bits.values()), joined(forms.values()))
+
+    def _prove(self, function: str, keys: Word) -> None:
+        program, (call, (bits, forms)) = self._program, self._call(function, keys)
         results = Results(self._spec, call, bits, forms)
         if takes_length(program.job, function):
             unit = 1 if EXPORTS[function] is CTR else program.job.block_bytes
@@ -75,7 +92,7 @@ class _Proof:
         call.check_return(core)
         _check_wiped(program.job, core)
         if EXPORTS[function].writes_keys:
-            reading = Reading(circuit, self._spec.algebra)
+            reading = Reading(call.circuit, self._spec.algebra)
             reading.suppose(bits, forms)
             self._written[function] = reading.forms(core.memory.content(call.data, 0, call.data.size))
             if not is_read(program.job, function):
@@ -96,8 +113,9 @@ class _Proof:
 
     def _check_layout(self, function: str) -> None:
         expected = self._laid_out(EXPORTS[function].decrypts)
+        matters = self._layouts[EXPORTS[function].decrypts].defined(self._program.keys.size, EXPORTS[function])
         for place, (wanted, form) in enumerate(zip(expected, self._written[function], strict=True)):
-            if wanted not in (None, form):
+            if matters >> place & 1 and wanted != form:
                 raise Breach(f"byte {place // 8} of keys is not shown to be what `lwcc keys` gives")
 
 

@@ -34,7 +34,9 @@ from lwcc.proof.logic import Bit, Word
 class Spec:
     def __init__(self, job: Job) -> None:
         algebra = self.algebra = Algebra()
-        self.key, self.other, self.block = (algebra.atoms(8 * n) for n in (job.key_bytes, *[job.block_bytes] * 2))
+        self.key, self.other, self.block = (
+            algebra.atoms(8 * n) for n in (job.key_bytes + job.tweak_bytes, *[job.block_bytes] * 2)
+        )
         forms = graph_forms(algebra, job.graph, self.key, self.block)
         self.sealed = tuple(forms[bit] for bit in job.graph.result)
         self._counter_bits, self._counters = job.counter_bits, [self.block]

@@ -1,6 +1,6 @@
 """Where each function's round keys come from.
 
-Round keys have no layout that a spec could state. So the file's own `key_schedule` and `invert_keys` are proved
+Round keys have no layout that a spec could state. So the file's own schedules and `invert_keys` are proved
 together with the functions that read what they write. Only where the file lacks one side does the table of `lwcc keys`
 stand in.
 """
@@ -11,11 +11,12 @@ from lwcc.compiler.ir.exports import (
     EXPORTS,
     INVERT_KEYS,
     KEY_SCHEDULE,
+    TWEAK_SCHEDULE,
 )
 from lwcc.compiler.job import Job
 from lwcc.proof.program import Program
 
-_WRITERS = (KEY_SCHEDULE.name, INVERT_KEYS.name)  # in the order in which they are called
+_WRITERS = (KEY_SCHEDULE.name, TWEAK_SCHEDULE.name, INVERT_KEYS.name)  # in the order in which they are called
 
 
 def key_writers(program: Program, function: str) -> tuple[int, list[str]]:
@@ -23,7 +24,7 @@ def key_writers(program: Program, function: str) -> tuple[int, list[str]]:
     decrypts = EXPORTS[function].decrypts and not EXPORTS[function].writes_keys
     if decrypts and "invert_keys" not in program.job.symbols:
         return 1, []
-    earlier = _WRITERS[: 0 if function == "key_schedule" else 1 + decrypts]
+    earlier = _WRITERS[: _WRITERS.index(function) if function in _WRITERS else None if decrypts else -1]
     return 0, list(filter(program.defines, earlier))
 
 
@@ -32,7 +33,7 @@ def is_read(job: Job, writer: str) -> bool:
     readers = [name for name in job.symbols if not EXPORTS[name].writes_keys]
     if writer in job.symbols and "invert_keys" in job.symbols and any(EXPORTS[name].decrypts for name in readers):
         return True
-    return writer == "key_schedule" and any(not EXPORTS[name].decrypts for name in readers)
+    return writer != "invert_keys" and any(not EXPORTS[name].decrypts for name in readers)
 
 
 def needs_layouts(job: Job) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import random
 
-from lwcc.compiler.checks.block import check_wiped, expect
+from lwcc.compiler.checks.block import Measured, check_wiped, expect
 from lwcc.compiler.ir.exports import (
     EXPORTS,
 )
@@ -18,17 +18,17 @@ from lwcc.compiler.target import Unit
 from lwcc.compiler.workers import gathered
 
 
-def check_mode(job: Job, unit: Unit) -> dict[str, Figures]:
+def check_mode(job: Job, unit: Unit) -> dict[str, Measured]:
     assert job.mode is not None
     mode, lengths = job.mode, covering_lengths(job.mode)
 
-    def figures(name: str) -> Figures:
+    def figures(name: str) -> Measured:
         try:
             runs, typical = _runs(job, mode, unit, name, lengths)
         except Fault as fault:
             raise fault.in_code(name) from None
         stack = max((run.stack for run in runs if run.stack is not None), default=None)
-        return Figures(job.symbols[name], None, stack, typical.cycles)
+        return Measured(Figures(job.symbols[name], None, stack, typical.cycles), typical.profile())
 
     return gathered(figures, list(job.symbols))
 

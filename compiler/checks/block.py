@@ -9,11 +9,13 @@ import hashlib
 import random
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 from lwcc.compiler.errors import CheckError
 from lwcc.compiler.ir.exports import (
     EXPORTS,
     INVERT_KEYS,
+    TWEAK_SCHEDULE,
     Operation,
 )
 from lwcc.compiler.ir.graph.evaluate import run
@@ -27,8 +29,13 @@ from lwcc.compiler.target import Unit
 from lwcc.compiler.workers import gathered
 
 
-def check(job: Job, plan: Plan, unit: Unit) -> dict[str, Figures]:
-    def figures(name: str) -> Figures:
+class Measured(NamedTuple):
+    figures: Figures
+    profile: Mapping[str, int] | None  # of a typical run
+
+
+def check(job: Job, plan: Plan, unit: Unit) -> dict[str, Measured]:
+    def figures(name: str) -> Measured:
         try:
             return _figures(job, name, trials)
         except Fault as fault:
@@ -42,9 +49,9 @@ def check(job: Job, plan: Plan, unit: Unit) -> dict[str, Figures]:
     return {each.name: found[each.name] for each in exports}
 
 
-def check_ram(job: Job, keys_bytes: int, unit: Unit, functions: Mapping[str, Figures]) -> None:
+def check_ram(job: Job, keys_bytes: int, unit: Unit, functions: Mapping[str, Measured]) -> None:
     """The search kept to the limit by the back end's own account of the stack; this is the stack as it was run."""
-    stack = max((figures.stack or 0 for figures in functions.values()), default=0)
+    stack = max((each.figures.stack or 0 for each in functions.values()), default=0)
     ram = stack + unit.static_ram + unit.padding.ram * job.counts_padding + keys_bytes * (not job.keys_in_flash)
     if job.max_ram is not None and ram > job.max_ram:
         raise CheckError(
@@ -52,7 +59,7 @@ def check_ram(job: Job, keys_bytes: int, unit: Unit, functions: Mapping[str, Fig
         )
 
 
-def _figures(job: Job, name: str, trials: Sequence[_Trial]) -> Figures:
+def _figures(job: Job, name: str, trials: Sequence[_Trial]) -> Measured:
     """The last trial has its buffers misaligned, where the options allow that."""
     size, variable = job.block_bytes, job.length is None and EXPORTS[name].is_block_mode
     length = 3 * size if variable else message_bytes(job, EXPORTS[name])
@@ -69,7 +76,8 @@ def _figures(job: Job, name: str, trials: Sequence[_Trial]) -> Figures:
     else:  # return addresses may stay, and they differ between lengths
         check_wiped(job, runs[:2])
     stack = max((each.stack for each in [*runs, typical] if each.stack is not None), default=None)
-    return Figures(job.symbols[name], None if variable else typical.cycles, stack, typical.cycles)
+    figures = Figures(job.symbols[name], None if variable else typical.cycles, stack, typical.cycles)
+    return Measured(figures, typical.profile())
 
 
 def check_wiped(job: Job, runs: Sequence[Run]) -> None:
@@ -90,7 +98,7 @@ class _Trial:
     def __init__(self, job: Job, plan: Plan, unit: Unit, seed: int) -> None:
         self.job, self.plan, self.unit, self.seed = job, plan, unit, seed
         self.dice = random.Random(seed)
-        self.key = self.dice.randbytes(job.key_bytes)
+        self.key = self.dice.randbytes(job.key_bytes + job.tweak_bytes)
         self.encrypt = lru_cache(maxsize=None)(lambda block: run(job.graph, self.key, block))
         self.tables = [
             table.content(self.key, plan.keys_bytes) for table in (plan.encryption_keys, plan.decryption_keys)
@@ -128,13 +136,21 @@ class _Trial:
         return done
 
     def _make_keys(self, name: str) -> Run:
-        size, inverting = self.plan.keys_bytes, EXPORTS[name].decrypts
-        keys = Buffer(bytearray(self.tables[0] if inverting else self.dice.randbytes(size)))
-        done = self.unit.call(self.job.symbols[name], [keys] if inverting else [keys, self._buffer(self.key, False)])
-        matters = (self.plan.decryption_keys if inverting else self.plan.encryption_keys).defined(size)
+        export, size, cut = EXPORTS[name], self.plan.keys_bytes, self.job.key_bytes
+        inverting, junk = export.decrypts, self.dice.randbytes(size)
+        table = self.plan.decryption_keys if inverting else self.plan.encryption_keys
+        if export is TWEAK_SCHEDULE:
+            before, given = junk[: table.tweaked] + self.tables[0][table.tweaked :], [self.key[cut:]]
+        else:
+            before, given = (self.tables[0], []) if inverting else (junk, [self.key[:cut]])
+        keys = Buffer(bytearray(before))
+        done = self.unit.call(self.job.symbols[name], [keys, *(self._buffer(each, False) for each in given)])
+        matters = table.defined(size, export)
         wrong = int.from_bytes(keys.content, "little") ^ int.from_bytes(self.tables[inverting], "little")
         expect(not wrong & matters, "the round keys are wrong")
         expect(not inverting or done.result is keys, "it did not return its argument")
+        if self.job.tweak_bits and export is not TWEAK_SCHEDULE:
+            keys.content[: table.tweaked] = self.tables[0][: table.tweaked]
         if self.seed and (inverting or self.plan.decryption_keys is self.plan.encryption_keys):
             self.tables[1] = bytes(keys.content)  # with whatever it left in the bits that should not matter
         if self.seed and not inverting:

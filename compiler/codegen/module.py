@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, NamedTuple
 
 from lwcc.compiler.codegen.abi import Abi
@@ -13,6 +13,7 @@ from lwcc.compiler.ir.machine.executor import Cpu, Program, Region
 from lwcc.compiler.ir.machine.form import Instruction, Label, Symbol
 from lwcc.compiler.ir.machine.listing import code_text, comment, data_text
 from lwcc.compiler.ir.machine.padding import Padding, Piece, extent, word_padding
+from lwcc.compiler.ir.machine.profile import profile
 from lwcc.compiler.ir.machine.routine import MachineRoutine
 from lwcc.compiler.ir.machine.timing import Timing
 from lwcc.compiler.ir.mode.entry import is_entry
@@ -158,7 +159,7 @@ class Module:
         cpu.cycles = self.timing.call
         if self.reserved:
             cpu.units = _watched(cpu.units, self.reserved)
-        self._program.run(cpu, symbol, CALLER)
+        stretches = self._program.run(cpu, symbol, CALLER)
 
         lost = [abi.names[unit] for unit in kept if cpu.units[unit] != before[unit]]
         if lost or cpu.sp != top:
@@ -172,7 +173,8 @@ class Module:
             result = arguments[0]
         elif function.length_unit or is_entry(function):
             result = returned - (returned >> bits - 1 << bits)
-        return Run(cpu.cycles, top - cpu.lowest_sp, result, cpu.residue())
+        by_step = partial(profile, self._program.executed(stretches), cpu.cycles)
+        return Run(cpu.cycles, top - cpu.lowest_sp, result, cpu.residue(), by_step)
 
     def new_cpu(self, stack: range) -> Cpu:
         return Cpu(8 * self.abi.unit_bytes, len(self.abi.names), stack)

@@ -40,6 +40,9 @@ class Export:
 
 _BLOCK, _CHAINED = ("block", "keys"), ("data", "keys", "iv")
 KEY_SCHEDULE = Export("key_schedule", Operation.SCHEDULE, ("keys", "key"), "writes the round keys of every key")
+TWEAK_SCHEDULE = Export(
+    "tweak_schedule", Operation.SCHEDULE, ("keys", "tweak"), "gives the round keys of every tweak, after any other"
+)
 ENCRYPT = Export("encrypt", Operation.BLOCK, _BLOCK, "computes the spec, for every key and block")
 INVERT_KEYS = Export(
     "invert_keys", Operation.INVERT_KEYS, ("keys",), "gives the round keys that decryption needs, for every key", True
@@ -66,9 +69,7 @@ AEAD_DECRYPT = Export(
     "decrypts a message if its tag is right",
     True,
 )
-# Only a mode calls it, for its tweakable primitive.
-TWEAK_SCHEDULE = Export("tweak_schedule", Operation.SCHEDULE, ("keys", "tweak"), "adds a tweak to the round keys")
 
-OF_BLOCK_CIPHERS = (KEY_SCHEDULE, ENCRYPT, INVERT_KEYS, DECRYPT, CBC_ENCRYPT, CBC_DECRYPT, CTR)
+OF_BLOCK_CIPHERS = (KEY_SCHEDULE, TWEAK_SCHEDULE, ENCRYPT, INVERT_KEYS, DECRYPT, CBC_ENCRYPT, CBC_DECRYPT, CTR)
 OF_AEAD = (AEAD_ENCRYPT, AEAD_DECRYPT)
-EXPORTS = {each.name: each for each in (*OF_BLOCK_CIPHERS, *OF_AEAD, TWEAK_SCHEDULE)}
+EXPORTS = {each.name: each for each in (*OF_BLOCK_CIPHERS, *OF_AEAD)}

@@ -126,7 +126,7 @@ class _Composer:
         """Or the tweak's."""
         key, size = key_cursor(self.job, self.bits), self.job.key_bytes
         if self.export is TWEAK_SCHEDULE:
-            key, size = key._replace(name="tweak"), self.job.tweak_bits // 8
+            key, size = key._replace(name="tweak"), self.job.tweak_bytes
         self.emitter.note = f"load the {key.name}"
         limbs = [self.emitter.load(key, *piece) for piece in pieces(size, self.bits)]
         if not all(isinstance(item, Step) and item.kind is Kind.STORE for item in kernel.body):

@@ -38,6 +38,7 @@ class LinkedMode:
     winners: dict[Primitive, FileCandidate]
     description: str
     totals: Totals  # its cycles are an estimate
+    runs: list[tuple[FileCandidate, str, int]]  # how often a typical message runs each function of each winner
 
 
 def search_mode(job: Job, target: Target, progress: Progress) -> LinkedMode:
@@ -131,7 +132,12 @@ class _Builder:
         unit = link(self.target, [*file.entries, *file.routines])
         padding = unit.padding if self.job.counts_padding else Padding()
         totals = Totals(cycles, unit.code_bytes, unit.static_ram + padding.ram + file.stack, padding.flash)
-        return LinkedMode(unit, file.routines, winners, description, totals)
+        runs = [
+            (winner, name, self.runs[Schedule if name == KEY_SCHEDULE.name else Apply, primitive])
+            for primitive, winner in winners.items()
+            for name in winner.functions
+        ]
+        return LinkedMode(unit, file.routines, winners, description, totals, runs)
 
     def _twins(self, primitive: Primitive) -> list[Primitive]:
         """It, and the same permutation with other round counts."""

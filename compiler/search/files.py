@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from operator import itemgetter
 
 from lwcc.compiler import passes, tuning
-from lwcc.compiler.ir.exports import EXPORTS
+from lwcc.compiler.ir.exports import EXPORTS, TWEAK_SCHEDULE
 from lwcc.compiler.ir.limbs.form import Space, subroutines, tables
 from lwcc.compiler.ir.machine.padding import Padding, most_growth
 from lwcc.compiler.job import Job
@@ -35,10 +35,12 @@ def file_searches(graphs: Graphs, policy: Policy, target: Target, plan: Plan) ->
     job, description, unaligned = graphs.job, graphs.describe(plan.choices), dict[FunctionCandidate, Routine]()
     exports = [export for export in job.exports if export.kernel in plan.kernels]
     fused = {export.name: search(export.name, False) for export in exports}
-    yield FileSearch(job, policy, target, plan, description, fused, Counter(job.times or list(fused)), unaligned)
-    users = Counter(export.kernel for export in exports if not export.writes_keys)
+    users, once = Counter(export.kernel for export in exports if not export.writes_keys), Counter(list(fused))
+    if TWEAK_SCHEDULE in exports:  # each call gets a new tweak
+        once[TWEAK_SCHEDULE.name] = max(1, users.total())
+    yield FileSearch(job, policy, target, plan, description, fused, Counter(job.times or once), unaligned)
     if shared := [kernel for kernel, count in users.items() if count > 1]:
-        functions, times = {kernel: search(kernel, False) for kernel in shared}, Counter(list(fused))
+        functions, times = {kernel: search(kernel, False) for kernel in shared}, once.copy()
         for export in exports:
             calls = export.is_block_mode and export.kernel in shared
             functions[export.name] = search(export.name, calls)

@@ -12,6 +12,7 @@ from lwcc.compiler.encode.grouping import on_demand
 from lwcc.compiler.encode.keys import REQUESTS, stored_bytes
 from lwcc.compiler.encode.layouts import ANY, Limb
 from lwcc.compiler.encode.lower import DataPath
+from lwcc.compiler.ir.exports import KEY_SCHEDULE, Export
 from lwcc.compiler.ir.graph.evaluate import Evaluation
 from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Graph, Node
 from lwcc.compiler.ir.limbs.form import Cursor, Kind, Operand, Step, Value, next_value, steps
@@ -26,6 +27,7 @@ class KeyTable:
 
     schedule: Graph
     entries: dict[int, Limb]
+    tweaked: int = 0  # the bytes that a tweak's schedule writes. It reads the rest, which depends on the key alone
 
     @property
     def size(self) -> int:
@@ -42,9 +44,10 @@ class KeyTable:
         values = Evaluation(self.schedule, int.from_bytes(key, "little"), 0)
         return values.read(tuple(ZERO if bit == ANY else bit for bit in self.wires(size))).to_bytes(size, "little")
 
-    def defined(self, size: int) -> int:
-        """The mask of the bits that matter."""
-        return int("".join("0" if bit == ANY else "1" for bit in reversed(self.wires(size))), 2)
+    def defined(self, size: int, writer: Export) -> int:
+        """The mask of the bits that matter once this function has run."""
+        mask = int("".join("0" if bit == ANY else "1" for bit in reversed(self.wires(size))), 2)
+        return mask & (-1 << 8 * self.tweaked) if writer is KEY_SCHEDULE else mask
 
 
 def layout_digest(tables: Iterable[KeyTable], size: int, alignment: int) -> str:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from lwcc.compiler import forms, passes, tuning
 from lwcc.compiler.encode.library import Library
-from lwcc.compiler.ir.exports import DECRYPT, ENCRYPT, KEY_SCHEDULE
+from lwcc.compiler.ir.exports import DECRYPT, ENCRYPT
 from lwcc.compiler.ir.graph.form import Graph
 from lwcc.compiler.ir.limbs.form import Data, Subroutine, subroutines, tables
 from lwcc.compiler.limbs.hoisting import hoist_moves
@@ -26,12 +26,11 @@ class Plan:
     encryption_keys: KeyTable
     decryption_keys: KeyTable
     alignment: int
-    expanded_bytes: int = 0  # after the round keys: what a tweak's schedule reads of the key's
 
     @cached_property
     def keys_bytes(self) -> int:
         size = max(1, self.encryption_keys.size, self.decryption_keys.size)
-        return sum(each + -each % self.alignment for each in (size, self.expanded_bytes))
+        return size + -size % self.alignment
 
     @cached_property
     def data_paths(self) -> list[Roller]:
@@ -81,7 +80,7 @@ def roller_for(kernel: Kernel, library: Library) -> Roller:
 def directions(graphs: Graphs, choices: FileChoices) -> Iterator[tuple[str, Graph]]:
     """The data paths that the job's functions, or its round keys, are for."""
     job = graphs.job
-    if not job.decrypts or any(not each.decrypts and each is not KEY_SCHEDULE for each in job.exports):
+    if not job.decrypts or any(not each.decrypts and not each.writes_keys for each in job.exports):
         yield ENCRYPT.kernel, graphs.encryption(choices)
     if job.decrypts:
         yield DECRYPT.kernel, graphs.decryption(choices)

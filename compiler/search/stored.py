@@ -21,7 +21,7 @@ from lwcc.compiler.search.key_table import KeyTable, batches, borrowed_offsets, 
 from lwcc.compiler.search.plan import Plan, directions, roller_for
 from lwcc.compiler.search.schedules import Schedules
 from lwcc.compiler.search.survey import Survey
-from lwcc.compiler.search.tweaks import two_stages
+from lwcc.compiler.search.tweaks import EXPANDED, TwoStages, two_stages
 
 
 class StoredKeys:
@@ -42,30 +42,17 @@ class StoredKeys:
         separate = second is not None and (in_flash or not set(first.requests) >= set(second.requests))
         schedules = []
         self.rewired = sum(len(node.bits) for node in schedule.nodes) < sum(map(len, first.words))
-        if self.job.tweak_bits:
-            yield self._with_tweak(choices, first, schedule)
-            return
-        if KEY_SCHEDULE in self.job.exports:
+        stages = None
+        if not {KEY_SCHEDULE, TWEAK_SCHEDULE}.isdisjoint(self.job.exports):
             stores = batches(schedule.nodes, first, second if separate else None)
-            schedules = self._schedules.kernels(choices, schedule, stores, self.rewired)
+            stages = two_stages(self.survey, schedule, stores) if self.job.tweak_bits else None
+            schedules = stages.of_tweak if stages else self._schedules.kernels(choices, schedule, stores, self.rewired)
         self.steps += sum(len(k.body) for k in (*schedules, *(path.kernel for path in paths.values())))
         repeats = len(set(first.requests)) < tuning.KEYS_WORTH_SHARING * len(first.requests)
         for storage in (KeyStorage.SHARED, KeyStorage.KEPT, KeyStorage.COPIES) if repeats else (KeyStorage.COPIES,):
             chosen = replace(choices, keys=storage, own_decryption_keys=separate and not in_flash)
             if storage is not KeyStorage.KEPT or self._can_keep_keys(first):
-                yield self._with_table(chosen, paths, schedule, schedules)
-
-    def _with_tweak(self, choices: FileChoices, path: DataPath, schedule: Graph) -> Plan:
-        stages = two_stages(self.survey, schedule, batches(schedule.nodes, path, None))
-        self.steps += sum(len(kernel.body) for kernel in (stages.of_tweak, *stages.of_key, path.kernel))
-        plan = self._with_table(choices, {ENCRYPT.kernel: path}, schedule, ())
-        opening = Step(Kind.POINT, cursor=stages.cursor, source=self.keys, offset=plan.keys_bytes)
-        of_tweak = place_keys(stages.of_tweak, self.keys, lay_out(path.requests, share=False), self.bits)
-        schedules = {
-            export.kernel: [self._roller(kernel, opening) for kernel in kernels]
-            for export, kernels in ((KEY_SCHEDULE, stages.of_key), (TWEAK_SCHEDULE, [of_tweak]))
-        }
-        return replace(plan, kernels=plan.kernels | schedules, expanded_bytes=stages.size)
+                yield self._with_table(chosen, paths, schedule, schedules, stages)
 
     def _roller(self, kernel: Kernel, *opening: Step) -> Roller:
         return roller_for(passes.derived(replace(kernel, body=(*opening, *kernel.body)), kernel), self.library)
@@ -84,7 +71,12 @@ class StoredKeys:
         return True
 
     def _with_table(
-        self, choices: FileChoices, paths: dict[str, DataPath], schedule: Graph, schedules: Sequence[Kernel]
+        self,
+        choices: FileChoices,
+        paths: dict[str, DataPath],
+        schedule: Graph,
+        schedules: Sequence[Kernel],
+        stages: TwoStages | None,
     ) -> Plan:
         share, keep = choices.keys is not KeyStorage.COPIES, choices.keys is KeyStorage.KEPT
         tables: list[KeyTable] = []
@@ -117,5 +109,11 @@ class StoredKeys:
                 "park-keys", forms.maybe_kernel(self.bits), park_in_table, stored[0], registers, self.bits
             ):
                 stored.append(parked)
-            kernels[KEY_SCHEDULE.kernel] = [self._roller(kernel, *opening) for kernel in stored]
+            if stages:
+                tables = [stages.whole(tables[0], self.bits // 8)]
+                cursor = self.keys._replace(name=EXPANDED)
+                opening.append(Step(Kind.POINT, cursor=cursor, source=self.keys, offset=tables[0].tweaked))
+                kernels[KEY_SCHEDULE.kernel] = [self._roller(kernel, opening[-1]) for kernel in stages.of_key]
+            writer = TWEAK_SCHEDULE if stages else KEY_SCHEDULE
+            kernels[writer.kernel] = [self._roller(kernel, *opening) for kernel in stored]
         return Plan(choices, kernels, tables[0], tables[-1], self.bits // 8)

@@ -14,23 +14,31 @@ from lwcc.compiler import passes
 from lwcc.compiler.encode.encoding import Encoding
 from lwcc.compiler.encode.ends import Batch, in_memory
 from lwcc.compiler.encode.keys import REQUESTS
+from lwcc.compiler.encode.layouts import translated
 from lwcc.compiler.encode.lower import DataPath, lower_schedule
 from lwcc.compiler.graph.stage import merge_key_additions, split_stages
-from lwcc.compiler.ir.graph.form import ONE, ZERO, Graph, needed_nodes
+from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Graph, needed_nodes
 from lwcc.compiler.ir.limbs.form import Cursor, Kind, steps
 from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.search.key_table import KeyTable, batches, lay_out, place_keys
 from lwcc.compiler.search.schedules import ScheduleTrials
 from lwcc.compiler.search.survey import Survey
 
+EXPANDED = "expanded_key"  # the cursor through which both stages reach the second table
+
 
 class TwoStages(NamedTuple):
-    """Both reach the second table through `cursor`. The tweak's stores are still requests."""
-
-    of_tweak: Kernel
+    of_tweak: list[Kernel]  # their stores are still requests
     of_key: list[Kernel]
-    cursor: Cursor
-    size: int  # of the second table
+    expanded: KeyTable  # the second table
+    names: dict[Bit, Bit]  # in its schedule, of the bits of the round keys
+
+    def whole(self, table: KeyTable, alignment: int) -> KeyTable:
+        """The round keys, and then the second table."""
+        start = table.size + -table.size % alignment
+        entries = dict(zip(table.entries, translated(tuple(table.entries.values()), self.names), strict=True))
+        entries |= {start + offset: limb for offset, limb in self.expanded.entries.items()}
+        return KeyTable(self.expanded.schedule, entries, start)
 
 
 def two_stages(survey: Survey, schedule: Graph, stores: Sequence[Batch]) -> TwoStages:
@@ -44,7 +52,7 @@ def two_stages(survey: Survey, schedule: Graph, stores: Sequence[Batch]) -> TwoS
         for batch in stores
     ]
     key_nodes, tweak_nodes, staged = split_stages(graph)
-    cursor = Cursor("expanded_key", alignment=survey.bits // 8)
+    cursor = Cursor(EXPANDED, alignment=survey.bits // 8)
 
     of_tweak = _TweakTrials(survey, Graph(graph.block, (), tweak_nodes, ()), stores, staged, cursor)
     of_tweak.try_usual_encodings(rewired=sum(len(node.bits) for node in tweak_nodes) < 2 * len(wanted))
@@ -55,7 +63,8 @@ def two_stages(survey: Survey, schedule: Graph, stores: Sequence[Batch]) -> TwoS
     of_key.try_usual_encodings(rewired=sum(len(node.bits) for node in key_nodes) < sum(map(len, path.words)))
     offsets = lay_out(path.requests, share=False)
     kernels = [place_keys(each, cursor, offsets, survey.bits) for _, each in of_key.best(2)]
-    return TwoStages(kernel, kernels, cursor, KeyTable(graph, dict(zip(offsets, path.requests, strict=True))).size)
+    both = Graph(graph.key + graph.block, (), graph.nodes, ())
+    return TwoStages([kernel], kernels, KeyTable(both, dict(zip(offsets, path.requests, strict=True))), names)
 
 
 class _TweakTrials(ScheduleTrials):

@@ -166,9 +166,15 @@ class Cipher:
     def _check_block(self, key: bytes, block: bytes, tweak: bytes) -> None:
         if (sizes := self._loaded.sizes.of_block) is None:
             raise InputError(f"{self.instance} has no block cipher", hint="give it a nonce and a message")
+        self._check_key(key, tweak, sizes)
+        self._check_sizes(sizes, block=block)
+
+    def _check_key(self, key: bytes, tweak: bytes, sizes: Mapping[str, int] | None = None) -> None:
         if tweak and not self.tweak_bytes:
             raise InputError(f"{self.instance} takes no tweak", hint="leave it out")
-        self._check_sizes(sizes, key=key, block=block, tweak=tweak)
+        self._check_sizes(
+            sizes or self._loaded.sizes.of_mode or self._loaded.sizes.of_block or {}, key=key, tweak=tweak
+        )
 
     def _check_sizes(self, sizes: Mapping[str, int], **given: bytes) -> None:
         for what, data in given.items():

@@ -27,6 +27,7 @@ class Compiled:
     prefix: str
     block_bytes: int
     key_bytes: int
+    tweak_bytes: int
     nonce_bytes: int | None
     tag_bytes: int | None
     keys_bytes: int
@@ -89,6 +90,7 @@ def described(request: Request, generated: Generated, files: Mapping[str, str]) 
         prefix=job.prefix,
         block_bytes=job.block_bytes,
         key_bytes=job.key_bytes,
+        tweak_bytes=job.tweak_bytes,
         nonce_bytes=len(job.mode.nonce) // 8 if job.mode else None,
         tag_bytes=len(job.mode.tag) // 8 if job.mode else None,
         keys_bytes=generated.keys_bytes,
@@ -108,12 +110,18 @@ def described(request: Request, generated: Generated, files: Mapping[str, str]) 
 
 
 def key_table(
-    cipher: Cipher, options: Options, key: bytes, *, decrypt: bool = False, progress: Progress = quietly
+    cipher: Cipher,
+    options: Options,
+    key: bytes,
+    *,
+    tweak: bytes = b"",
+    decrypt: bool = False,
+    progress: Progress = quietly,
 ) -> KeyTable:
     """The round keys of `key`, in the layout of the code that `compile` makes with the same options."""
-    cipher._check_sizes({"key": cipher.key_bytes}, key=key)
+    cipher._check_key(key, tweak)
     request = make_request(tested(cipher), options)
     from lwcc.output.sources import compile_key_table
 
-    table = compile_key_table(request, key, decrypt, progress)
+    table = compile_key_table(request, key + tweak, decrypt, progress)
     return KeyTable(symbol=table.symbol, keys_bytes=table.size, files={table.name: sealed(table.text)})

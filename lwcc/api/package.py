@@ -67,7 +67,8 @@ def package(
     manifest.check(prefix_of(cipher, options))
     builds, loaded = _builds(cipher, options, kind, devices, progress), tested(cipher)
     known = next((test for test in loaded.tests if not loaded.changed), None)
-    key, block = (known.key, known.plain) if known else (counting(cipher.key_bytes), counting(cipher.block_bytes, 0x20))
+    key = known.key + known.tweak if known else counting(cipher.key_bytes + cipher.tweak_bytes)
+    block = known.plain if known else counting(cipher.block_bytes, 0x20)
     return Package(
         instance=cipher.instance,
         kind=kind,
@@ -86,12 +87,12 @@ def package(
 
 
 def package_keys(
-    cipher: Cipher, options: Options, kind: str, key: bytes, decrypt: bool, progress: Progress
+    cipher: Cipher, options: Options, kind: str, key: bytes, tweak: bytes, decrypt: bool, progress: Progress
 ) -> KeyTable:
     from lwcc.output.packages.folder import package_key_table
 
-    cipher._check_sizes({"key": cipher.key_bytes}, key=key)
-    table = package_key_table(_builds(cipher, options, kind, (), progress), key, decrypt, progress)
+    cipher._check_key(key, tweak)
+    table = package_key_table(_builds(cipher, options, kind, (), progress), key + tweak, decrypt, progress)
     return KeyTable(symbol=table.symbol, keys_bytes=table.size, files={table.name: sealed(table.text)})
 
 

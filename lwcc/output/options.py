@@ -13,6 +13,7 @@ from lwcc.compiler.ir.exports import (
     EXPORTS,
     OF_AEAD,
     OF_BLOCK_CIPHERS,
+    TWEAK_SCHEDULE,
 )
 from lwcc.compiler.job import Goal
 from lwcc.compiler.target import Device
@@ -83,7 +84,7 @@ def settle(options: Options, is_aead: bool = False) -> Options:
         )
     keys_in = options.keys_in or "ram"
     possible = [name for name in _offered(is_aead) if keys_in == "ram" or not EXPORTS[name].writes_keys]
-    emit = tuple(options.emit or possible)
+    emit = tuple(options.emit or (name for name in possible if name != TWEAK_SCHEDULE.name))
     if impossible := [name for name in emit if name not in possible]:
         raise InputError(
             f"--keys-in flash contradicts `{impossible[0]}`, which writes round keys",
@@ -108,7 +109,7 @@ def settle(options: Options, is_aead: bool = False) -> Options:
 def device_of(options: Options) -> Device:
     """With the registers of --reserve among its own."""
     device = find_device(options.arch, options.device)
-    names = [*device.reserved, *_items(options.reserve or ())]
+    names = [*device.reserved, *listed(options.reserve or ())]
     if names and (options.lang == "c" or device.arch == PORTABLE):
         raise InputError(
             f"reserving {names[0]} needs assembly: in C, its compiler chooses the registers",
@@ -168,19 +169,21 @@ def _check_values(options: Options) -> None:
         raise InputError(f"--effort takes a number from {least_effort} to {most_effort}, not {effort!r}")
 
 
-def _items(given: Sequence[str]) -> list[str]:
+def listed(given: Sequence[str]) -> list[str]:
     """Of a list, or of text with commas."""
     texts = [given] if isinstance(given, str) else given
     return [item.strip() for text in texts for item in str(text).split(",") if item.strip()]
 
 
 def _functions(emit: Sequence[str]) -> tuple[str, ...]:
-    names = _items(emit)
+    names = listed(emit)
     if not names:
         raise InputError("--emit names no function", hint=f"choose from {', '.join(FUNCTIONS)}")
     for name in names:
         check_choice("emit", name, FUNCTIONS + AEAD_FUNCTIONS)
-    if "key_schedule" in names and any(EXPORTS[name].decrypts for name in names):
+    if "key_schedule" in names:  # which implies it, where there is a tweak
+        names = [name for name in names if name != TWEAK_SCHEDULE.name]
+    if not {"key_schedule", TWEAK_SCHEDULE.name}.isdisjoint(names) and any(EXPORTS[name].decrypts for name in names):
         names.append("invert_keys")  # nothing else turns what `key_schedule` writes into keys for decryption
     return tuple(name for name in FUNCTIONS + AEAD_FUNCTIONS if name in names)
 

@@ -12,12 +12,14 @@ from lwcc.compiler.errors import InputError
 from lwcc.compiler.ir.exports import (
     CTR,
     EXPORTS,
+    KEY_SCHEDULE,
+    TWEAK_SCHEDULE,
 )
 from lwcc.compiler.ir.graph.form import Graph
 from lwcc.compiler.ir.mode.form import Mode
 from lwcc.compiler.job import Goal, Job
 from lwcc.compiler.target import Device
-from lwcc.output.options import Options, check_number, device_of, settle, spellings
+from lwcc.output.options import Options, check_number, device_of, listed, settle, spellings
 
 _PREFIX = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
 _HEADING_WIDTH = 96
@@ -52,12 +54,16 @@ class Request:
 
 
 def make_request(subject: Subject, options: Options) -> Request:
+    tweak_bytes, given = 0 if subject.mode else subject.tweak_bytes, options
     options = settle(options, is_aead=subject.mode is not None)
-    if subject.tweak_bytes and not subject.mode:
-        hint = "add an `aead` that calls `encrypt`; `lwcc check` and `lwcc run --tweak` need none"
-        raise InputError(f"{subject.instance} takes a tweak, and is compiled only as part of a mode", hint=hint)
     emit, language = options.emit, options.lang
     assert emit and language
+    if not tweak_bytes and TWEAK_SCHEDULE.name in listed(given.emit or ()):
+        raise InputError(f"{subject.instance} takes no tweak, and so has no `tweak_schedule`", hint="leave it out")
+    if tweak_bytes and not (given.emit or given.scenario or given.length or given.counter_bits):
+        options = replace(options, emit=(emit := tuple(name for name in emit if not EXPORTS[name].is_block_mode)))
+    if tweak_bytes and KEY_SCHEDULE.name in emit:
+        emit = (emit[0], TWEAK_SCHEDULE.name, *emit[1:])
     device, block_bits = device_of(options), len(subject.graph.block)
     if options.counter_bits is not None:
         check_number("counter_bits", options.counter_bits, 1, block_bits)
@@ -83,6 +89,7 @@ def make_request(subject: Subject, options: Options) -> Request:
         effort=options.effort or 1,
         heading=_heading(subject, options),
         mode=subject.mode,
+        tweak_bits=8 * tweak_bytes,
     )
     job = replace(job, symbols={name: _symbol(job, name) for name in emit})
     _check_keystream(job)

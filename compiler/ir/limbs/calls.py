@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -29,6 +29,7 @@ class Run(NamedTuple):
     stack: int | None
     result: int | Buffer | None  # a status, as a signed number; or the buffer whose address was returned
     residue: Mapping[str, object] | None = None  # what is left in each register, the flags and the dead stack
+    profile: Callable[[], Mapping[str, int] | None] = lambda: None  # its cycles by step; to be asked once
 
 
 class Fault(Exception):

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -39,6 +40,7 @@ class Cpu:
         self.stack = Region(stack.start, bytearray(junk.randbytes(len(stack))), Space.RAM, writable=True)
         self.sp = self.lowest_sp = stack.stop  # the lowest address in use, whatever the machine's own convention
         self.regions = [self.stack]
+        self.accessed: Region | None = None  # the latest
 
     def place(self, buffer: Buffer, lowest: int) -> int:
         """Map the buffer past all else of its space from `lowest` up, and return its address."""
@@ -84,11 +86,13 @@ class Cpu:
             if region.start <= address <= region.start + len(region.content) - size and space in (None, region.space):
                 if region is self.stack and address < self.sp:
                     break
+                self.accessed = region
                 return region
         raise Fault(f"an access of {size} bytes at {address:#x}, outside the buffers and the stack")
 
 
 Action = Callable[[Cpu], None]
+Stretches = Counter[tuple[int, int]]  # how often the code between two addresses ran, from one taken branch to the next
 
 
 class Program:
@@ -100,6 +104,7 @@ class Program:
         self._instructions: dict[int, Instruction] = {}
         self._prepared: dict[int, tuple[Action, int, int, int]] = {}
         self._before: dict[int, Instruction] = {}
+        self._stack_users: set[int] = set()
         for line in code:
             if isinstance(line, Label):
                 self.addresses[line.name] = start
@@ -109,9 +114,10 @@ class Program:
                 self._before[start] = line
         self.end = start
 
-    def run(self, cpu: Cpu, entry: str, stop: int) -> None:
+    def run(self, cpu: Cpu, entry: str, stop: int) -> Stretches:
         """Run from a label until a branch to `stop`."""
         address, branched, prepared = self.addresses[entry], True, self._prepared
+        start, stretches = address, Stretches()
         cpu.timing, fetch = self._timing, self._timing.fetch()
         while address != stop:
             action, following, in_sequence, after_branch = prepared.get(address) or self._prepare(address, cpu)
@@ -123,9 +129,21 @@ class Program:
             if cpu.target is None:
                 address, branched = following, False
             else:
-                address, branched, cpu.target = cpu.target, True, None
+                stretches[start, following] += 1
+                start, address, branched, cpu.target = cpu.target, cpu.target, True, None
                 if cpu.cycles > MAX_CYCLES:
                     raise Fault(f"no return within {MAX_CYCLES} cycles")
+        return stretches
+
+    def executed(self, stretches: Stretches) -> Iterator[tuple[Instruction, int, int, bool]]:
+        """As `profile` takes them."""
+        for (start, end), runs in stretches.items():
+            address = start
+            while address < end:
+                _, following, in_sequence, after_branch = self._prepared[address]
+                cycles = after_branch if address == start else in_sequence
+                yield self._instructions[address], runs, cycles, address in self._stack_users
+                address = following
 
     def _prepare(self, address: int, cpu: Cpu) -> tuple[Action, int, int, int]:
         instruction = self._instructions.get(address)
@@ -136,7 +154,14 @@ class Program:
         after_branch = self._timing.after(None, instruction)
         action = _action(instruction, immediates, cpu.unit_bits)
         self._prepared[address] = action, address + instruction.opcode.size, in_sequence, after_branch
-        return self._prepared[address]
+
+        def first_run(cpu: Cpu) -> None:
+            cpu.accessed = None
+            action(cpu)
+            if cpu.accessed is cpu.stack and cpu.target is None:
+                self._stack_users.add(address)
+
+        return first_run, *self._prepared[address][1:]
 
 
 def _action(instruction: Instruction, immediates: Sequence[int], unit_bits: int) -> Action:

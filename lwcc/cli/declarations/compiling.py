@@ -33,6 +33,7 @@ def declare_keys(parser: argparse.ArgumentParser) -> None:
     add_build(parser)
     parser.add_argument("--package", metavar="KIND", help="write the table for each build of that package")
     add_key(parser)
+    parser.add_argument("--tweak", metavar="HEX", help="the tweak, if the cipher has one")
     parser.add_argument("--decrypt", action="store_true", help="write the table for decryption")
 
 

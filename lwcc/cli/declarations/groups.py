@@ -82,7 +82,7 @@ def add_interface(parser: argparse.ArgumentParser, emitted: str = "all") -> None
     add(
         "--emit",
         metavar="F,F..",
-        help=f"of key_schedule, encrypt, invert_keys, decrypt, cbc_encrypt, cbc_decrypt and ctr; "
+        help=f"of key_schedule, tweak_schedule, encrypt, invert_keys, decrypt, cbc_encrypt, cbc_decrypt and ctr; "
         f"or of aead_encrypt and aead_decrypt; default {emitted}",
     )
     add("--length", metavar="BYTES", type=integer, help="fix the message length of the modes")

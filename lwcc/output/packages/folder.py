@@ -37,7 +37,7 @@ _WIDTH = 104
 def package_files(
     manifest: Manifest, builds: Sequence[Build], key: bytes, block: bytes, progress: Progress
 ) -> dict[str, str]:
-    """Texts by their paths in the folder. A block cipher's self-test encrypts `block` under `key`."""
+    """Texts by their paths in the folder. A block cipher's self-test encrypts `block` under `key` and any tweak."""
     job = builds[0].request.job
     prefix, stream = job.prefix, _stream_symbols(job)
     helpers = {f"src/{prefix}_selftest.c": "aead_selftest.c" if job.mode else "selftest.c"}
@@ -86,10 +86,12 @@ def package_key_table(builds: Sequence[Build], key: bytes, decrypt: bool, progre
 def _block_test(builds: Sequence[Build], key: bytes, block: bytes, progress: Progress) -> dict[str, object]:
     job = builds[0].request.job
     trials = answers.trials(job, key, block)
-    data = [key] * ("key_schedule" in job.symbols)
+    given = {"key_schedule": key[: job.key_bytes], "tweak_schedule": key[job.key_bytes :]}
+    schedules = {name: content for name, content in given.items() if name in job.symbols}
+    data = list(schedules.values())
     data += [part for t in trials for part in (t.before, t.after, t.state_before, t.state_after) if part]
     return {
-        "key": key,
+        "schedules": schedules,
         "trials": trials,
         "numbers": {name: number for number, name in enumerate((*FUNCTIONS, "stream"), start=1)},
         "decrypting": [each.name for each in OF_BLOCK_CIPHERS if each.decrypts],
