@@ -52,13 +52,16 @@ def pass_names(target: Target) -> tuple[str, ...]:
         # On the graph, to recover what the spec computes (lifting/forms.py).
         "fold-known-bits",  # masks become wiring, and a table the S-boxes and the linear map that it is made of
         "narrow-words",  # to the bits that are read
+        "join-words",  # that are computed in pieces
         "find-boxes",  # in formulas
         "order-cells",  # S-boxes take the order of the state
         "find-matrices",  # in affine regions
+        "unite-boxes",  # those that differ only in the order of their bits
         # On each form of the graph (search/graphs.py).
         "split-tables",  # without tables, a wide S-box becomes its construction
         "canonicalise",  # spellings of one operation become one
         "order-statements",  # for fewer copies where an operation overwrites an operand
+        "anneal-cells",  # for the order in which the steps between layers of S-boxes are cheapest
         "flip-boxes",  # S-boxes take the complements that shorten their circuits
         "tabulate",  # a function of one byte becomes a table
         "merge-key-additions",  # constants and complements move into the key schedule

@@ -15,6 +15,8 @@ CIRCUIT_EFFORT = 0.3  # for a job's effort of 1. Less gives longer circuits; mor
 STAGES_SAMPLED = 4  # after the first. Fewer would miss what a drifting layout costs until it comes round
 STAGES_ASSUMED, LEAST_NODES_IN_STAGE = 32, 12  # where no S-box marks them. A shorter sample may hold no whole round
 WIDEST_SEARCHED_BOX = 6  # in bits. A wider circuit is slow to find, and loses to a table where tables are allowed
+# With more unlike S-boxes, only one circuit with masks is tried. One for each takes a search each, and is far slower.
+MOST_CIRCUITS_IN_A_LAYER = 4
 # Of all substitutions, for an S-box's complements to be searched. A rarer one gains too little for a second search.
 SHARE_WORTH_FLIPPING = 1 / 3
 PASSES_WORTH_INTERLEAVING = 0.8  # per block. Above it, wider round keys would be paid for hardly fewer runs
@@ -26,6 +28,13 @@ TRIALS_IN_A_PLAN = 2  # by their work. Unless that is kept back, a huge cipher c
 MOST_ENCODINGS = 4  # that are lowered whole. Fewer trust the samples more; each costs a plan's time
 ENCODINGS_WITHIN = {"speed": 1.3, "balanced": 1.5, "ram": 2.0, "size": 1.7}  # of the best; the rest would be wasted
 USUAL_GROWTH, MOST_GROWTH = 2, 4  # from a sample to a file. Without them no small encoding is planned near a limit
+
+# Annealing the order of cells.
+MOST_CELLS_ANNEALED = 32  # in a layer. With more, the work allowed finds nothing that the spec's order lacks
+CELL_PERIODS = (1, 2, 4, 8)  # in layers. With only the first, every round pays for the whole permutation
+CELL_PERIOD_EXPONENT = 0.1  # on the period. At 0, a loop would hold eight rounds to save next to nothing
+CELL_ORDER_WORK = 6_000_000  # moves that one annealing looks at. Less misses the order that makes a move a rotation
+CLEARLY_BETTER_ORDER = 0.85  # than the spec's. Otherwise it is tried where entering and leaving it cost the gain
 
 # Planning.
 STEPS_PLANNED = 30_000  # after which no more encodings are lowered. It bounds the time for long ciphers

@@ -8,6 +8,7 @@ from operator import xor
 
 from lwcc.compiler.circuits.truth import columns, set_bits
 from lwcc.compiler.ir.graph.form import ONE, ZERO, Graph, Node, Op, Table
+from lwcc.compiler.lifting.forms import Lifting, forms_of
 from lwcc.proof.algebra import Algebra, Value
 from lwcc.proof.cell import Form
 from lwcc.proof.circuit import AND, KEY, TABLE, XOR, Circuit
@@ -15,6 +16,16 @@ from lwcc.proof.failures import OutOfReach
 from lwcc.proof.logic import Bit, Word, inverted
 
 _WIDEST_TABULATED_SUM = 8
+
+
+def spec_forms(algebra: Algebra, graph: Graph, key: Word, block: Word) -> dict[int, Form]:
+    """Where a formula is an S-box, code may have any circuit for it. So the S-box lays out its cell first.
+
+    That only adds true identities: the forms are still those of the spec's own nodes.
+    """
+    if boxed := forms_of(graph).get(Lifting.BOXES):
+        graph_forms(algebra, boxed, key, block)
+    return graph_forms(algebra, graph, key, block)
 
 
 def graph_forms(algebra: Algebra, graph: Graph, key: Word, block: Word = ()) -> dict[int, Form]:

@@ -27,7 +27,7 @@ from lwcc.proof.call import Call
 from lwcc.proof.circuit import CHAIN, KEY, Circuit
 from lwcc.proof.core import Core
 from lwcc.proof.failures import Breach
-from lwcc.proof.forms import Reading, graph_forms
+from lwcc.proof.forms import Reading, spec_forms
 from lwcc.proof.logic import Bit, Word
 
 
@@ -37,7 +37,7 @@ class Spec:
         self.key, self.other, self.block = (
             algebra.atoms(8 * n) for n in (job.key_bytes + job.tweak_bytes, *[job.block_bytes] * 2)
         )
-        forms = graph_forms(algebra, job.graph, self.key, self.block)
+        forms = spec_forms(algebra, job.graph, self.key, self.block)
         self.sealed = tuple(forms[bit] for bit in job.graph.result)
         self._counter_bits, self._counters = job.counter_bits, [self.block]
 

@@ -9,7 +9,7 @@ from lwcc.compiler._native import following
 from lwcc.compiler.encode.encoding import Boxes
 from lwcc.compiler.encode.keys import zero_filled
 from lwcc.compiler.encode.layer import Layer, Scene, site_of
-from lwcc.compiler.encode.layouts import ANY, Layout, Limb, packed, translated
+from lwcc.compiler.encode.layouts import ANY, Layout, Limb, folded, packed, translated
 from lwcc.compiler.graph.builder import fold_gate
 from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Node, Op
 from lwcc.compiler.ir.limbs.form import Imm, Kind
@@ -35,13 +35,31 @@ class BitwiseLayer(Layer):
         self._asked: tuple[Layout | None, list[Layout]] = None, []  # the latest layout, and its operands
 
     def plan(self, scene: Scene) -> list[Layout]:
-        if scene.encoding.plain or scene.encoding.patches:
+        encoding, whole = scene.encoding, None
+        if encoding.plain or encoding.patches:
             self.anchored = True
         elif pulled := self.pulled(scene.bits):
             self.default, self.anchored = pulled, True
+            if encoding.folded or encoding.annealed:
+                whole = self._with_neighbours(pulled, encoding.folded)
+                self.default = tuple(tuple(bit if bit in self.left else ANY for bit in limb) for limb in whole)
         if scene.encoding.boxes is not Boxes.CELLS:  # whose defaults say which positions must be clear
             self.mirrored = scene.mirrored(self.nodes)
+        if whole and not self.mirrored:
+            return [translated(whole, self.left), translated(self.default, self.right)]
         return self._operands(self.mirrored or self.default)
+
+    def _with_neighbours(self, pulled: Layout, folds: bool) -> Layout:
+        """With the bits that its readers want beside the results, so that a limb which it only updates stays whole."""
+        wanted = {bit: limb for demand, anchored in self.demands.items() if anchored for limb in demand for bit in limb}
+        limbs = tuple(
+            tuple(
+                bit if bit > ONE or other in self.left else other
+                for bit, other in zip(limb, wanted.get(max(limb), limb), strict=True)
+            )
+            for limb in pulled
+        )
+        return folded(limbs) if folds else limbs
 
     def _best_layout(self, scene: Scene) -> Layout:
         home, encoding = scene.router.home, scene.encoding
@@ -52,7 +70,7 @@ class BitwiseLayer(Layer):
             return fetching + each * len(layout) + self.onward_weight(scene, layout)
 
         stored = following(self.right.items(), scene.keys.places, scene.bits)
-        if encoding.strict or encoding.plain or (self.anchored and encoding.boxes is Boxes.CELLS):
+        if encoding.is_settled or (self.anchored and encoding.boxes is Boxes.CELLS):
             return self.choose(
                 [self.default, stored if stored and self._default_needs_new_keys(scene) else None], weigh
             )

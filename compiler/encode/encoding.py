@@ -8,6 +8,7 @@ from enum import Enum
 
 class Boxes(Enum):
     SLICED = "bitsliced S-boxes"
+    MASKED = "S-boxes on packed cells, with constant masks"
     CELLS = "S-box tables, a cell to a limb"
     PACKED = "S-box tables on packed cells"
     LOOPED = "S-box tables, each limb turned cell by cell"
@@ -20,10 +21,13 @@ class Encoding:
     windows: bool = False  # they are the same operation in consecutive steps of a register
     drift: bool = False  # each layer takes the layout that its operands suggest, whatever the spec's own
     strict: bool = False  # each layer keeps to its default, so that every round is the same
+    annealed: bool = False  # the S-boxes have been put in the order that suits the limbs, and keep to that
+    folded: bool = False  # between S-boxes, slices that are narrower than a limb share one, bit by bit
     uniform: bool = False  # the first and last rounds are made like the others
     plain: bool = False  # a layer's code depends on nothing round it, so that it recurs in both directions
     column_height: int = 0  # if set, the S-boxes stand in columns of so many, and slices list them row by row
     joined: bool = False  # unlike matrices side by side are one larger matrix, and so share limbs
+    masks: bool = False  # unlike S-boxes share their slices, and so one circuit with constant masks
     index_bits: int = 0  # neighbouring S-boxes share a table with an index this wide
     fused: bool = False  # tables include the linear layer that follows them
     matrix_tables: bool = False  # any other linear map is looked up a byte at a time
@@ -36,6 +40,11 @@ class Encoding:
     picks_bits: bool = False  # or, if it computes nothing, bit by bit
     via_words: bool = False  # a key schedule forms each round key as the spec has it, and then converts it
 
+    @property
+    def is_settled(self) -> bool:
+        """Whether each layer keeps to its default."""
+        return self.strict or self.plain or self.annealed or (self.folded and not self.drift)
+
     def describe(self, has_boxes: bool) -> list[str]:
         features = {
             self.boxes.value: has_boxes,
@@ -44,10 +53,13 @@ class Encoding:
             "several steps at a time": self.windows,
             "drifting layout": self.drift,
             "one layout": self.strict,
+            "cells in an annealed order": self.annealed,
+            "slices folded": self.folded,
             "all rounds alike": self.uniform,
             "the spec's layouts": self.plain,
             "transposed": self.column_height > 0,
             "matrices joined": self.joined,
+            "constant masks": self.masks,
             "merged S-boxes": self.index_bits > 0,
             "linear layer in the tables": self.fused,
             "matrix tables": self.matrix_tables,

@@ -27,7 +27,16 @@ class NodeGroup:
 
 def grouping_of(encoding: Encoding) -> Encoding:
     """Without the choices that act only once nodes are grouped, so that encodings can share their groups."""
-    return replace(encoding, drift=False, strict=False, column_height=0, index_bits=0, compact=False, latest_only=False)
+    return replace(
+        encoding,
+        drift=False,
+        strict=False,
+        folded=False,
+        column_height=0,
+        index_bits=0,
+        compact=False,
+        latest_only=False,
+    )
 
 
 def group_nodes(nodes: Sequence[Node], staged: Container[Bit], encoding: Encoding, limb_bits: int) -> list[NodeGroup]:
@@ -36,6 +45,7 @@ def group_nodes(nodes: Sequence[Node], staged: Container[Bit], encoding: Encodin
     by_stage = encoding.packing or encoding.fused or encoding.boxes is Boxes.SLICED
     # Slicing spreads a cell over several limbs, even one that would fill a limb.
     cell = max((node.table.inputs for node in nodes if node.table and encoding.boxes is Boxes.SLICED), default=0)
+    of_cells = _words_of_cells(nodes) if cell > 1 else ()
     groups: list[NodeGroup] = []
     open_groups: dict[tuple[object, ...], list[NodeGroup]] = {}
     rank_of: dict[Bit, tuple[int, int]] = {}
@@ -44,11 +54,15 @@ def group_nodes(nodes: Sequence[Node], staged: Container[Bit], encoding: Encodin
         is_box = node.table is not None and by_stage
         stage = after[0] + is_box
         kind: object = None
-        if is_box:
+        if node.table and (encoding.masks or encoding.boxes is Boxes.MASKED):
+            kind = node.table.inputs, node.table.outputs
+        elif is_box:
             kind = node.table if encoding.boxes in (Boxes.SLICED, Boxes.LOOPED) else Op.TABLE
         elif node.op is Op.LINEAR and by_stage:
             kind = len(node.bits) if encoding.plain or encoding.joined else node.matrix, len(node.operands[0])
-        elif node.op in BITWISE and encoding.packing and len(node.bits) <= max(cell, limb_bits - 1):
+        elif (
+            node.op in BITWISE and encoding.packing and (len(node.bits) <= max(cell, limb_bits - 1) or node in of_cells)
+        ):
             kind = node.op, *sorted((max(wires) <= ONE, max(wires) in staged) for wires in node.operands)
         candidates = open_groups.setdefault((stage, kind), []) if kind else []
         group = None
@@ -66,6 +80,18 @@ def group_nodes(nodes: Sequence[Node], staged: Container[Bit], encoding: Encodin
         group.nodes.sort(key=lambda node: node.serial)
     groups.sort(key=lambda group: group.rank)
     return _whitening_last(groups) if encoding.uniform else groups
+
+
+def _words_of_cells(nodes: Sequence[Node]) -> set[Node]:
+    """Those that hold whole cells side by side, and not one bit of each. Slicing spreads them over limbs too."""
+    cells = {bit: node for node in nodes if node.table for bit in (*node.operands[0][:2], *node.bits[:2])}
+    found, opening = set[Node](), set[Bit]()
+    for node in nodes:
+        pairs = [wires[:2] for wires in (node.bits, *node.operands) if len(wires) > 1 and not node.table]
+        if any(a in opening or cells.get(a, 0) is cells.get(b, 1) for a, b in pairs):
+            found.add(node)
+            opening.update(node.bits)
+    return found
 
 
 def _whitening_last(groups: list[NodeGroup]) -> list[NodeGroup]:

@@ -25,6 +25,21 @@ def packed(wires: Wires, bits: int, padding: Bit = ANY) -> Layout:
     return (padded,) if len(padded) == bits else tuple([padded[at : at + bits] for at in range(0, len(padded), bits)])
 
 
+def folded(layout: Layout) -> Layout:
+    """With each limb moved up into the gaps of the one before it, where it fits."""
+    limbs: list[Limb] = []
+    for limb in layout:
+        last, room = limbs[-1] if limbs else limb, next(at for at, bit in enumerate(reversed(limb)) if bit != ANY)
+        shifted = ((ANY,) * distance + limb[:-distance] for distance in range(1, room + 1))
+        if moved := next(
+            (each for each in shifted if limbs and all(ANY in pair for pair in zip(last, each, strict=True))), None
+        ):
+            limbs[-1] = tuple(map(max, last, moved))
+        else:
+            limbs.append(limb)
+    return tuple(limbs)
+
+
 def translated(layout: Layout, names: dict[Bit, Bit]) -> Layout:
     """With the bits that `names` has replaced."""
     return tuple([tuple(map(names.get, limb, limb)) for limb in layout])

@@ -12,7 +12,7 @@ from lwcc.compiler.encode.drifted import drifted, find_drift
 from lwcc.compiler.encode.encoding import Boxes
 from lwcc.compiler.encode.fields import FieldMatrix, as_field_matrix
 from lwcc.compiler.encode.layer import Layer, Scene, cheapest, site_of, wires_of
-from lwcc.compiler.encode.layouts import ANY, Layout, Limb, mask_of, packed
+from lwcc.compiler.encode.layouts import ANY, Layout, Limb, folded, mask_of, packed
 from lwcc.compiler.encode.sliced import Slicing
 from lwcc.compiler.ir.graph.form import ONE, ZERO, Node
 from lwcc.compiler.ir.limbs.form import Value
@@ -45,8 +45,8 @@ class LinearLayer(Layer):
 
     def plan(self, scene: Scene) -> list[Layout]:
         if self.square and (pulled := self.pulled(scene.bits)):
-            self.default, self.anchored = pulled, True
-            self.usual = pulled
+            self.usual = self.default = folded(pulled) if scene.encoding.folded else pulled
+            self.anchored = True
         if order := scene.mirrored(self.nodes, first_only=True):
             return [Slicing(self.nodes).inputs(order)]
         self.default = scene.mirrored(self.nodes) or self.default
@@ -73,9 +73,14 @@ class LinearLayer(Layer):
         if not all(self.matrix) or self.width > _WIDEST_XOR_SEARCH or is_lone or is_joined or scene.encoding.plain:
             return False
 
+        def onward(order: Layout) -> tuple[float, bool]:
+            """And whether to move all results at once, as a transposition must, before their readers ask."""
+            results = slicing.outputs(order)
+            together = scene.router.recipes.weight(results, self.default) + self.onward_weight(scene, self.default)
+            return min((self.onward_weight(scene, results), False), (together, True))
+
         def weigh(order: Layout, gates: int = 2 * len(self.matrix)) -> float:
-            moves = scene.weight(slicing.inputs(order)) + self.onward_weight(scene, slicing.outputs(order))
-            return moves + gate * gates * len(order)
+            return scene.weight(slicing.inputs(order)) + onward(order)[0] + gate * gates * len(order)
 
         if gate * 2 * len(self.matrix) >= to_beat:
             return False
@@ -87,6 +92,8 @@ class LinearLayer(Layer):
         if weigh(order, len(circuit.gates)) >= to_beat:
             return False
         slicing.emit(scene, order, circuit, self.site)
+        if onward(order)[1]:
+            scene.router.define_all(scene.fetch(self.default, self.site), self.default)
         return True
 
     def _inputs(self, scene: Scene, layout: Layout) -> Layout:

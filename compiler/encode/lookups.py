@@ -71,7 +71,9 @@ class LookupLayer(Layer):
 
     def plan(self, scene: Scene) -> list[Layout]:
         self.bits = tuple(bit for bit in self.bits if bit in scene.last_reader)
-        self.anchored = scene.encoding.boxes is Boxes.CELLS
+        self.anchored = scene.encoding.boxes is Boxes.CELLS or scene.encoding.annealed
+        if scene.encoding.annealed:
+            return [packed(self.reads, scene.bits)]
         return [tuple(limb for node in self.nodes for limb in packed(node.operands[0], scene.bits, ZERO))]
 
     def emit(self, scene: Scene) -> None:
@@ -87,7 +89,8 @@ class LookupLayer(Layer):
         def weigh(layout: Layout) -> float:
             return tuning.LOOKUP_WEIGHT * sum(map(len, feeders(layout))) + self.onward_weight(scene, layout)
 
-        layout = self.choose(self._layouts(scene, indices, suppliers), weigh)
+        settled = self.pulled(scene.bits) if scene.encoding.annealed else None
+        layout = settled or self.choose(self._layouts(scene, indices, suppliers), weigh)
         needs = feeders(layout)
         flips: list[dict[Bit, int]] = [{} for _ in layout]
         for limb, by_output in zip(layout, flips, strict=True):

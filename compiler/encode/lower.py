@@ -20,6 +20,7 @@ from lwcc.compiler.encode.library import Library
 from lwcc.compiler.encode.linear import LinearLayer
 from lwcc.compiler.encode.lookup_loop import LookupLoopLayer
 from lwcc.compiler.encode.lookups import LookupLayer
+from lwcc.compiler.encode.masked import MaskedLayer
 from lwcc.compiler.encode.patching import patch
 from lwcc.compiler.encode.picking import Picks, bit_by_bit
 from lwcc.compiler.encode.scans import ScanLayer, is_dense
@@ -193,7 +194,9 @@ def _layers(groups: Sequence[NodeGroup], scene: Scene, key_bits: Set[Bit]) -> li
             layers += map(ScanLayer, nodes)
         elif op is Op.LINEAR:
             layers.append(LinearLayer(nodes, scene))
-        elif op is Op.TABLE and scene.encoding.boxes is Boxes.SLICED:
+        elif op is Op.TABLE and scene.encoding.boxes is Boxes.MASKED and len({node.table for node in nodes}) > 1:
+            layers.append(MaskedLayer(nodes))
+        elif op is Op.TABLE and scene.encoding.boxes in (Boxes.SLICED, Boxes.MASKED):
             layers.append(SlicedLayer(nodes))
         elif op is Op.TABLE and scene.encoding.boxes is Boxes.LOOPED:
             layers.append(LookupLoopLayer(nodes, scene.bits))

@@ -12,6 +12,7 @@ from lwcc.compiler.encode.grouping import NodeGroup
 from lwcc.compiler.encode.layer import Layer, Scene, site_of, wires_of
 from lwcc.compiler.encode.layouts import ANY, Layout, packed
 from lwcc.compiler.encode.long_circuits import emit_gate, subroutine_for
+from lwcc.compiler.encode.masked import emit_masked, masked_gates, owners_of
 from lwcc.compiler.ir.graph.form import BITWISE, ONE, Bit, Node, Op, Wires
 from lwcc.compiler.ir.limbs.form import Kind, Site, Step
 
@@ -45,6 +46,8 @@ class Slicing:
         names = tuple(self.copies)
         if height := scene.encoding.column_height:
             names = tuple(name for start in range(height) for name in names[start::height])
+        if scene.encoding.folded and (stride := scene.bits // len(names)) > 1:
+            names = tuple(each for name in names for each in (name, *[ANY] * (stride - 1)))
         return packed(names, scene.bits)
 
     def suggested_orders(self, scene: Scene) -> Iterator[Layout | None]:
@@ -112,8 +115,10 @@ class SlicedLayer(Layer):
     def emit(self, scene: Scene) -> None:
         slicing = self.slicing
         usual = slicing.usual_order(scene)
-        circuit = scene.library.circuit(self.table, len(usual))
-        gates = len(circuit.gates) * (1 + 2 * scene.prices.cycles_per_byte)
+        is_mixed = scene.encoding.masks and any(node.table != self.table for node in slicing.nodes)
+        circuit = None if is_mixed else scene.library.circuit(self.table, len(usual))
+        count = len(circuit.gates) if circuit else masked_gates(self.table) * self.table.outputs
+        gates = count * (1 + 2 * scene.prices.cycles_per_byte)
 
         def weigh(order: Layout) -> float:
             moves = scene.weight(slicing.inputs(order)) + self.onward_weight(scene, slicing.outputs(order))
@@ -121,12 +126,21 @@ class SlicedLayer(Layer):
 
         # A transposed order is what the linear layers need, so the drift starts from there.
         opens = scene.encoding.column_height and scene.encoding.drift and not scene.has_sliced
-        settled = (
-            scene.encoding.strict or scene.encoding.plain or opens or scene.mirrored(slicing.nodes, first_only=True)
-        )
+        settled = scene.encoding.is_settled or opens or scene.mirrored(slicing.nodes, first_only=True)
         scene.has_sliced = True
         order = usual if settled else self.choose([usual, *self._suggestions(scene, usual)], weigh)
-        slicing.emit(scene, order, circuit, self.site)
+        if circuit:
+            slicing.emit(scene, order, circuit, self.site)
+        else:
+            self._emit_masked(scene, order)
+
+    def _emit_masked(self, scene: Scene, order: Layout) -> None:
+        scene.record(self.slicing.nodes, order, first_only=True)
+        owners = owners_of(self.slicing.nodes)
+        inputs, width = scene.fetch(self.slicing.inputs(order), self.site), self.table.inputs
+        for number, limb in enumerate(self.slicing.outputs(order)):
+            own = inputs[number // self.table.outputs * width :][:width]
+            scene.router.define(emit_masked(scene.emitter, limb, owners, own), limb)
 
     def _suggestions(self, scene: Scene, usual: Layout) -> list[Layout]:
         """Of drifts that cost the same now, a regular one keeps the moves of later rounds cheap."""

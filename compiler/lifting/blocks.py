@@ -51,10 +51,10 @@ def aligned(layer: Sequence[Block], cell_bits: int) -> Sequence[Block]:
     operands = _in_rows(sorted(chain(*(block.operands for block in layer))), cell_bits, width)
     results = _in_rows(sorted(order, key=order.__getitem__), cell_bits, width)
     in_rows = [replace(block, operands=operands(block.operands), results=results(block.results)) for block in layer]
-    best = min(layer, in_rows, key=_weight)
+    best = min(layer, in_rows, key=weight)
     if width == _MOST_CELLS_PERMUTED * cell_bits:
         matched = [_with_fewest_diagonals(block, cell_bits) for block in layer]
-        return matched if 2 * _weight(matched) < _weight(best) else best
+        return matched if 2 * weight(matched) < weight(best) else best
     return best
 
 
@@ -64,7 +64,7 @@ def _in_rows(state: Sequence[Bit], cell_bits: int, column_bits: int) -> Callable
     return lambda wires: tuple(sorted(wires, key=rows.__getitem__))
 
 
-def _weight(layer: Sequence[Block]) -> int:
+def weight(layer: Sequence[Block]) -> int:
     return sum(map(_diagonals, {block.matrix for block in layer}))
 
 
@@ -79,9 +79,9 @@ def _with_fewest_diagonals(block: Block, cell_bits: int) -> Block:
 
 @lru_cache(maxsize=64)
 def _best_columns(matrix: tuple[int, ...], cell_bits: int) -> tuple[int, ...]:
-    def weight(columns: tuple[int, ...]) -> tuple[int, tuple[int, ...]]:
+    def cost(columns: tuple[int, ...]) -> tuple[int, tuple[int, ...]]:
         moved = tuple(sum((row >> old & 1) << new for new, old in enumerate(columns)) for row in matrix)
         return _diagonals(moved), moved
 
     cells = [range(start, start + cell_bits) for start in range(0, len(matrix), cell_bits)]
-    return min((tuple(chain(*order)) for order in permutations(cells)), key=weight)
+    return min((tuple(chain(*order)) for order in permutations(cells)), key=cost)

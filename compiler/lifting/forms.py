@@ -14,8 +14,10 @@ from lwcc.compiler.ir.graph.form import Graph, verify
 from lwcc.compiler.lifting.boxes import find_boxes
 from lwcc.compiler.lifting.cells import in_order_of_cells
 from lwcc.compiler.lifting.demanded_bits import narrow_words
+from lwcc.compiler.lifting.equivalence import unite_boxes
 from lwcc.compiler.lifting.known_bits import fold_known_bits
 from lwcc.compiler.lifting.matrices import find_matrices
+from lwcc.compiler.lifting.words import join_words
 
 _GRAPH = passes.Form[Graph](str, verify)
 _GATE_LANES, _FEWEST_LANES, _MOST_LANES = 1 << 27, 8, 1024
@@ -27,11 +29,13 @@ class Lifting(Enum):
     NONE = ""
     BOXES = "S-boxes from formulas"
     MATRICES = "linear layers as matrices"
+    UNITED = "one S-box for those that are equivalent"
 
 
-def forms_of(graph: Graph) -> dict[Lifting, Graph]:
-    """Those that differ, the spec's own first."""
+def forms_of(graph: Graph, unites: bool = False) -> dict[Lifting, Graph]:
+    """Those that differ, the spec's own first. To unite S-boxes pays only where there are no tables."""
     plain = _checked("narrow-words", narrow_words, _checked("fold-known-bits", fold_known_bits, graph))
+    plain = _checked("join-words", join_words, plain)
     forms = {Lifting.NONE: plain}
     if work.is_short(tuning.WORK_TO_LIFT * plain.bulk):
         return forms
@@ -40,6 +44,8 @@ def forms_of(graph: Graph) -> dict[Lifting, Graph]:
     ordered = passes.run("order-cells", _GRAPH, in_order_of_cells, boxed)
     if (mixed := _checked("find-matrices", find_matrices, ordered)) is not ordered:
         forms[Lifting.MATRICES] = mixed
+    if unites and (united := _checked("unite-boxes", unite_boxes, last := [*forms.values()][-1])) is not last:
+        forms[Lifting.UNITED] = united
     return forms
 
 

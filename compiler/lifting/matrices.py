@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from lwcc.compiler import tuning
 from lwcc.compiler.graph.stage import split_stages
 from lwcc.compiler.ir.graph.form import ONE, Bit, Graph, Node, Op
 from lwcc.compiler.lifting.affine import Regions, Sum
-from lwcc.compiler.lifting.blocks import Block, aligned, is_circulant
+from lwcc.compiler.lifting.blocks import Block, aligned, is_circulant, weight
 from lwcc.compiler.lifting.splice import Splice
 from lwcc.compiler.partition import connected
 
@@ -26,10 +27,17 @@ def find_matrices(graph: Graph) -> Graph:
         layers.setdefault(regions.depths[bit], []).append(bit)
     cell_bits = max((node.table.outputs for node in split_stages(graph).data_nodes if node.table), default=0)
     cells = _cells(graph, sums, cell_bits)
+    reads = chain(*(wires for node in split_stages(graph).data_nodes for wires in node.operands), graph.result)
+    read = {bit: number for number, bit in reversed(list(enumerate(reads)))}
     blocks: list[Block] = []
     for bits in layers.values():
-        mixing = list(_mixing(bits, sums, regions.sinks))
-        blocks += aligned(_joined(mixing, cells), cell_bits)
+        # The results are in order where they are computed, or else where they are read.
+        orders = {bit: sums[bit].core for bit in bits}, {bit: bit if sums[bit].addends else read[bit] for bit in bits}
+        ways = (
+            aligned(_joined([*_mixing(order, sums, regions.sinks, read if at else {})], cells), cell_bits)
+            for at, order in enumerate(orders)
+        )
+        blocks += min(ways, key=weight)
     uses = Counter(block.matrix for block in blocks)
     blocks = [block for block in blocks if uses[block.matrix] * len(block.matrix) >= tuning.FEWEST_BITS_IN_MATRICES]
     places = {node: number for number, node in enumerate(graph.nodes)}
@@ -53,7 +61,8 @@ def _has_sums(graph: Graph) -> bool:
     )
 
 
-def _mixing(bits: Sequence[Bit], sums: dict[Bit, Sum], sinks: set[Bit]) -> Iterator[Block]:
+def _mixing(places: dict[Bit, int], sums: dict[Bit, Sum], sinks: set[Bit], passing: dict[Bit, int]) -> Iterator[Block]:
+    bits = list(places)
     for members in connected([sums[bit].terms for bit in bits]):
         rows = {bits[member]: sums[bits[member]].terms for member in members}
         operands = sorted(frozenset().union(*rows.values()))
@@ -62,7 +71,7 @@ def _mixing(bits: Sequence[Bit], sums: dict[Bit, Sum], sinks: set[Bit]) -> Itera
         if len(rows) < len(operands):
             rows |= {bit: frozenset((bit,)) for bit in operands if bit in sinks}
         if _NARROWEST <= len(rows) == len(operands) <= tuning.WIDEST_LIFTED_MATRIX:
-            order = {bit: bit if bit in operands else sums[bit].core for bit in rows}
+            order = {bit: passing.get(bit, bit) if bit in operands else places[bit] for bit in rows}
             yield Block(tuple(operands), tuple(sorted(rows, key=order.__getitem__)), rows, order)
 
 

@@ -27,6 +27,7 @@ from lwcc.compiler.job import Job
 from lwcc.compiler.lifting.forms import Lifting, forms_of, inverse_if_any
 from lwcc.compiler.policy import Policy
 from lwcc.compiler.search.choices import FileChoices, Rewrite
+from lwcc.compiler.search.orders import with_annealed_cells
 
 P = ParamSpec("P")
 
@@ -42,11 +43,17 @@ def _run(name: str, rewrite: Callable[P, Graph], /, *args: P.args, **kwargs: P.k
     return passes.run(name, forms.GRAPH, rewrite, *args, **kwargs)
 
 
+def _listed(graph: Graph | None) -> list[Graph]:
+    return [graph] if graph else []
+
+
 def graphs_of(job: Job, policy: Policy, library: Library) -> list[Graphs]:
     """Of each form of the cipher in which the job can be done."""
     work.spend(work.Stage.GRAPH, 20_000 + 2 * job.graph.bulk)
-    forms = library.remembered(("forms", job.graph), lambda: forms_of(job.graph))
-    own = library.remembered(("forms", job.decryption), lambda: forms_of(job.decryption) if job.decryption else {})
+    forms = library.remembered(("forms", job.graph), lambda: forms_of(job.graph, not job.tables))
+    own = library.remembered(
+        ("forms", job.decryption), lambda: forms_of(job.decryption, not job.tables) if job.decryption else {}
+    )
     every = [
         Graphs(job, policy, library, lifting, graph, own.get(lifting) or own.get(Lifting.NONE))
         for lifting, graph in forms.items()
@@ -77,13 +84,13 @@ class Graphs:
         work.reserve(finishing_work(self.graph, job))
         self.data_nodes = split_stages(self.graph).data_nodes
         self.boxes = Counter(node.table for node in self.data_nodes if node.table and not node.table.scanned)
-        self._encryptions: dict[tuple[Rewrite, bool], Graph] = {}
-        self._decryptions: dict[tuple[Rewrite, bool], Graph] = {}
+        self._encryptions: dict[tuple[Graph, Rewrite, bool], Graph] = {}
+        self._annealed: dict[Encoding, Graph | None] = {}
+        self._decryptions: dict[tuple[Graph, Rewrite, bool], Graph] = {}
 
     def encryption(self, choices: FileChoices) -> Graph:
-        form = rewrite, fused = choices.rewrite, choices.encoding.fused
+        form = graph, rewrite, fused = self._form(choices)
         if form not in self._encryptions:
-            graph = self.graph
             if rewrite is not Rewrite.NONE:
                 work.spend(work.Stage.GRAPH, 3 * graph.bulk)
             if rewrite is Rewrite.COMPLEMENTS:
@@ -97,7 +104,7 @@ class Graphs:
 
     def decryption(self, choices: FileChoices) -> Graph:
         """Its key nodes are numbered as encryption's."""
-        form = rewrite, fused = choices.rewrite, choices.encoding.fused
+        form = base, rewrite, fused = self._form(choices)
         if form not in self._decryptions:
             forward, graph = self.encryption(choices), self._inverse
             assert graph is not None
@@ -108,12 +115,26 @@ class Graphs:
                 graph = _run("split-tables", split_wide_tables, graph, self.bits, forward, self._better_scanned(graph))
             elif self._own:
                 graph = passes.derived(Rewriter(graph, forward).run(), graph)
-            elif rewrite is not Rewrite.NONE:
+            elif rewrite is not Rewrite.NONE or base is not self.graph:
                 graph = _run("invert", invert, forward)
             if fused:
                 graph = _run("merge-key-additions", merge_key_additions, graph, True, forward)
             self._decryptions[form] = graph
         return self._decryptions[form]
+
+    def annealed(self, encoding: Encoding) -> Graph | None:
+        """With its cells in the order that suits this encoding, if one was found."""
+        kind = Encoding(encoding.boxes, index_bits=encoding.index_bits, fused=encoding.fused)
+        if kind not in self._annealed and not (self.splits or self._own or work.is_short()):
+            periods = tuning.CELL_PERIODS[: 1 if kind.fused else 2 if self.policy.compact_code else None]
+            arguments = self.graph, self.library.prices, kind, periods
+            graph = passes.run("anneal-cells", forms.inside(forms.GRAPH, _listed), with_annealed_cells, *arguments)
+            self._annealed[kind] = graph and passes.derived(with_serials(graph), graph)
+        return self._annealed.get(kind)
+
+    def _form(self, choices: FileChoices) -> tuple[Graph, Rewrite, bool]:
+        encoding = choices.encoding
+        return (encoding.annealed and self.annealed(encoding)) or self.graph, choices.rewrite, encoding.fused
 
     def _better_scanned(self, graph: Graph) -> set[Table]:
         """A table with no structure has a circuit of hundreds of gates, too many to write out for each look-up."""

@@ -48,5 +48,5 @@ class Shortlist:
 def _margin(earlier: FileChoices, later: FileChoices) -> float:
     """The later is dropped if none of the earlier's figures is above its own times this."""
     if earlier.rows == later.rows:
-        return tuning.CLEARLY_BETTER
+        return tuning.CLEARLY_BETTER if earlier.encoding.annealed == later.encoding.annealed else 1
     return tuning.INTERLEAVING_DOUBT if earlier.rows and earlier.rows.interleaved and not later.rows else 1

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 
@@ -28,6 +28,7 @@ from lwcc.compiler.search.choices import FileChoices, Rewrite
 from lwcc.compiler.search.graphs import Graphs
 
 _Samples = tuple[tuple[Graph, float], tuple[Graph, float]]
+_REARRANGED = Encoding(), Encoding(Boxes.PACKED)
 
 
 class Survey:
@@ -85,6 +86,17 @@ class Survey:
             or widest <= tuning.WIDEST_SEARCHED_BOX
             or (not for_schedule and self._slices_cheaply(boxes))
         ):
+            if (
+                widest <= tuning.WIDEST_SEARCHED_BOX
+                and not self.job.tables
+                and (unlike := self._most_unlike(nodes)) > 1
+            ):
+                yield from (
+                    Encoding(Boxes.MASKED),
+                    *[Encoding(masks=True), Encoding(masks=True, drift=True)] * (not for_schedule),
+                )
+                if unlike > tuning.MOST_CIRCUITS_IN_A_LAYER:
+                    return
             yield Encoding()
             if mixes and self.job.tables:
                 yield Encoding(matrix_tables=True)
@@ -110,6 +122,11 @@ class Survey:
                 for compact in (True, False):
                     yield Encoding(Boxes.PACKED, index_bits=merged, fused=True, compact=compact)
 
+    def _most_unlike(self, nodes: Sequence[Node]) -> int:
+        """Of the S-boxes in one layer."""
+        groups = group_nodes(nodes, (), Encoding(Boxes.MASKED), self.bits)
+        return max(len({node.table for node in group.nodes}) for group in groups)
+
     def _slices_cheaply(self, boxes: set[Table]) -> bool:
         """A wide S-box competes with its table only if it is built from narrow ones."""
 
@@ -121,15 +138,21 @@ class Survey:
         return all(map(small_parts, boxes))
 
     def possibilities(self) -> Iterator[FileChoices]:
-        for encoding in dict.fromkeys(self.encodings(self.data_nodes)):
+        usual = dict.fromkeys(self.encodings(self.data_nodes))
+        for encoding in (*usual, *self._rearranged(usual)):
             if not self.policy.long_code and (
                 encoding.drift or (encoding.index_bits and (encoding.fused or encoding.plain))
             ):
                 continue  # these trade bytes for cycles
             choices = self.choices(encoding, Rewrite.CONSTANTS if encoding.fused else Rewrite.NONE)
-            yield choices
-            if encoding.boxes is Boxes.SLICED and encoding.packing and not (encoding.matrix_tables or encoding.windows):
-                yield from (replace(choices, rows=rows) for rows in self._rows())
+            if not (encoding.annealed and encoding.boxes is Boxes.SLICED and self._is_narrow) or encoding.folded:
+                yield choices
+            if encoding.folded:
+                yield from (replace(choices, rows=rows) for rows in self._folded_rows())
+            elif (
+                encoding.boxes is Boxes.SLICED and encoding.packing and not (encoding.matrix_tables or encoding.windows)
+            ):
+                yield from (replace(choices, rows=rows) for rows in self._rows(encoding))
         tabulated = self.choices(Encoding(Boxes.CELLS, packing=False), Rewrite.TABULATED)
         wordy = any(len(node.bits) > 1 for node in self.data_nodes)
         if (
@@ -141,12 +164,41 @@ class Survey:
         ):
             yield tabulated
 
-    def _rows(self) -> Iterator[Rows]:
+    def _rearranged(self, usual: Collection[Encoding]) -> Iterator[Encoding]:
+        """With the cells in an annealed order, with the slices folded, or both."""
+        if not self.boxes or not self.policy.long_code:
+            return
+        plain = [each for each in usual if replace(each, index_bits=0, fused=False, compact=False) in _REARRANGED]
+        sliced = [each for each in usual if replace(each, column_height=0, drift=False) == Encoding()]
+        annealed = [replace(each, annealed=True) for each in plain if each.index_bits or each.fused or each in sliced]
+        annealed = [each for each in annealed if self.graphs.annealed(each)]
+        yield from annealed
+        if self._is_narrow:
+            # A drift that does not start from the transposed order ignores the usual one.
+            foldable = [each for each in sliced if each.column_height or not each.drift]
+            yield from (replace(each, folded=True) for each in (*foldable, *annealed) if each.boxes is Boxes.SLICED)
+
+    @cached_property
+    def _widest_layer(self) -> int:
+        return max((len(group.nodes) for group in self.graphs.groups if group.nodes[0].table), default=self.bits)
+
+    @property
+    def _is_narrow(self) -> bool:
+        """Whether a slice leaves half of its limb empty."""
+        return 2 * self._widest_layer <= self.bits
+
+    def _folded_rows(self) -> Iterator[Rows]:
+        """For a job with fewer blocks than would fill a limb."""
+        if 4 * self._widest_layer <= self.bits and _passes_per_block(self.job, 2) == _passes_per_block(self.job, 4) < 1:
+            yield Rows(self.bits // 2, self.bits, interleaved=True)
+
+    def _rows(self, encoding: Encoding) -> Iterator[Rows]:
         is_bitwise = all(node.op in (*BITWISE, Op.TABLE, Op.LINEAR) for node in self.data_nodes)
         if self.graphs.splits or self._loops_matrices or not is_bitwise:
             return
         if self.boxes:
-            widest = max(len(group.nodes) for group in self.graphs.groups if group.nodes[0].table)
+            groups = group_nodes(self.data_nodes, (), encoding, self.bits) if encoding.masks else self.graphs.groups
+            widest = max(len(group.nodes) for group in groups if group.nodes[0].table)
         else:
             widest = max((len(node.bits) for node in self.data_nodes), default=self.bits)
         row_bits, job = max(8, 1 << (widest - 1).bit_length()), self.job

@@ -7,6 +7,7 @@
 #![cfg_attr(not(feature = "python"), allow(dead_code))]
 
 mod anneal;
+mod cells;
 mod circuit;
 mod cost;
 mod in_place;

@@ -4,6 +4,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::anneal::{self, Freedom, Schedule};
+use crate::cells::{self, Flow, Order};
 use crate::circuit::{Circuit, Gate, Node, Op};
 use crate::cost::Machine;
 use crate::random::Random;
@@ -77,6 +78,18 @@ fn eliminate(py: Python<'_>, rows: Vec<u128>, limit: usize, work: u64, seed: u64
     Ok(py.detach(|| in_place::eliminate(&rows, limit, work, &mut Random::new(seed))).map(pack))
 }
 
+#[pyfunction]
+fn order_cells(
+    flows: Vec<Flow>,
+    prices: (Vec<f64>, f64, f64, usize),
+    start: Vec<Order>,
+    steps: usize,
+) -> (f64, Vec<Order>) {
+    let (turns, term, lookup, cells_in_an_index) = prices;
+    let prices = cells::Prices { turns, term, lookup, cells_in_an_index };
+    cells::Annealer::new(&flows, prices, start[0].len()).anneal(start, steps)
+}
+
 fn check_matrix(rows: &[u128], inputs: usize) -> PyResult<()> {
     if !(1..=128).contains(&inputs) || rows.iter().any(|&row| row == 0 || row.ilog2() as usize >= inputs) {
         return Err(PyValueError::new_err("rows must be nonzero masks over 1 to 128 inputs"));
@@ -94,6 +107,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(anneal_circuit, module)?)?;
     module.add_function(wrap_pyfunction!(crate::matching::match_registers, module)?)?;
     module.add_function(wrap_pyfunction!(crate::recolour::recolour, module)?)?;
+    module.add_function(wrap_pyfunction!(order_cells, module)?)?;
     module.add_function(wrap_pyfunction!(share_pairs, module)?)?;
     module.add_function(wrap_pyfunction!(eliminate, module)?)
 }

@@ -18,7 +18,7 @@ from lwcc.proof.call import STEPS_PER_BLOCK
 from lwcc.proof.circuit import KEY, MESSAGE, UNKNOWN, Circuit, Sample
 from lwcc.proof.core import RETURNED
 from lwcc.proof.failures import Breach, OutOfReach
-from lwcc.proof.forms import Reading, graph_forms
+from lwcc.proof.forms import Reading, spec_forms
 from lwcc.proof.logic import Word, fixed, split, value_of
 from lwcc.proof.memory import Region
 from lwcc.proof.program import Program
@@ -55,7 +55,7 @@ def _prove(program: Program, primitive: Primitive, symbol: str, order: Sequence[
     result = _Subroutine(program, primitive, symbol, circuit, key).applied(tuple(block[at] for at in order))
     reading, atoms = Reading(circuit, algebra), algebra.atoms(len(key + block))
     reading.suppose(key + block, atoms)
-    forms = graph_forms(algebra, graph, atoms[: len(key)], atoms[len(key) :])
+    forms = spec_forms(algebra, graph, atoms[: len(key)], atoms[len(key) :])
     for place, (at, form) in enumerate(zip(order, reading.forms(result), strict=True)):
         if form != forms[graph.result[at]]:
             raise Breach(f"byte {place // 8} of its result is not shown to be what the spec gives")

@@ -138,15 +138,59 @@ fn shift_word(draft: &mut Draft, chain: &[Funnel], turn: usize, clean: bool) -> 
     values
 }
 
+/// Limbs that are at most half full are paired first, where the two are bound for the same limbs.
+pub fn pack_and_swap(draft: &mut Draft, patterns: &mut [Pattern]) {
+    let mut packed = false;
+    while pack(draft, patterns) {
+        packed = true;
+    }
+    if packed {
+        swap_moves(draft, patterns);
+    }
+}
+
+fn pack(draft: &mut Draft, patterns: &mut [Pattern]) -> bool {
+    let limbs = cargoes(patterns);
+    let used = limbs.iter().flat_map(|limb| &limb.1).fold(0, |all, bit| all | bit.0);
+    let fits = |span: &usize| used & span == 0 && limbs.iter().all(|limb| side(&limb.1, *span).is_some());
+    let spans = (0..draft.bits.ilog2()).map(|i| 1 << i).filter(fits).filter(|_| limbs.len() > patterns.len());
+    let halves = |span: usize| {
+        let bound = |cargo: &Cargo| cargo.iter().map(|&(at, number, to)| (at, number, to & !span)).collect::<Cargo>();
+        let pairs = grouped(limbs.iter().map(|limb| (bound(&limb.1), limb)));
+        pairs.iter().all(|pair| pair.1.len() == 2).then_some((span, pairs))
+    };
+    let Some((span, pairs)) = spans.filter_map(halves).next() else { return false };
+    for (_, pair) in pairs {
+        let moves =
+            || pair.iter().flat_map(|(value, cargo)| cargo.iter().map(|bit| (*value, bit, bit.0 | bit.2 & span)));
+        let bits = distinct(moves().map(|(value, bit, at)| (at, (value, bit.0))));
+        let both = draft.gather(&Pattern { bits, zeros: 0, ones: 0 }).value().expect("it has bits");
+        moves().for_each(|(_, &(_, number, to), at)| restate(&mut patterns[number], to, (both, at)));
+    }
+    true
+}
+
+fn cargoes(patterns: &[Pattern]) -> Vec<(Value, Cargo)> {
+    let numbered = patterns.iter().enumerate();
+    grouped(
+        numbered.flat_map(|(number, each)| each.bits.iter().map(move |&(to, (value, at))| (value, (at, number, to)))),
+    )
+}
+
+/// The side of `span` that all of a limb is bound for, if there is one.
+fn side(cargo: &Cargo, span: usize) -> Option<usize> {
+    Some(cargo[0].2 & span).filter(|&own| cargo.iter().all(|bit| bit.2 & span == own))
+}
+
+fn restate(pattern: &mut Pattern, to: usize, place: Place) {
+    pattern.bits.iter_mut().filter(|bit| bit.0 == to).for_each(|bit| bit.1 = place);
+}
+
 /// Sort the bits by one bit of their destination at a time, where the move permutes the bits of their index.
 ///
 /// Transposes are of this kind, and so are many ciphers' bit permutations.
 pub fn swap_moves(draft: &mut Draft, patterns: &mut [Pattern]) {
-    let bound = patterns
-        .iter()
-        .enumerate()
-        .flat_map(|(number, pattern)| pattern.bits.iter().map(move |&(to, (value, at))| (value, (at, number, to))));
-    let mut limbs: Vec<(Value, Cargo)> = grouped(bound);
+    let mut limbs = cargoes(patterns);
     if limbs.iter().any(|(_, cargo)| (mask_of(cargo.iter().map(|bit| bit.0)).count_ones() as usize) < cargo.len()) {
         return;
     }
@@ -163,15 +207,13 @@ pub fn swap_moves(draft: &mut Draft, patterns: &mut [Pattern]) {
     }
     for (value, cargo) in limbs {
         for (at, number, to) in cargo {
-            patterns[number].bits.iter_mut().filter(|bit| bit.0 == to).for_each(|bit| bit.1 = (value, at));
+            restate(&mut patterns[number], to, (value, at));
         }
     }
 }
 
 /// Where each limb is bound wholly for one side of `span`, pair the sides and trade halves.
 fn exchange_between(draft: &mut Draft, limbs: &mut Vec<(Value, Cargo)>, span: usize, unsorted: &[usize]) -> bool {
-    let side =
-        |cargo: &Cargo, span: usize| Some(cargo[0].2 & span).filter(|&own| cargo.iter().all(|b| b.2 & span == own));
     if limbs.iter().any(|limb| side(&limb.1, span).is_none()) {
         return false;
     }

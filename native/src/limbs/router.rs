@@ -127,10 +127,11 @@ impl Recipes {
         let has_twins = |&d: &usize| limbs.iter().all(|l| (0..bits).all(|at| l[at] == l[at ^ d] && l[at] != ANY));
         let twins = (0..bits.ilog2()).map(|i| 1 << i).find(has_twins);
         let mut kernels: Vec<_> = twins.map(|distance| self.by_copying(shape, distance)).into_iter().collect();
-        let first_stages: [FirstStage; 7] = [
+        let first_stages: [FirstStage; 8] = [
             &|_, _| (),
             &networks::shift_words,
             &networks::swap_moves,
+            &networks::pack_and_swap,
             &networks::swap_bytes,
             &networks::turn_bytes,
             &networks::double,
