@@ -82,6 +82,7 @@ def _compiled(order: Order, progress: Progress) -> tuple[Generated, str]:
         },
         "candidates": tuple(Candidate(**candidate) for candidate in plain["candidates"]),
         "steps": tuple(StepCost(**step) for step in plain["steps"]),
+        "advice": tuple(plain["advice"]),
         "source": _named(plain["source"], stand_in, job) if stand_in else plain["source"],
     }
     return with_digest(Generated(**plain | nested), [subject, _options(job)]), stored["layouts"]

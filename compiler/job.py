@@ -111,6 +111,7 @@ class Generated:
     layout_digest: str = ""  # eight hex digits that differ between round-key layouts
     candidates: tuple[Candidate, ...] = ()  # the winner, then the runners-up
     steps: tuple[StepCost, ...] = ()
+    advice: tuple[str, ...] = ()  # on how the spec could give cheaper code
     padding_bytes: int = 0  # the most that a link may add to the code, and to round keys in flash
     ram_padding_bytes: int = 0
     build_digest: str = ""  # which ends every exported symbol

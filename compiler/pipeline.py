@@ -24,7 +24,7 @@ from lwcc.compiler.modes.aead.liveness import pruned
 from lwcc.compiler.modes.block import kernel_runs
 from lwcc.compiler.search.aead import search_mode
 from lwcc.compiler.search.candidates import FileCandidate
-from lwcc.compiler.search.explain import step_costs
+from lwcc.compiler.search.explain import advice, step_costs
 from lwcc.compiler.search.files import linked_padding
 from lwcc.compiler.search.graphs import finishing_work
 from lwcc.compiler.search.key_table import KeyTable, layout_digest
@@ -53,8 +53,8 @@ def pass_names(target: Target) -> tuple[str, ...]:
         "fold-known-bits",  # masks become wiring, and a table the S-boxes and the linear map that it is made of
         "narrow-words",  # to the bits that are read
         "join-words",  # that are computed in pieces
+        "find-constructions",  # of large S-boxes that are given as tables
         "find-boxes",  # in formulas
-        "order-cells",  # S-boxes take the order of the state
         "find-matrices",  # in affine regions
         "unite-boxes",  # those that differ only in the order of their bits
         # On each form of the graph (search/graphs.py).
@@ -160,6 +160,7 @@ def _generated(
     return Generated(
         source=unit.source([*job.heading, "", f"Strategy: {strategy}."], f"{job.prefix}.h"),
         functions={name: each.figures for name, each in functions.items()},
+        advice=advice(job),
         code_bytes=unit.code_bytes,
         padding_bytes=padding.flash,
         static_ram=unit.static_ram,

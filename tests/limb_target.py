@@ -16,7 +16,6 @@ from lwcc.compiler.limbs.emitter import Emitter
 from lwcc.compiler.limbs.macros import MACROS
 from lwcc.compiler.limbs.prices import Prices
 from lwcc.compiler.policy import policy_for
-from lwcc.compiler.search.files import file_searches
 from lwcc.compiler.search.search import Search
 from lwcc.output.request import make_request
 
@@ -96,11 +95,11 @@ def check_any_strategy(cipher, options, seed, real=False):
     target = wiping(job, target_for(device)) if real else LimbTarget(target_for(device))
     search = Search(job, target, policy_for(job, device), lambda _: None)
     search.library.circuit_effort = LOW_EFFORT
-    choices = dice.choice(search.survey._possible)
-    choices = dice.choice([choices, *search.survey._refinements(choices)])
+    choices = dice.choice(search.shortlist._possible)
+    choices = dice.choice([choices, *search.surveys[choices.lifting].refinements(choices)])
     plan = dice.choice(search.plans([choices]))
     routines = []
-    for function in dice.choice(list(file_searches(search.graphs, search.policy, target, plan))).functions.values():
+    for function in dice.choice(list(search.file_searches(plan))).functions.values():
         candidate = dice.choice(function.candidates)
         candidate.choices = _varied(candidate.choices, function, dice)
         function.build(candidate)

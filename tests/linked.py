@@ -20,9 +20,12 @@ class Linked:
         """`filler` bytes of other code come first in the image."""
         self.cipher, self.options, self.platform, self.dice = cipher, options, platform, random.Random(seed)
         self.key, self.compiled = self.dice.randbytes(cipher.key_bytes), lwcc.compile(cipher, options)
+        self.tweak = self.dice.randbytes(cipher.tweak_bytes)
         functions, self.in_flash = self.compiled.functions, options.keys_in == "flash"
         directions = {False, any(EXPORTS[name].decrypts for name in functions)}
-        self.tables = {way: lwcc.key_table(cipher, options, self.key, decrypt=way) for way in directions}
+        self.tables = {
+            way: lwcc.key_table(cipher, options, self.key, tweak=self.tweak, decrypt=way) for way in directions
+        }
         files, roots = dict(self.compiled.files), [each.symbol for each in functions.values()]
         if filler:
             text = f'.section .text.filler,"ax"\n.balign 4\n.global filler\nfiller:\n.skip {filler}\n'
@@ -51,6 +54,10 @@ class Linked:
         if "key_schedule" in functions:
             junk = self.dice.randbytes(self.compiled.keys_bytes)
             self.round_keys[False], _ = self._call("key_schedule", [(junk, 0, True), (self.key, offset, False)])[1]
+        if "tweak_schedule" in functions:
+            for tweak in self.dice.randbytes(len(self.tweak)), self.tweak:
+                buffers = [(self.round_keys[False], 0, True), (tweak, offset, False)]
+                self.round_keys[False], _ = self._call("tweak_schedule", buffers)[1]
         if "invert_keys" in functions:
             (self.round_keys[True],) = self._call("invert_keys", [(self.round_keys[False], 0, True)])[1]
         elif "invert_keys" in (self.options.emit or ["invert_keys"]):
@@ -58,7 +65,7 @@ class Linked:
 
     def check_block(self, name, offset=0):
         plain = self.dice.randbytes(self.cipher.block_bytes)
-        before, after = (plain, self.cipher.encrypt(self.key, plain))[:: 1 if name == "encrypt" else -1]
+        before, after = (plain, self._encrypt(plain))[:: 1 if name == "encrypt" else -1]
         call, (block, *_) = self._call(name, [(before, offset, True), self._keys(name)])
         assert block == after, f"{name} disagrees with the interpreter"
         return call
@@ -80,16 +87,19 @@ class Linked:
         call, contents = self._call(name, buffers, *[len(message)] * (not self.options.length))
         return call, contents[0], contents[-1]
 
+    def _encrypt(self, block):
+        return self.cipher.encrypt(self.key, block, tweak=self.tweak)
+
     def _expected(self, name, plain, state):
         size, sealed = self.cipher.block_bytes, b""
         counting = (1 << (self.options.counter_bits or 8 * size)) - 1
         for part in (plain[at : at + size] for at in range(0, len(plain), size)):
             if name == "ctr":
-                sealed += xor(part, self.cipher.encrypt(self.key, state))
+                sealed += xor(part, self._encrypt(state))
                 number = int.from_bytes(state)
                 state = (number & ~counting | number + 1 & counting).to_bytes(size)
             else:
-                state = self.cipher.encrypt(self.key, xor(part, state))
+                state = self._encrypt(xor(part, state))
                 sealed += state
         return sealed, state
 

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import random
 import signal
 import sys
 import tempfile
@@ -19,6 +20,7 @@ from lwcc.output.options import spellings
 
 KEPT = Path("build/random")
 MOST_CPU_SECONDS = 300
+MOST_COST = 1.5
 
 
 def chip(seed, options):
@@ -26,10 +28,37 @@ def chip(seed, options):
     return options.arch if options.arch in ARCHITECTURES else ARCHITECTURES[seed % len(ARCHITECTURES)]
 
 
+def check_spelling(seed):
+    """The respelt cipher and its options, once its results and its inverse are seen to be the original's."""
+    (spec, options), (respelt, _), dice = random_job(seed), random_job(seed, respelt=True), random.Random(seed)
+    original, cipher = (lwcc.Cipher(loaded(each.text)) for each in (spec, respelt))
+    for _ in range(3):
+        key, tweak, block = map(dice.randbytes, (cipher.key_bytes, cipher.tweak_bytes, cipher.block_bytes))
+        sealed = original.encrypt(key, block, tweak=tweak)
+        assert cipher.encrypt(key, block, tweak=tweak) == sealed, "the respelt spec is another cipher"
+        assert not spec.invertible or cipher.decrypt(key, sealed, tweak=tweak) == block
+    return original, cipher, options
+
+
+def cost_ratio(original, respelt, options):
+    """Of cycles times bytes, as its square root. A few cycles and bytes are allowed for, as tiny specs take few."""
+
+    def cost(cipher):
+        compiled = lwcc.compile(cipher, options)
+        cycles = sum(each.typical_cycles for each in compiled.functions.values())
+        return (cycles + 100) * (compiled.code_bytes + 100)
+
+    return (cost(respelt) / cost(original)) ** 0.5
+
+
 def check_seed(seed, platform_for=ready_platform):
-    spec, options = random_job(seed)
+    """Every other spec is respelt, and half of those are held to the original's cost too."""
+    original, respelt, options = check_spelling(seed)
+    if seed % 4 == 1 and options.lang == "asm":
+        ratio = cost_ratio(original, respelt, options)
+        assert ratio <= MOST_COST, f"the respelt spec costs {ratio:.2f} times as much"
     flags = [("-O0", "-O1", "-O2", "-Os", "-O3")[seed % 5]]
-    linked = Linked(lwcc.Cipher(loaded(spec.text)), options, platform_for(chip(seed, options)), flags, seed)
+    linked = Linked(respelt if seed % 2 else original, options, platform_for(chip(seed, options)), flags, seed)
     linked.check_all()
     if options.lang == "asm" and linked.image and not linked.in_flash:
         built, claimed = linked.image.code_bytes, linked.compiled.code_bytes
@@ -54,7 +83,7 @@ def _fault(seed):
 
 
 def _report(seed, fault):
-    spec, options = random_job(seed)
+    spec, options = random_job(seed, respelt=seed % 2 == 1)
     path = KEPT / f"{seed}.lwc"
     KEPT.mkdir(parents=True, exist_ok=True)
     path.write_text(f"cipher toy\n{spec.text}\n")

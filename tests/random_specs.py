@@ -5,6 +5,8 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+from respelling import AsWritten, Respelt
+
 from lwcc import Options
 from lwcc.compiler.ir.exports import (
     EXPORTS,
@@ -34,16 +36,18 @@ def loaded(text):
         return load(path)
 
 
-def random_spec(seed, family=None, rounds=None):
-    return _Author(random.Random(seed)).spec(family, rounds)
+def random_spec(seed, family=None, rounds=None, respelt=False, tweak_bytes=0):
+    return _Author(random.Random(seed), random.Random(f"spelling {seed}") if respelt else None).spec(
+        family, rounds, tweak_bytes
+    )
 
 
-def random_job(seed):
-    """A spec of any family, now and then with enough rounds to be rolled, and options for any back end."""
+def random_job(seed, respelt=False):
+    """A spec of any family, now and then with a tweak or enough rounds to be rolled, and options for any back end."""
     dice = random.Random(f"job {seed}")
     family = dice.choice([*FAMILIES, "columns", "columns", "shift_register"])
     long = family == "shift_register" or dice.random() < 0.3
-    spec = random_spec(seed, family, dice.choice(_MANY_ROUNDS) if long else None)
+    spec = random_spec(seed, family, dice.choice(_MANY_ROUNDS) if long else None, respelt, 3 * (seed % 7 == 6))
     arch, lang = dice.choice(BACK_ENDS)
     wipe = lang == "asm" and dice.random() < 0.25
     return spec, random_options(seed, spec, arch=arch, lang=lang, wipe=wipe, effort=0.1)
@@ -55,7 +59,9 @@ def random_options(seed, spec, **fixed):
     possible = [
         name
         for name in FUNCTIONS
-        if (spec.invertible or not EXPORTS[name].decrypts) and not (in_flash and EXPORTS[name].writes_keys)
+        if (spec.invertible or not EXPORTS[name].decrypts)
+        and not (in_flash and EXPORTS[name].writes_keys)
+        and (name != "tweak_schedule" or "tweak:" in spec.text)
     ]
     size = spec.block_bits // 8
     length = dice.choice([None, None, None, 1, size - 1, size, size + 1, 2 * size, 3 * size, 4 * size, 5 * size - 1])
@@ -77,11 +83,12 @@ def random_options(seed, spec, **fixed):
 class _Author:
     """The state is the word `x`, and `k` is a round key as wide. Each family gives the lines of one round."""
 
-    def __init__(self, dice):
+    def __init__(self, dice, spelling_dice):
         self.dice, self.declarations, self.invertible = dice, [], True
+        self.spelling = Respelt(self.declare, spelling_dice) if spelling_dice else AsWritten(self.declare)
         self.bits = dice.choice(_BLOCK_BITS)
 
-    def spec(self, family, rounds):
+    def spec(self, family, rounds, tweak_bytes):
         dice, bits = self.dice, self.bits
         self.rounds = rounds = min(rounds, 1024 // bits) if rounds else min(dice.choice(_ROUNDS), 512 // bits)
         key_bits = dice.choice([8, 24, 40, 64, 80, bits, bits, min(256, 2 * bits)])
@@ -90,12 +97,14 @@ class _Author:
         block_word, key_word = (dice.choice(self.widths(n, (4, 8, 12, 16, 32))) for n in (bits, key_bits))
         block_type, key_type = f"u{block_word}[{bits // block_word}]", f"u{key_word}[{key_bits // key_word}]"
         orders = dice.choices(["little", "big"], k=2)
+        tweak = f", tweak: u{8 * tweak_bytes} big" * bool(tweak_bytes)
         lines = [
-            f"encrypt(block: {block_type} {orders[0]}, key: {key_type} {orders[1]}) {{",
+            f"encrypt(block: {block_type} {orders[0]}, key: {key_type} {orders[1]}{tweak}) {{",
             f"let x = block as u{bits}",
             f"let register = key as u{key_bits}",
             f"for r in 0..{rounds} {{",
             f"let k: u{bits} = {round_key}",
+            *[f"k ^= select(tweak, [(i + 5 * r) % {8 * tweak_bytes} for i in 0..{bits}])"] * bool(tweak),
             *body,
             *self.key_update(key_bits),
             "}",
@@ -113,14 +122,14 @@ class _Author:
         self.declarations.append(f"{keyword} {name}{rest}")
         return name
 
-    def box(self, inputs, outputs=None):
+    def box(self, inputs, outputs=None, of_array=False):
         """A permutation, unless it has a number of outputs."""
         dice = random.Random(f"{inputs} {outputs} {self.dice.randrange(_BOXES_OF_EACH_SIZE)}")
         size = 1 << inputs
         entries = [dice.getrandbits(outputs) for _ in range(size)] if outputs else dice.sample(range(size), size)
-        return self.declare("sbox", f": u{inputs} -> u{outputs or inputs} = {entries}")
+        return self.spelling.box(entries, inputs, outputs or inputs, of_array)
 
-    def matrix(self, size, invertible=True):
+    def matrix(self, size, invertible=True, of_array=False):
         dice = self.dice
         if invertible:
             rows = [1 << i for i in dice.sample(range(size), size)]
@@ -129,7 +138,7 @@ class _Author:
                 rows[i] ^= rows[j]
         else:
             rows = [dice.choice([0, dice.getrandbits(size), dice.getrandbits(size)]) for _ in range(size)]
-        return self.declare("const", f" = matrix([{', '.join(f'{row} as u{size}' for row in rows)}])")
+        return self.spelling.matrix(rows, of_array)
 
     def order(self, count):
         return self.declare("const", f" = {self.dice.sample(range(count), count)}")
@@ -177,22 +186,25 @@ class _Author:
         boxed = bits if dice.random() < 0.8 else cell * dice.randint(1, bits // cell)
         column = dice.choice(self.widths(bits, (4, 8, 12, 16, 20)))
         layers = [
-            lambda: f"x = permute(x, {self.order(bits)})",
+            lambda: f"x = {self.spelling.permuted('x', dice.sample(range(bits), bits))}",
             lambda: f"x = permute(x as u{cell}[{bits // cell}], {self.order(bits // cell)}) as u{bits}",
             lambda: f"x = transpose(x as u{cell}[{bits // cell}]) as u{bits}",
-            lambda: f"x = {self.matrix(column)}(x as u{column}[{bits // column}]) as u{bits}",
+            lambda: f"x = {self.matrix(column, of_array=True)}(x as u{column}[{bits // column}]) as u{bits}",
             lambda: f"x ^= (r + 1) * {dice.getrandbits(bits)} % (1 << {bits})",
         ]
-        substitution = f"x[0..{boxed}] = {self.box(cell)}(x[0..{boxed}] as u{cell}[{boxed // cell}]) as u{boxed}"
+        substitution = (
+            f"x[0..{boxed}] = {self.box(cell, of_array=True)}(x[0..{boxed}] as u{cell}[{boxed // cell}]) as u{boxed}"
+        )
         return ["x ^= k", substitution, *(layer() for layer in dice.sample(layers, dice.randint(1, 2)))]
 
     def rows(self):
         dice, bits = self.dice, self.bits
         count = dice.choice(self.widths(bits, (3, 4, 4, 4, 5)))
         turns = [dice.randrange(bits // count) for _ in range(count)]
+        rotated = [self.spelling.rotated(f"rows[{at}]", bits // count, turn) for at, turn in enumerate(turns)]
         return [
-            f"let rows = transpose({self.box(count)}(transpose((x ^ k) as u{bits // count}[{count}])))",
-            f"x = [rows[i] <<< {turns}[i] for i in 0..{count}] as u{bits}",
+            f"let rows = transpose({self.box(count, of_array=True)}(transpose((x ^ k) as u{bits // count}[{count}])))",
+            f"x = [{', '.join(rotated)}] as u{bits}",
         ]
 
     def columns(self):
@@ -204,9 +216,9 @@ class _Author:
         while fields.invert(fields.expand(entries, modulus)) is None:
             row = dice.choices([0, 1, 1, 2, 3, dice.getrandbits(cell)], k=height)
             entries = [row[-i:] + row[:-i] for i in range(height)]
-        mix = self.declare("const", f" = matrix({entries}, {modulus})")
+        mix = self.spelling.field_matrix(entries, modulus)
         return [
-            f"x = permute({self.box(cell)}((x ^ k) as {cells}), {self.order(bits // cell)}) as u{bits}",
+            f"x = permute({self.box(cell, of_array=True)}((x ^ k) as {cells}), {self.order(bits // cell)}) as u{bits}",
             f"if r < {self.rounds - dice.randrange(2)} {{",
             f"x = {mix}(x as u{cell}[{bits // cell // height}][{height}]) as u{bits}",
             "}",
@@ -273,11 +285,15 @@ class _Author:
         width = bits // dice.choice([2, 2, 4])
         count = bits // width
         lines = [f"let w = x as u{width}[{count}]", f"let c = k as u{width}[{count}]"]
+
+        def update(at, operator, operand):
+            return f"w[{at}] = {self.spelling.combined(f'w[{at}]', operator, operand, width)}"
+
         for _ in range(dice.randint(2, 5)):
             a, b = dice.sample(range(count), 2)
             steps = [
-                *[f"w[{a}] {dice.choice('+-^')}= w[{b}] <<< {dice.randrange(width)}"] * 3,
-                *[f"w[{a}] {dice.choice('+-^')}= c[{a}]"] * 2,
+                *[update(a, dice.choice("+-^"), self.spelling.rotated(f"w[{b}]", width, dice.randrange(width)))] * 3,
+                *[update(a, dice.choice("+-^"), f"c[{a}]")] * 2,
                 *[f"w[{a}] >>>= {dice.randrange(width)}"] * 2,
                 f"w[{a}] <<<= w[{b}][0..{dice.randint(1, min(width, 6))}]",
                 f"w[{a}] = " + (f"mul_mod(w[{a}], c[{b}])" if width in (4, 8, 16) else f"w[{a}] * 13"),

@@ -48,6 +48,9 @@ class LinearSpan:
         self._count += 1
         return bool(rest)
 
+    def __contains__(self, vector: int) -> bool:
+        return not self._reduce(vector)[0]
+
     def coordinates(self, vector: int) -> int:
         """A mask of the vectors that sum to this one."""
         rest, mask = self._reduce(vector)

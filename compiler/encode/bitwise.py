@@ -40,7 +40,7 @@ class BitwiseLayer(Layer):
             self.anchored = True
         elif pulled := self.pulled(scene.bits):
             self.default, self.anchored = pulled, True
-            if encoding.folded or encoding.annealed:
+            if encoding.boxes is Boxes.SLICED or encoding.annealed:
                 whole = self._with_neighbours(pulled, encoding.folded)
                 self.default = tuple(tuple(bit if bit in self.left else ANY for bit in limb) for limb in whole)
         if scene.encoding.boxes is not Boxes.CELLS:  # whose defaults say which positions must be clear

@@ -15,6 +15,7 @@ from lwcc.compiler.circuits.truth import set_bits
 from lwcc.compiler.ir.graph.form import Bit, Wires
 
 _MOST_CELLS_PERMUTED = 4
+_OUT_OF_ROW = 0.5  # less than a diagonal
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,9 @@ class Block:
         operands = sorted(chain(*(block.operands for block in blocks)))
         return cls(tuple(operands), tuple(sorted(order, key=order.__getitem__)), terms, order)
 
+    def reordered(self, order: Mapping[Bit, int]) -> Block:
+        return replace(self, results=tuple(sorted(order, key=order.__getitem__)), order=order)
+
     @cached_property
     def matrix(self) -> tuple[int, ...]:
         masks = {bit: 1 << at for at, bit in enumerate(self.operands)}
@@ -41,21 +45,22 @@ def is_circulant(matrix: Sequence[int]) -> bool:
     return _diagonals(tuple(matrix)) == matrix[0].bit_count()
 
 
-def aligned(layer: Sequence[Block], cell_bits: int) -> Sequence[Block]:
-    """The blocks of one layer, which come in the spec's order of operands and results."""
-    width = len(layer[0].operands) if layer else 0
+def aligned(layer: Sequence[Block], cell_bits: int) -> tuple[float, Sequence[Block]]:
+    """The blocks of one layer, which come in the spec's order of operands and results; and a weight to compare by."""
+    width = len(layer[0].operands)
     if not cell_bits or width % cell_bits or any(len(block.operands) != width for block in layer):
-        return layer
+        return _weight(layer), layer
     cell_bits = max(cell_bits, width // _MOST_CELLS_PERMUTED) if width <= 32 else cell_bits
     order = {bit: place for block in layer for bit, place in block.order.items()}
     operands = _in_rows(sorted(chain(*(block.operands for block in layer))), cell_bits, width)
     results = _in_rows(sorted(order, key=order.__getitem__), cell_bits, width)
     in_rows = [replace(block, operands=operands(block.operands), results=results(block.results)) for block in layer]
-    best = min(layer, in_rows, key=weight)
+    best = min(layer, in_rows, key=_weight)
     if width == _MOST_CELLS_PERMUTED * cell_bits:
         matched = [_with_fewest_diagonals(block, cell_bits) for block in layer]
-        return matched if 2 * weight(matched) < weight(best) else best
-    return best
+        if 2 * _weight(matched) < _weight(best):
+            return _weight(matched) + _OUT_OF_ROW, matched
+    return _weight(best), best
 
 
 def _in_rows(state: Sequence[Bit], cell_bits: int, column_bits: int) -> Callable[[Wires], Wires]:
@@ -64,7 +69,7 @@ def _in_rows(state: Sequence[Bit], cell_bits: int, column_bits: int) -> Callable
     return lambda wires: tuple(sorted(wires, key=rows.__getitem__))
 
 
-def weight(layer: Sequence[Block]) -> int:
+def _weight(layer: Sequence[Block]) -> int:
     return sum(map(_diagonals, {block.matrix for block in layer}))
 
 

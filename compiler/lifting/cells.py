@@ -33,7 +33,11 @@ def box_layers(graph: Graph) -> list[list[Node]]:
     return [layers[depth] for depth in sorted(layers)]
 
 
-def in_order_of_cells(graph: Graph, place: Callable[[Node], int] = lambda box: min(box.operands[0])) -> Graph:
+def first_input(box: Node) -> Bit:
+    return min(box.operands[0])
+
+
+def in_order_of_cells(graph: Graph, place: Callable[[Node], int] = first_input) -> Graph:
     """By default in the order of the state, whichever order the spec looks them up in."""
     depths = _depths(graph)
     ordered = sorted(depths, key=lambda node: (depths[node], not node.table, place(node) if node.table else 0))

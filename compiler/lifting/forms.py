@@ -12,7 +12,7 @@ from lwcc.compiler.graph.bit_level import evaluate, gate_count, in_lanes
 from lwcc.compiler.graph.invert import invert
 from lwcc.compiler.ir.graph.form import Graph, verify
 from lwcc.compiler.lifting.boxes import find_boxes
-from lwcc.compiler.lifting.cells import in_order_of_cells
+from lwcc.compiler.lifting.constructions import find_constructions
 from lwcc.compiler.lifting.demanded_bits import narrow_words
 from lwcc.compiler.lifting.equivalence import unite_boxes
 from lwcc.compiler.lifting.known_bits import fold_known_bits
@@ -32,17 +32,26 @@ class Lifting(Enum):
     UNITED = "one S-box for those that are equivalent"
 
 
+def plain_form(graph: Graph) -> Graph:
+    """The spec's own steps, without what only its spelling needs."""
+    for name, rewrite in (
+        ("fold-known-bits", fold_known_bits),
+        ("narrow-words", narrow_words),
+        ("join-words", join_words),
+        ("find-constructions", find_constructions),
+    ):
+        graph = _checked(name, rewrite, graph)
+    return graph
+
+
 def forms_of(graph: Graph, unites: bool = False) -> dict[Lifting, Graph]:
     """Those that differ, the spec's own first. To unite S-boxes pays only where there are no tables."""
-    plain = _checked("narrow-words", narrow_words, _checked("fold-known-bits", fold_known_bits, graph))
-    plain = _checked("join-words", join_words, plain)
-    forms = {Lifting.NONE: plain}
+    forms = {Lifting.NONE: (plain := plain_form(graph))}
     if work.is_short(tuning.WORK_TO_LIFT * plain.bulk):
         return forms
     if (boxed := _checked("find-boxes", find_boxes, plain)) is not plain:
         forms[Lifting.BOXES] = boxed
-    ordered = passes.run("order-cells", _GRAPH, in_order_of_cells, boxed)
-    if (mixed := _checked("find-matrices", find_matrices, ordered)) is not ordered:
+    if (mixed := _checked("find-matrices", find_matrices, boxed)) is not boxed:
         forms[Lifting.MATRICES] = mixed
     if unites and (united := _checked("unite-boxes", unite_boxes, last := [*forms.values()][-1])) is not last:
         forms[Lifting.UNITED] = united

@@ -5,48 +5,69 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain
+from typing import NamedTuple
 
 from lwcc.compiler import tuning
 from lwcc.compiler.graph.stage import split_stages
 from lwcc.compiler.ir.graph.form import ONE, Bit, Graph, Node, Op
 from lwcc.compiler.lifting.affine import Regions, Sum
-from lwcc.compiler.lifting.blocks import Block, aligned, is_circulant, weight
+from lwcc.compiler.lifting.blocks import Block, aligned, is_circulant
+from lwcc.compiler.lifting.cells import box_layers, first_input, in_order_of_cells
 from lwcc.compiler.lifting.splice import Splice
 from lwcc.compiler.partition import connected
 
 _NARROWEST = 3
 
 
+class _Layers(NamedTuple):
+    weight: float
+    graph: Graph
+    sums: dict[Bit, Sum]
+    blocks: list[Block]
+
+
 def find_matrices(graph: Graph) -> Graph:
+    """With the S-boxes in the order of the state, unless the matrices are plainer in the spec's."""
     if not _has_sums(graph):
         return graph
-    regions, splice = Regions(graph), Splice(graph)
-    sums = regions.outputs()
-    layers: dict[int, list[Bit]] = {}
-    for bit in sums:
-        layers.setdefault(regions.depths[bit], []).append(bit)
-    cell_bits = max((node.table.outputs for node in split_stages(graph).data_nodes if node.table), default=0)
-    cells = _cells(graph, sums, cell_bits)
-    reads = chain(*(wires for node in split_stages(graph).data_nodes for wires in node.operands), graph.result)
-    read = {bit: number for number, bit in reversed(list(enumerate(reads)))}
-    blocks: list[Block] = []
-    for bits in layers.values():
-        # The results are in order where they are computed, or else where they are read.
-        orders = {bit: sums[bit].core for bit in bits}, {bit: bit if sums[bit].addends else read[bit] for bit in bits}
-        ways = (
-            aligned(_joined([*_mixing(order, sums, regions.sinks, read if at else {})], cells), cell_bits)
-            for at, order in enumerate(orders)
-        )
-        blocks += min(ways, key=weight)
+    is_ordered = all(layer == sorted(layer, key=first_input) for layer in box_layers(graph))
+    ways = map(_layers, [graph] if is_ordered else [in_order_of_cells(graph), graph])
+    _, ordered, sums, blocks = min(ways, key=lambda way: way.weight)
+    splice = Splice(ordered)
     uses = Counter(block.matrix for block in blocks)
     blocks = [block for block in blocks if uses[block.matrix] * len(block.matrix) >= tuning.FEWEST_BITS_IN_MATRICES]
-    places = {node: number for number, node in enumerate(graph.nodes)}
+    places = {node: number for number, node in enumerate(ordered.nodes)}
     for block in blocks:
-        makers = {graph.producer[sums[bit].core] for bit in block.results if bit in sums and bit not in block.operands}
+        makers = {
+            ordered.producer[sums[bit].core] for bit in block.results if bit in sums and bit not in block.operands
+        }
         last = max(makers, key=places.__getitem__)
         if len(makers) > 1 or last.op is not Op.LINEAR or set(last.operands[0]) != set(block.operands):
-            _replace(graph, splice, block, sums, last, places)
-    return splice.finish()
+            _replace(ordered, splice, block, sums, last, places)
+    return graph if (result := splice.finish()) is ordered else result
+
+
+def _layers(graph: Graph) -> _Layers:
+    regions, data_nodes = Regions(graph), split_stages(graph).data_nodes
+    sums, layers = regions.outputs(), dict[int, list[Bit]]()
+    for bit in sums:
+        layers.setdefault(regions.depths[bit], []).append(bit)
+    cell_bits = max((node.table.outputs for node in data_nodes if node.table), default=0)
+    cells, reads = (
+        _cells(graph, sums, cell_bits),
+        chain(*(w for node in data_nodes for w in node.operands), graph.result),
+    )
+    read = {bit: number for number, bit in reversed(list(enumerate(reads)))}
+
+    def best(bits: list[Bit]) -> tuple[float, Sequence[Block]]:
+        """The results are in order where they are computed, or else where they are read."""
+        if not (blocks := _joined(list(_mixing(bits, sums, regions.sinks)), cells)):
+            return 0, ()
+        as_read = [block.reordered({bit: read.get(bit, 0) for bit in block.results}) for block in blocks]
+        return min(aligned(blocks, cell_bits), aligned(as_read, cell_bits), key=lambda way: way[0])
+
+    chosen = list(map(best, layers.values()))
+    return _Layers(sum(weight for weight, _ in chosen), graph, sums, [block for _, own in chosen for block in own])
 
 
 def _has_sums(graph: Graph) -> bool:
@@ -61,8 +82,7 @@ def _has_sums(graph: Graph) -> bool:
     )
 
 
-def _mixing(places: dict[Bit, int], sums: dict[Bit, Sum], sinks: set[Bit], passing: dict[Bit, int]) -> Iterator[Block]:
-    bits = list(places)
+def _mixing(bits: Sequence[Bit], sums: dict[Bit, Sum], sinks: set[Bit]) -> Iterator[Block]:
     for members in connected([sums[bit].terms for bit in bits]):
         rows = {bits[member]: sums[bits[member]].terms for member in members}
         operands = sorted(frozenset().union(*rows.values()))
@@ -71,7 +91,7 @@ def _mixing(places: dict[Bit, int], sums: dict[Bit, Sum], sinks: set[Bit], passi
         if len(rows) < len(operands):
             rows |= {bit: frozenset((bit,)) for bit in operands if bit in sinks}
         if _NARROWEST <= len(rows) == len(operands) <= tuning.WIDEST_LIFTED_MATRIX:
-            order = {bit: passing.get(bit, bit) if bit in operands else places[bit] for bit in rows}
+            order = {bit: bit if bit in operands else sums[bit].core for bit in rows}
             yield Block(tuple(operands), tuple(sorted(rows, key=order.__getitem__)), rows, order)
 
 

@@ -7,7 +7,9 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from lwcc.compiler.ir.exports import EXPORTS
 from lwcc.compiler.ir.limbs.form import Kind, Site, steps
-from lwcc.compiler.job import StepCost
+from lwcc.compiler.job import Job, StepCost
+from lwcc.compiler.lifting.constructions import is_opaque
+from lwcc.compiler.lifting.forms import plain_form
 from lwcc.compiler.limbs.prices import Prices
 from lwcc.compiler.search.candidates import FileCandidate
 from lwcc.compiler.target import Target
@@ -34,3 +36,12 @@ def step_costs(
     for note, cycles in (priced if profile is None else profile).items():
         if cycles:
             yield StepCost(function, note, times[note] or 1, round(cycles, 1))
+
+
+def advice(job: Job) -> tuple[str, ...]:
+    tables = dict.fromkeys(node.table for node in plain_form(job.graph).nodes if node.table) if not job.tables else {}
+    return tuple(
+        f"no construction of `{table.name}` was found from its table; giving its circuit in the spec would be cheaper"
+        for table in tables
+        if is_opaque(table)
+    )

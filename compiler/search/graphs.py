@@ -9,7 +9,6 @@ from functools import cached_property
 from typing import ParamSpec
 
 from lwcc.compiler import forms, passes, tuning, work
-from lwcc.compiler.circuits.field import find_inversion
 from lwcc.compiler.encode.encoding import Encoding
 from lwcc.compiler.encode.grouping import NodeGroup, group_nodes
 from lwcc.compiler.encode.library import Library
@@ -24,6 +23,7 @@ from lwcc.compiler.graph.tabulate import tabulate
 from lwcc.compiler.graph.wide_tables import WIDEST_CIRCUIT, chained_tables, has_wide_tables, split_wide_tables
 from lwcc.compiler.ir.graph.form import Graph, Table
 from lwcc.compiler.job import Job
+from lwcc.compiler.lifting.constructions import find_constructions, is_opaque
 from lwcc.compiler.lifting.forms import Lifting, forms_of, inverse_if_any
 from lwcc.compiler.policy import Policy
 from lwcc.compiler.search.choices import FileChoices, Rewrite
@@ -117,6 +117,7 @@ class Graphs:
                 graph = passes.derived(Rewriter(graph, forward).run(), graph)
             elif rewrite is not Rewrite.NONE or base is not self.graph:
                 graph = _run("invert", invert, forward)
+            graph = _run("find-constructions", find_constructions, graph)  # where one could not be undone
             if fused:
                 graph = _run("merge-key-additions", merge_key_additions, graph, True, forward)
             self._decryptions[form] = graph
@@ -139,7 +140,7 @@ class Graphs:
     def _better_scanned(self, graph: Graph) -> set[Table]:
         """A table with no structure has a circuit of hundreds of gates, too many to write out for each look-up."""
         chained = () if can_call(WIDEST_CIRCUIT, self.library) else chained_tables(graph)
-        return {table for table in chained if not (table.formula or find_inversion(table.entries))}
+        return set(filter(is_opaque, chained))
 
     @cached_property
     def _inverse(self) -> Graph | None:

@@ -43,6 +43,7 @@ class Compiled:
     files: Mapping[str, str] = field(repr=False)  # the text of each, by name
     candidates: tuple[Candidate, ...] = field(repr=False)
     steps: tuple[StepCost, ...] = field(repr=False)
+    advice: tuple[str, ...] = field(repr=False)
 
     def write(self, folder: str | Path) -> list[Path]:
         """Write all the files, or else leave the folder's as they were. Of an edited file, a copy is kept."""
@@ -106,6 +107,7 @@ def described(request: Request, generated: Generated, files: Mapping[str, str]) 
         files={name: sealed(text) for name, text in files.items()},
         candidates=generated.candidates,
         steps=generated.steps,
+        advice=generated.advice,
     )
 
 

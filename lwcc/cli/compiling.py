@@ -48,7 +48,7 @@ def sources(given: Namespace, progress: Progress) -> tuple[dict[str, str], dict[
         if compiled.untimed:
             for record in (*candidates, *steps):
                 record |= {"cost": record["cycles"], "cycles": None}
-        document["explain"] = {"candidates": candidates, "steps": steps}
+        document["explain"] = {"candidates": candidates, "steps": steps, "advice": list(compiled.advice)}
         parts.insert(1, _explanation(compiled))
     if given.pareto:
         document["pareto"] = list(map(asdict, front))
@@ -168,4 +168,4 @@ def _explanation(compiled: Compiled) -> str:
     if compiled.steps:
         steps = [(s.function, s.times, s.cycles / max(1, s.times), float(s.cycles), s.step) for s in compiled.steps]
         parts.append(table(("function", "times", f"{unit} each", "in all", "step"), steps))
-    return "\n\n".join(parts)
+    return "\n\n".join([*parts, *compiled.advice])

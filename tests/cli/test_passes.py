@@ -30,7 +30,7 @@ def test_a_pass_that_had_no_part_is_noted(lwcc):
 def test_an_unknown_pass_lists_those_of_the_target(lwcc, name):
     assembly, c = (lwcc(f"{COMMAND} --lang {language} --dump {name}") for language in ("asm", "c"))
     assert assembly.status == c.status == 2
-    assert "fold-masks, " in c.err and "allocate" in assembly.err and "allocate" not in c.err
+    assert "fold-known-bits, " in c.err and "allocate" in assembly.err and "allocate" not in c.err
 
 
 def test_the_time_of_each_pass_is_given(lwcc, answer):

@@ -48,7 +48,7 @@ def test_the_list_holds_exactly_the_passes_that_the_source_runs():
 @pytest.mark.parametrize("arch", ["avr", "msp430", "armv7m", "armv6m", "rv32", "portable"])
 def test_every_pass_that_runs_is_listed(arch):
     _, observer = watched(arch=arch, emit=["encrypt"], keys_in="flash", opt="speed")
-    listed, always = pipeline.pass_names(real_target(arch)), {"fold-masks", "encode", "reroll", "compose", "link"}
+    listed, always = pipeline.pass_names(real_target(arch)), {"fold-known-bits", "encode", "reroll", "compose", "link"}
     assert always < observer.runs.keys() <= {*listed, *pipeline.STEPS}
     assert [name for name in observer.runs if name in always] == [name for name in listed if name in always]
 
@@ -68,7 +68,9 @@ def test_a_dump_holds_only_the_functions_that_won():
     ]
 
 
-@pytest.mark.parametrize("dump", ["fold-masks", "invert", "encode", "place-keys", "find-loops", "reroll", "compose"])
+@pytest.mark.parametrize(
+    "dump", ["fold-known-bits", "invert", "encode", "place-keys", "find-loops", "reroll", "compose"]
+)
 def test_the_winner_leads_back_to_each_pass_that_made_it(dump):
     _, observer = watched(dump, emit=["decrypt"], keys_in="flash", opt="speed")
     assert len(observer.dumps) == 1 and observer.dumps[0].startswith(f"--- {dump}: decrypt\n")
@@ -90,7 +92,7 @@ def without_a_computation(found):
 @pytest.mark.parametrize(
     ("name", "text", "module", "function", "spoil"),
     [
-        ("fold-masks", CIPHER, graphs, "fold_masks", lambda graph: replace(graph, nodes=graph.nodes[1:])),
+        ("canonicalise", CIPHER, graphs, "canonical", lambda graph: replace(graph, nodes=graph.nodes[1:])),
         ("choose-addressing", CIPHER, block, "choose_addressing", lambda body: body[::-1]),
         ("prune-mode", MODE, pipeline, "pruned", without_a_computation),
     ],

@@ -33,7 +33,9 @@ def test_known_answers_in_both_directions(item):
         assert all(public.unseal(test.key, test.nonce, test.cipher, ad=test.ad) == test.plain for test in cipher.tests)
         return
     decryption = cipher.decryption or invert(cipher.graph)
-    assert [run(decryption, test.key, test.cipher) for test in cipher.tests] == [test.plain for test in cipher.tests]
+    assert [run(decryption, test.key + test.tweak, test.cipher) for test in cipher.tests] == [
+        test.plain for test in cipher.tests
+    ]
 
 
 @pytest.mark.parametrize("path", VECTOR_FILES, ids=[path.stem for path in VECTOR_FILES])

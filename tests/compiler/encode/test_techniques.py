@@ -15,7 +15,7 @@ from lwcc.compiler.graph.stage import split_stages
 from lwcc.compiler.ir.graph.evaluate import run
 from lwcc.compiler.policy import policy_for
 from lwcc.compiler.search.choices import FileChoices
-from lwcc.compiler.search.graphs import Graphs
+from lwcc.compiler.search.graphs import graphs_of
 from lwcc.compiler.search.key_table import batches
 from lwcc.compiler.search.schedules import ScheduleTrials
 from lwcc.compiler.search.survey import Survey
@@ -124,7 +124,7 @@ def test_a_schedule_that_substitutes_a_field_rolls_round_by_round(arch):
         }"""
     cipher = loaded(text)
     request = make_request(cipher, lwcc.Options(arch=arch, emit=["encrypt"]))
-    graphs = Graphs(request.job, policy_for(request.job, request.device), library_for(arch))
+    graphs, *_ = graphs_of(request.job, policy_for(request.job, request.device), library_for(arch))
     graph = graphs.encryption(choices := FileChoices(Encoding()))
     schedule = replace(graph, nodes=split_stages(graph).key_nodes)
     trials = ScheduleTrials(Survey(graphs), schedule, batches(schedule.nodes, graphs.lower(graph, choices), None))

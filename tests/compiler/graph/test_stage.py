@@ -5,10 +5,11 @@ from random_specs import loaded, random_spec
 
 from lwcc.compiler.graph.canonical import canonical
 from lwcc.compiler.graph.invert import invert
-from lwcc.compiler.graph.stage import flip_boxes, fold_masks, joint_schedule, merge_key_additions, split_stages
+from lwcc.compiler.graph.stage import flip_boxes, joint_schedule, merge_key_additions, split_stages
 from lwcc.compiler.graph.wide_tables import has_wide_tables, split_wide_tables
 from lwcc.compiler.ir.graph.evaluate import run
 from lwcc.compiler.ir.graph.form import Op, verify
+from lwcc.compiler.lifting.known_bits import fold_known_bits
 
 BOX = "sbox S: u4 -> u4 = [6, 5, 12, 10, 1, 14, 7, 9, 11, 0, 3, 13, 8, 15, 4, 2]"
 
@@ -34,7 +35,12 @@ def test_the_passes_keep_the_function(seed):
     graph, dice = loaded(random_spec(seed).text).graph, random.Random(seed)
     boxes = dict.fromkeys(node.table for node in graph.nodes if node.table)
     flipped = flip_boxes(graph, {box: (dice.getrandbits(box.inputs), dice.getrandbits(box.outputs)) for box in boxes})
-    for passed in (fold_masks(graph), flipped, merge_key_additions(graph, False), merge_key_additions(flipped, True)):
+    for passed in (
+        fold_known_bits(graph),
+        flipped,
+        merge_key_additions(graph, False),
+        merge_key_additions(flipped, True),
+    ):
         assert_same_function(passed, graph)
     assert_same_function(canonical(graph), graph)
 
@@ -58,7 +64,7 @@ def test_what_reads_only_the_key_is_the_schedule():
 
 
 def test_a_constant_mask_is_no_operation():
-    assert data_ops(fold_masks(graph_of("return (x & 0x0ff0) | 0x8001"))) == []
+    assert data_ops(fold_known_bits(graph_of("return (x & 0x0ff0) | 0x8001"))) == []
 
 
 def test_keys_and_constants_that_meet_are_added_once():
@@ -77,7 +83,7 @@ def test_keys_and_constants_that_meet_are_added_once():
 )
 def test_what_is_written_differently_comes_to_one_form(ways):
     graphs = [graph_of(f"return {way}") for way in ways]
-    assert len({str(fold_masks(canonical(graph))) for graph in graphs}) == 1
+    assert len({str(fold_known_bits(canonical(graph))) for graph in graphs}) == 1
     for graph in graphs:
         assert_same_function(canonical(graph), graph)
 
