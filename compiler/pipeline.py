@@ -155,12 +155,13 @@ def _compile_mode(job: Job, mode: Mode, target: Target, progress: Progress) -> G
 def _generated(
     job: Job, unit: Unit, routines: Sequence[Routine], functions: dict[str, Measured], strategy: str, padding: Padding
 ) -> Generated:
+    advised = advice(job)  # which may run passes
     if observer := passes.observer():
         observer.keep_dumps_of([*((each.function.name, each) for each in routines), ("the file", unit)])
     return Generated(
         source=unit.source([*job.heading, "", f"Strategy: {strategy}."], f"{job.prefix}.h"),
         functions={name: each.figures for name, each in functions.items()},
-        advice=advice(job),
+        advice=advised,
         code_bytes=unit.code_bytes,
         padding_bytes=padding.flash,
         static_ram=unit.static_ram,

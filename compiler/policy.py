@@ -85,7 +85,7 @@ class Policy:
                 return stack, slower
 
     def shortlist(self, estimates: Sequence[Totals], effort: float, ram_doubt: float) -> list[Totals]:
-        """The best of some rough figures, after any that is leaner beyond doubt; and the smallest, if none may fit."""
+        """The best of some rough figures, after those that may be the leanest; and the smallest, if none may fit."""
         alone = replace(self, beside=_NOTHING)  # which is not to scale with these
 
         def score(totals: Totals) -> tuple[float, ...]:
@@ -96,7 +96,7 @@ class Policy:
         best = ranked[: ceil(tuning.MOST_ENCODINGS * effort)]
         kept = [totals for totals in best if score(totals)[measure] <= within * score(ranked[0])[measure]]
         least_ram = min(totals.ram for totals in ranked)
-        kept.insert(0, next(totals for totals in ranked if totals.ram <= least_ram + ram_doubt))
+        kept[:0] = (next(totals for totals in ranked if totals.ram <= least_ram + more) for more in (ram_doubt, 0))
         if tuning.MOST_GROWTH * max(totals.code for totals in kept) > self.max_code:
             fitting = [totals for totals in ranked if tuning.USUAL_GROWTH * totals.code <= self.max_code]
             kept += [*fitting[:1], min(estimates, key=lambda totals: totals.code)]

@@ -135,7 +135,9 @@ class _Search:
             if region
         }
         ranked = sorted(found.values(), key=lambda entry: entry[0].merit, reverse=True)
-        for model, widens in ranked[: tuning.BOX_SHAPES_TRIED]:
+        # The largest of the best may have grown into what follows only some of the S-boxes.
+        barest = [each for each in ranked if each[0].merit[:2] == ranked[0][0].merit[:2]][tuning.BOX_SHAPES_TRIED :]
+        for model, widens in ranked[: tuning.BOX_SHAPES_TRIED] + barest[-1:]:
             if len(model.gates) == 1 or sum(gate.nonlinearity for gate in model.gates) < tuning.FEWEST_GATES_IN_A_BOX:
                 break
             if self._is_key(seeds[0]) and model.shape not in self.boxes and any(g.node.table for g in model.gates):

@@ -34,14 +34,10 @@ class Lifting(Enum):
 
 def plain_form(graph: Graph) -> Graph:
     """The spec's own steps, without what only its spelling needs."""
-    for name, rewrite in (
-        ("fold-known-bits", fold_known_bits),
-        ("narrow-words", narrow_words),
-        ("join-words", join_words),
-        ("find-constructions", find_constructions),
-    ):
-        graph = _checked(name, rewrite, graph)
-    return graph
+    graph = _checked("fold-known-bits", fold_known_bits, graph)
+    graph = _checked("narrow-words", narrow_words, graph)
+    graph = _checked("join-words", join_words, graph)
+    return _checked("find-constructions", find_constructions, graph)
 
 
 def forms_of(graph: Graph, unites: bool = False) -> dict[Lifting, Graph]:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 
 from lwcc.compiler.ir.exports import EXPORTS
+from lwcc.compiler.ir.graph.form import Graph, Table
 from lwcc.compiler.ir.limbs.form import Kind, Site, steps
 from lwcc.compiler.job import Job, StepCost
 from lwcc.compiler.lifting.constructions import is_opaque
@@ -39,9 +40,13 @@ def step_costs(
 
 
 def advice(job: Job) -> tuple[str, ...]:
-    tables = dict.fromkeys(node.table for node in plain_form(job.graph).nodes if node.table) if not job.tables else {}
+    if job.tables or not _opaque_tables(job.graph):
+        return ()
     return tuple(
         f"no construction of `{table.name}` was found from its table; giving its circuit in the spec would be cheaper"
-        for table in tables
-        if is_opaque(table)
+        for table in _opaque_tables(plain_form(job.graph))
     )
+
+
+def _opaque_tables(graph: Graph) -> list[Table]:
+    return list(filter(is_opaque, dict.fromkeys(node.table for node in graph.nodes if node.table)))

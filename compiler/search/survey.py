@@ -147,6 +147,8 @@ class Survey:
             choices = self.choices(encoding, Rewrite.CONSTANTS if encoding.fused else Rewrite.NONE)
             if not (encoding.annealed and encoding.boxes is Boxes.SLICED and self._is_narrow) or encoding.folded:
                 yield choices
+            if not self._has_rows:
+                continue
             if encoding.folded:
                 yield from (replace(choices, rows=rows) for rows in self._folded_rows())
             elif (
@@ -165,8 +167,8 @@ class Survey:
             yield tabulated
 
     def _rearranged(self, usual: Collection[Encoding]) -> Iterator[Encoding]:
-        """With the cells in an annealed order, with the slices folded, or both."""
-        if not self.boxes or not self.policy.long_code:
+        """With the cells in an annealed order, with the slices folded, or both. Neither saves RAM."""
+        if not self.boxes or not self.policy.long_code or self.policy.least_ram:
             return
         plain = [each for each in usual if replace(each, index_bits=0, fused=False, compact=False) in _REARRANGED]
         sliced = [each for each in usual if replace(each, column_height=0, drift=False) == Encoding()]
@@ -187,15 +189,19 @@ class Survey:
         """Whether a slice leaves half of its limb empty."""
         return 2 * self._widest_layer <= self.bits
 
+    @cached_property
+    def _has_rows(self) -> bool:
+        """Whether a limb can hold several rows. A carry, or a loop over a table, would mix them."""
+        is_bitwise = all(node.op in (*BITWISE, Op.TABLE, Op.LINEAR) for node in self.data_nodes)
+        return is_bitwise and not (self.graphs.splits or self._loops_matrices)
+
     def _folded_rows(self) -> Iterator[Rows]:
         """For a job with fewer blocks than would fill a limb."""
-        if 4 * self._widest_layer <= self.bits and _passes_per_block(self.job, 2) == _passes_per_block(self.job, 4) < 1:
+        fits = 4 * self._widest_layer <= self.bits and len(self.graphs.graph.block) % (self.bits // 2) == 0
+        if fits and _passes_per_block(self.job, 2) == _passes_per_block(self.job, 4) < 1:
             yield Rows(self.bits // 2, self.bits, interleaved=True)
 
     def _rows(self, encoding: Encoding) -> Iterator[Rows]:
-        is_bitwise = all(node.op in (*BITWISE, Op.TABLE, Op.LINEAR) for node in self.data_nodes)
-        if self.graphs.splits or self._loops_matrices or not is_bitwise:
-            return
         if self.boxes:
             groups = group_nodes(self.data_nodes, (), encoding, self.bits) if encoding.masks else self.graphs.groups
             widest = max(len(group.nodes) for group in groups if group.nodes[0].table)

@@ -39,7 +39,7 @@ def weak(workspace):
 
 def test_the_list_marks_the_instances_that_the_docs_set_in_bold(lwcc, answer):
     broken = [each["name"] for each in answer("list")["instances"] if each["known_break"]]
-    assert broken == ["klein64", "ktantan32", "ktantan48", "ktantan64", "robin"]
+    assert broken == ["klein64", "ktantan32", "ktantan48", "ktantan64", "magma", "pyjamask96", "robin"]
     assert "robin (broken) robin_star\n" in lwcc("list").out
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from emulated_boards import ARDUINO, build_uno, need, uno
+from packaged import STRICT, on_host, selftest, sources
 from platforms import installed
 
 import lwcc as api
@@ -22,29 +23,8 @@ from lwcc.output.request import make_request
 PACKAGE = "compile toy.lwc --effort 0.1 --package"
 FEW = "--emit key_schedule,encrypt,ctr"
 KEY = bytes(range(8))
-STRICT = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror"]
 CMAKE = Program("cmake", "")
 SLOW = pytest.mark.slow
-
-
-def sources(folder="build/toy"):
-    return sorted(Path(folder, "src").glob("*.[cS]"))
-
-
-def selftest(device, flags=("-Os",), prefix="toy"):
-    """What it returns there."""
-    platform = installed(find_device(None, device))
-    Path("use.c").write_text(
-        f'#include "build/{prefix}/src/{prefix}.h"\nint use(void) {{ return {prefix}_selftest(); }}'
-    )
-    image = platform.link([Path("use.c"), *sources(f"build/{prefix}")], ["use"], Path("image"), flags)
-    return platform.machine(image).call("use").result & 0xFFFF
-
-
-def on_host(*files, flags=STRICT, prefix="toy"):
-    need(HOST_CC)
-    HOST_CC.run(*flags, f"-Ibuild/{prefix}/src", *files, *sources(f"build/{prefix}"), "-o", "program")
-    return subprocess.run(["./program"], capture_output=True, text=True, timeout=60)
 
 
 def sketch_on_an_uno(folder, lines):

@@ -38,7 +38,7 @@ def watched(dump=None, **options):
 
 def test_the_list_holds_exactly_the_passes_that_the_source_runs():
     source = "".join(path.read_text() for path in Path(pipeline.__file__).parent.rglob("*.py"))
-    run = set(re.findall(r'(?:passes\.run|\b_run)\(\s*"([^"]+)"', source))
+    run = set(re.findall(r'(?:passes\.run|\b_run|\b_checked)\(\s*"([^"]+)"', source))
     target = real_target("avr")
     listed = [*pipeline.pass_names(target), *pipeline.STEPS]
     assert len(listed) == len(set(listed))

@@ -1,5 +1,7 @@
 """The limit on work. Most tests lower it, so that they reach it quickly."""
 
+import random
+
 import pytest
 from random_specs import loaded
 
@@ -98,7 +100,7 @@ def test_many_circuit_searches_share_their_effort(monkeypatch):
     efforts, search = [], library.search_sbox
     monkeypatch.setattr(library.tuning, "CIRCUIT_SEARCHES_IN_FULL", 2)
     monkeypatch.setattr(library, "search_sbox", lambda *given: efforts.append(given[2]) or search(*given))
-    tables = [[(x * x + i * x + i) % 8 for x in range(8)] for i in range(8)]
+    tables = [random.Random(i).choices(range(8), k=8) for i in range(8)]
     body = "for i in 0..8 { x = (x ^ k ^ T[i][x[0..3]] as u8) <<< 3 }"
     compiled(f"const T: u3[8][8] = {tables}\nencrypt(x: u8 little, k: u8 little) {{\n{body}\nreturn x\n}}")
     assert len(efforts) >= 8 and sum(efforts) < 4 * efforts[0]

@@ -21,7 +21,7 @@ def job_for(cipher, **options):
 
 def test_the_default_is_every_function_under_its_plain_name(speck):
     job = job_for(speck)
-    assert job.symbols == {name: f"speck96_96_{name}" for name in FUNCTIONS}
+    assert job.symbols == {name: f"speck96_96_{name}" for name in FUNCTIONS if name != "tweak_schedule"}
     assert (job.counter_bits, job.length, job.tables, job.aligned) == (96, None, True, False)
 
 
@@ -44,7 +44,7 @@ def test_a_symbol_shows_its_contract(speck, options, function, symbol):
 
 
 def test_keys_in_flash_are_never_written(speck):
-    assert set(FUNCTIONS) - set(job_for(speck, keys_in="flash").symbols) == {"key_schedule", "invert_keys"}
+    assert set(job_for(speck).symbols) - set(job_for(speck, keys_in="flash").symbols) == {"key_schedule", "invert_keys"}
 
 
 def test_every_spelling_of_a_request_is_the_same_job(speck):

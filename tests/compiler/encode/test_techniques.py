@@ -217,3 +217,17 @@ def test_both_cells_of_a_byte_are_looked_up_at_once():
     made = lwcc.compile(cipher, lwcc.Options(arch="avr", opt="speed", scenario="cbc", max_code=2600))
     assert "each limb turned cell by cell" in made.candidates[0].strategy
     assert "merged S-boxes" in made.candidates[0].strategy
+
+
+@pytest.mark.parametrize("arch", ["msp430", "armv7m"])
+def test_work_for_decryption_is_left_to_invert_keys(arch):
+    text = """
+        encrypt(x: u16[2] little, key: u16[4] little) {
+            for k in key {
+                x = [x[1] + x[0], mul_mod(x[0], k)]
+            }
+            return x
+        }"""
+    alone = compiled(text, arch=arch, effort=0.1, emit=["key_schedule", "encrypt"])
+    whole = compiled(text, arch=arch, effort=0.1, scenario="block").functions
+    assert whole["key_schedule"].cycles < 2 * alone.functions["key_schedule"].cycles < whole["invert_keys"].cycles

@@ -5,7 +5,7 @@ from random_specs import loaded, random_spec
 
 from lwcc.compiler.graph.canonical import canonical
 from lwcc.compiler.graph.invert import invert
-from lwcc.compiler.graph.stage import flip_boxes, joint_schedule, merge_key_additions, split_stages
+from lwcc.compiler.graph.stage import Rewriter, flip_boxes, joint_schedule, merge_key_additions, split_stages
 from lwcc.compiler.graph.wide_tables import has_wide_tables, split_wide_tables
 from lwcc.compiler.ir.graph.evaluate import run
 from lwcc.compiler.ir.graph.form import Op, verify
@@ -83,7 +83,7 @@ def test_keys_and_constants_that_meet_are_added_once():
 )
 def test_what_is_written_differently_comes_to_one_form(ways):
     graphs = [graph_of(f"return {way}") for way in ways]
-    assert len({str(fold_known_bits(canonical(graph))) for graph in graphs}) == 1
+    assert len({str(Rewriter(canonical(graph)).run()) for graph in graphs}) == 1
     for graph in graphs:
         assert_same_function(canonical(graph), graph)
 
