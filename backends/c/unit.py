@@ -96,7 +96,7 @@ class CUnit:
 
         needs = [(_is_for_a_block(function), depth(function)) for function in self._exported]
         deepest = dict(sorted(needs))
-        if max(deepest.values()) <= _NOT_WORTH_TWO * min(deepest.values()):
+        if deepest and max(deepest.values()) <= _NOT_WORTH_TWO * min(deepest.values()):
             deepest = dict.fromkeys(deepest, max(deepest.values()))
         return {function.symbol: deepest[_is_for_a_block(function)] for function in self._exported}
 

@@ -124,3 +124,11 @@ def test_it_is_silent_as_c_and_as_cpp(instance: str, compiler: Program, tmp_path
     written(files(instance, "portable"), compiler, tmp_path)
     for language in (["-std=c99"], ["-x", "c++", "-std=c++20"]):
         assert compiler.run(*language, *STRICT, "-fsyntax-only", tmp_path / "p.c") == b""
+
+
+def test_a_file_whose_only_function_is_in_the_header_clears_nothing(tmp_path: Path) -> None:
+    options = lwcc.Options(arch="portable", prefix="p", emit=["invert_keys"])
+    texts = lwcc.compile(lwcc.load("speck64_128"), options).files
+    written(texts, HOST_CC, tmp_path)
+    assert "p_invert_keys" in texts["p.h"] and "volatile" not in texts["p.c"]
+    assert HOST_CC.run("-std=c99", *STRICT, "-fsyntax-only", tmp_path / "p.c") == b""
