@@ -22,9 +22,13 @@ SHARE_WORTH_FLIPPING = 1 / 3
 PASSES_WORTH_INTERLEAVING = 0.8  # per block. Above it, wider round keys would be paid for hardly fewer runs
 CLEARLY_BETTER = 1.04  # than a plainer encoding. Without it, near ties would fill the shortlist
 INTERLEAVING_DOUBT = 0.85  # a sample misses what so wide a state spills, and would drop the single block that wins
+MASKS_DOUBT = 0.85  # nor does it show that so many constants do not fit in the registers
 RAM_DOUBT = 12  # bytes. Without it, noise in an estimate of RAM would put a slow encoding first
 OTHER_CODE = 200  # bytes beside the rounds. Without it, small differences between tiny rounds would look large
 TRIALS_IN_A_PLAN = 2  # by their work. Unless that is kept back, a huge cipher could be surveyed and never finished
+# A form with so many times the bulk of another comes last, and only if the work left would finish it so many times.
+# Otherwise a long spelling uses up the work before its lifted form has been tried.
+BULKIER_FORM, FINISHES_IN_A_SURVEY = 2, 10
 MOST_ENCODINGS = 4  # that are lowered whole. Fewer trust the samples more; each costs a plan's time
 ENCODINGS_WITHIN = {"speed": 1.3, "balanced": 1.5, "ram": 2.0, "size": 1.7}  # of the best; the rest would be wasted
 USUAL_GROWTH, MOST_GROWTH = 2, 4  # from a sample to a file. Without them no small encoding is planned near a limit
@@ -99,6 +103,9 @@ ROUTER_COPIES_TRIED = 2
 USES_WORTH_SPREADING = 3
 # Terms of a linear map among which shared pairs are sought. That search is cubic; beyond it, sums share nothing.
 MOST_TERMS_TO_FACTOR = 600
+# Its terms times their pairs, over all trials for one map; and the most trials. With one, ties fall where they may, and
+# the same map costs half as much again when its cells are numbered the other way.
+FACTORING_WORK, MOST_FACTORINGS = 300_000, 48
 # Distances between repeats that are tried as periods, at each length of repeat; and the multiples of each. With
 # fewer, a round is missed where its own parts repeat, or where its words change places over several rounds.
 PERIODS_PER_SCALE = 3
@@ -130,6 +137,8 @@ NEW_KEY_ENTRY_WEIGHT = 100.0
 MOST_BITS_ALWAYS_WEIGHED = 1024
 # Circuit searches of one kind that get the full effort. Without it, the time grows with each different S-box.
 CIRCUIT_SEARCHES_IN_FULL = 32
+# Wide S-boxes that are searched side by side before any is asked for. With more, some might never be needed.
+MOST_CIRCUITS_AHEAD = 4
 # Copies of a matrix for which bitslicing is weighed where the S-boxes are not sliced; and the rows of a matrix over a
 # field for which plain diagonals are tried beside Horner's rule. Beyond either, time goes into a trial that loses.
 LEAST_COPIES_TO_SLICE = 4
@@ -212,6 +221,8 @@ FEWEST_BITS_IN_MATRICES = 64
 WIDEST_COLUMN = 32
 # In bits. A wider region is left as the spec wrote it: no search finds a better program, and trying takes seconds.
 WIDEST_LIFTED_MATRIX = 128
+# Of a circulant matrix. With more, tables or an XOR program win, and the form only costs time.
+MOST_ROTATIONS_IN_A_SUM = 16
 # Words in a sum that an inverse is built from. A longer sum costs more than the XOR program of its matrix.
 MOST_WORDS_IN_A_SUM = 8
 # Gates that elimination first looks at for each given bit, and at last in all. Over a whole cipher it is cubic.

@@ -1,9 +1,10 @@
 //! A linear map as sums of rotated and masked limbs, by Horner's rule if it is a matrix over a field.
 
-use super::collections::{commonest, connected, grouped, Map};
+use super::collections::{connected, counted, grouped, lightest, Map};
 use super::gather::Draft;
 use super::router::Recipes;
 use super::step::{Emitter, Imm, Kernel, Kind, Limb, Operand, Step, Value};
+use crate::random::Random;
 
 /// A limb, rotated left.
 type Term = (Value, usize);
@@ -22,38 +23,52 @@ pub fn synthesise(
     let read = |result: &Polynomial| result.iter().flatten().flat_map(|sum| &sum.1).map(|term| term.0).collect();
     let reads: Vec<Vec<Value>> = results.iter().map(read).collect();
     for members in connected(&reads) {
-        let mut draft = Draft::new(&mut recipes.prices, &vec![0; sources]);
-        let mut parts: Vec<_> = members.iter().map(|&member| std::mem::take(&mut results[member])).collect();
-        let terms: usize = members.iter().map(|&member| reads[member].len()).sum();
-        recipes.work += 50 * terms;
-        if terms <= recipes.tuning.most_terms_to_factor {
+        let parts: Vec<_> = members.iter().map(|&member| std::mem::take(&mut results[member])).collect();
+        let field = field.as_ref().map(|(cell, x, starts)| (*cell, *x, members.iter().map(|&at| starts[at]).collect()));
+        let (own, kernel) = cheapest(recipes, &parts, sources, field);
+        members.into_iter().zip(emitter.inline(&kernel, 0..sources as Value)).for_each(|(at, new)| outputs[at] = new);
+        weight += own;
+    }
+    (weight, Kernel { steps: emitter.steps, outputs })
+}
+
+/// The first trial is greedy. The others break its ties by chance, and only their prices tell them apart.
+fn cheapest(recipes: &mut Recipes, parts: &[Polynomial], sources: usize, field: Option<Field>) -> (f64, Kernel) {
+    let (tuning, lengths) = (recipes.tuning, parts.iter().flatten().flatten().map(|sum| sum.1.len()));
+    let (terms, pairs) = lengths.fold((0, 0), |(terms, pairs), n| (terms + n, pairs + n * n.saturating_sub(1) / 2));
+    let factors = terms <= tuning.most_terms_to_factor;
+    let trials = if factors { (tuning.factoring_work / (terms * pairs + 1)).clamp(1, 1 + 4 * pairs) } else { 1 };
+    recipes.work += 50 * terms;
+    lightest((0..trials.min(tuning.most_factorings)).map(|trial| {
+        let (mut draft, mut parts) = (Draft::new(&mut recipes.prices, &vec![0; sources]), parts.to_vec());
+        if factors {
             let sums = parts.iter_mut().flatten().flatten().map(|sum| &mut sum.1).collect();
-            recipes.work += factor_pairs(&mut draft, sums);
+            recipes.work += factor_pairs(&mut draft, sums, (trial > 0).then(|| Random::new(trial as u64)));
         }
         let mut totals = Vec::new();
-        for (&member, part) in members.iter().zip(&parts) {
+        for (member, part) in parts.iter().enumerate() {
             let mut total = None;
             for sums in part.iter().rev() {
                 if let Some((cell, reduction, starts)) = &field {
                     total = total.map(|limb| times_x(&mut draft, limb, *cell, *reduction, starts[member]));
                 }
                 for (mask, terms) in sums {
-                    let sum = masked_sum(&mut draft, *mask, terms);
+                    let sum = masked_sum(&mut draft, *mask, terms, trial % 2 == 1);
                     total = draft.out.join(Kind::Xor, total, sum);
                 }
             }
             totals.push(total.map_or(Imm(0), Limb));
         }
         let kernel = Kernel { steps: just_in_time(draft.out.steps, &totals), outputs: totals };
-        members.into_iter().zip(emitter.inline(&kernel, 0..sources as Value)).for_each(|(at, new)| outputs[at] = new);
-        weight += recipes.prices.weight_with_copies(&kernel.steps, recipes.tuning);
-    }
-    (weight, Kernel { steps: emitter.steps, outputs })
+        (recipes.prices.weight_with_copies(&kernel.steps, tuning), kernel)
+    }))
 }
 
 /// Paar's greedy method, with pairs that differ by a common rotation counted as one. Returns the work done.
-fn factor_pairs(draft: &mut Draft, mut sums: Vec<&mut Vec<Term>>) -> usize {
-    let mut work = 0;
+///
+/// With `dice`, one of the commonest pairs is drawn, and then those like it follow, so that all slices fare alike.
+fn factor_pairs(draft: &mut Draft, mut sums: Vec<&mut Vec<Term>>, mut dice: Option<Random>) -> usize {
+    let (mut work, mut likings) = (0, Map::default());
     loop {
         work += sums.iter().map(|terms| terms.len().pow(2)).sum::<usize>() / 4;
         let mut pairs = Vec::new();
@@ -64,11 +79,23 @@ fn factor_pairs(draft: &mut Draft, mut sums: Vec<&mut Vec<Term>>) -> usize {
                 pairs.extend(terms[i + 1..].iter().map(|&(b, s)| (a, b, distance(b, s))));
             }
         }
-        let Some(((a, b, distance), 2..)) = commonest(pairs) else { return work };
+        let mut liking = |&(a, b, distance): &(Value, Value, usize)| {
+            *likings.entry((a == b, distance)).or_insert_with(|| dice.as_mut().map_or(0, |dice| dice.below(1 << 16)))
+        };
+        let recurring = counted(pairs).into_iter().rev().filter(|&(_, count)| count > 1);
+        let Some((pair, _)) = recurring.max_by_key(|(pair, count)| 3 * (count << 16) / 4 + liking(pair)) else {
+            return work;
+        };
+        let (a, b, distance) = if liking(&pair) % 2 == 0 { pair } else { (pair.1, pair.0, draft.turn(pair.2, 0)) };
         let turned = draft.bring(b, distance, draft.ones, 0);
         let both = draft.out.op(Kind::Xor, a, Limb(turned));
         for terms in &mut sums {
-            for (_, turn) in Vec::clone(terms).into_iter().filter(|term| term.0 == a) {
+            let mut turns: Vec<_> = terms.iter().filter(|term| term.0 == a).map(|term| term.1).collect();
+            if dice.is_some() {
+                // The term that is best left over is the one that has just been turned.
+                turns.sort_by_key(|&turn| (turn != 0, a == b && turn == distance));
+            }
+            for turn in turns {
                 let find = |wanted| terms.iter().position(|&term| term == wanted);
                 if let (Some(own), Some(partner)) = (find((a, turn)), find((b, (turn + distance) % draft.bits))) {
                     terms[own] = (both, turn);
@@ -79,14 +106,23 @@ fn factor_pairs(draft: &mut Draft, mut sums: Vec<&mut Vec<Term>>) -> usize {
     }
 }
 
-fn masked_sum(draft: &mut Draft, mask: u64, terms: &[Term]) -> Value {
+/// If `nested`, the sum so far is turned on to the next term, so that no rotation is longer than a gap.
+fn masked_sum(draft: &mut Draft, mask: u64, terms: &[Term], nested: bool) -> Value {
     let mut by_turn = grouped(terms.iter().map(|&(value, turn)| (turn, value)));
     by_turn.sort_unstable();
+    if nested {
+        by_turn.reverse();
+    }
     let mut total = None;
-    for (turn, values) in by_turn {
+    for (at, (turn, values)) in by_turn.iter().enumerate() {
         let sum = values[1..].iter().fold(values[0], |sum, &value| draft.out.op(Kind::Xor, sum, Limb(value)));
-        let turned = draft.bring(sum, turn, mask, 0);
-        total = draft.out.join(Kind::Xor, total, turned);
+        total = if nested {
+            let (next, wanted) = by_turn.get(at + 1).map_or((0, mask), |next| (next.0, draft.ones));
+            draft.out.join(Kind::Xor, total, sum).map(|sum| draft.bring(sum, turn - next, wanted, 0))
+        } else {
+            let turned = draft.bring(sum, *turn, mask, 0);
+            draft.out.join(Kind::Xor, total, turned)
+        };
     }
     let total = total.expect("a mask has terms");
     if mask == draft.ones {

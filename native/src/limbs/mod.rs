@@ -23,6 +23,8 @@ pub struct Tuning {
     router_copies_tried: usize,
     uses_worth_spreading: usize,
     most_terms_to_factor: usize,
+    factoring_work: usize,
+    most_factorings: usize,
     periods_per_scale: usize,
     most_period_multiples: usize,
     most_queued_limbs: usize,

@@ -3,6 +3,7 @@
 import random
 
 import pytest
+from limb_target import library_for
 from random_specs import loaded
 
 import lwcc
@@ -45,3 +46,14 @@ def test_annealing_makes_a_cycle_of_cells_one_rotation():
     cost, (order,) = _native.order_cells([(1, 0, 0, False, moves)], prices, [list(range(8))], 30_000)
     assert len({(order[to] - order[source]) % 8 for source, to in moves}) == 1
     assert sorted(order) == list(range(8)) and cost == 2
+
+
+def test_a_circulant_costs_the_same_whichever_way_it_turns():
+    def weight(sense):
+        def slice_of(number):
+            turns = [(number, sense * turn % 16) for turn in (4, 8, 12)]
+            return [[(0xFFFF, [*turns, ((number - 1) % 8, 0), ((number - 1) % 8, sense * 4 % 16)])]]
+
+        return library_for("msp430").recipes.linear([slice_of(number) for number in range(8)], 8, None)[1]
+
+    assert max(weight(1), weight(-1)) < 1.15 * min(weight(1), weight(-1))
