@@ -56,6 +56,7 @@ def pass_names(target: Target) -> tuple[str, ...]:
         "find-constructions",  # of large S-boxes that are given as tables
         "find-boxes",  # in formulas
         "find-matrices",  # in affine regions
+        "unfold-circulants",  # into sums of rotations
         "unite-boxes",  # those that differ only in the order of their bits
         # On each form of the graph (search/graphs.py).
         "split-tables",  # without tables, a wide S-box becomes its construction

@@ -21,6 +21,7 @@ from lwcc.output.options import spellings
 KEPT = Path("build/random")
 MOST_CPU_SECONDS = 300
 MOST_COST = 1.5
+COST_EFFORT = 0.3  # with less, the limit on work keeps a long spelling from being lifted
 
 
 def chip(seed, options):
@@ -44,7 +45,7 @@ def cost_ratio(original, respelt, options):
     """Of cycles times bytes, as its square root. A few cycles and bytes are allowed for, as tiny specs take few."""
 
     def cost(cipher):
-        compiled = lwcc.compile(cipher, options)
+        compiled = lwcc.compile(cipher, replace(options, effort=COST_EFFORT))
         cycles = sum(each.typical_cycles for each in compiled.functions.values())
         return (cycles + 100) * (compiled.code_bytes + 100)
 

@@ -7,7 +7,7 @@ and older branches are not mixed in: each is added to one sum, or else ends a re
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence, Set
 from itertools import chain
 from typing import NamedTuple
 
@@ -35,17 +35,21 @@ class Regions:
         self.depths: dict[Bit, int] = dict.fromkeys(graph.block, 0)  # in nonlinear steps
         self.sinks = set(graph.result)  # which something other than an affine gate reads
         self._gates: list[tuple[Node, Bit, Wires]] = []
+        self._bypassing = _bypassing(nodes, self._key_bits)
         live, depths = live_bits(nodes, graph.result), self.depths
         for node in nodes:
             work.spend(work.Stage.GRAPH, 4 * len(node.bits) + sum(map(int.bit_count, node.matrix)))
             for bits, operands, is_affine in _gates(node):
                 if not live.isdisjoint(bits):
-                    depth = max((depths.get(bit, 0) for bit in operands), default=0) + (not is_affine)
+                    depth = max((0, *map(self._depth_as_read, operands))) + (not is_affine)
                     depths.update(dict.fromkeys(bits, depth))
                     if is_affine:
                         self._gates.append((node, bits[0], operands))
                     else:
                         self.sinks.update(operands)
+
+    def _depth_as_read(self, bit: Bit) -> int:
+        return self.depths.get(bit, -1) + (bit in self._bypassing)
 
     def outputs(self) -> dict[Bit, Sum]:
         """The bits that are needed beyond the sums that they are part of."""
@@ -62,7 +66,7 @@ class Regions:
         for node, out, operands in self._gates:
             terms, addends, cores = set[Bit](), list[Addend](), list[Bit]()
             for bit in operands:
-                if node.op is Op.XOR and depths.get(bit, -1) < depths[out]:
+                if node.op is Op.XOR and self._depth_as_read(bit) < depths[out]:
                     addends.append(Addend(out, bit))
                     continue
                 part = sums[bit] if bit in sums and bit not in ends else Sum(frozenset((bit,)), (), bit)
@@ -74,6 +78,19 @@ class Regions:
             if addends and (readers[out] > 1 or (node.origin in before and addends[-1].bit not in depths)):
                 ends.add(out)
         return {bit: total for bit, total in sums.items() if bit in ends or bit in self.sinks}
+
+
+def _bypassing(nodes: Sequence[Node], key_bits: Set[Bit]) -> set[Bit]:
+    """Bits that get a round key beside those that enter S-boxes, and are then mixed: the rest of a partial layer."""
+    looked_up = {bit for node in nodes if node.table for bit in node.operands[0]}
+    readers = Counter(bit for node in nodes for wires in node.operands for bit in wires)
+    found = set[Bit]()
+    for node in nodes:
+        is_keyed = node.op is Op.XOR and any(max(wires) <= ONE or max(wires) in key_bits for wires in node.operands)
+        if is_keyed and not looked_up.isdisjoint(node.bits):
+            rest = set(node.bits) - looked_up
+            found |= rest if 2 * sum(readers[bit] > 1 for bit in rest) > len(rest) else set()
+    return found
 
 
 def _gates(node: Node) -> Iterator[tuple[Wires, Wires, bool]]:

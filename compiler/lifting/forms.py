@@ -12,6 +12,7 @@ from lwcc.compiler.graph.bit_level import evaluate, gate_count, in_lanes
 from lwcc.compiler.graph.invert import invert
 from lwcc.compiler.ir.graph.form import Graph, verify
 from lwcc.compiler.lifting.boxes import find_boxes
+from lwcc.compiler.lifting.circulants import unfold_circulants
 from lwcc.compiler.lifting.constructions import find_constructions
 from lwcc.compiler.lifting.demanded_bits import narrow_words
 from lwcc.compiler.lifting.equivalence import unite_boxes
@@ -29,6 +30,7 @@ class Lifting(Enum):
     NONE = ""
     BOXES = "S-boxes from formulas"
     MATRICES = "linear layers as matrices"
+    ROTATIONS = "circulant matrices as rotations"
     UNITED = "one S-box for those that are equivalent"
 
 
@@ -49,7 +51,10 @@ def forms_of(graph: Graph, unites: bool = False) -> dict[Lifting, Graph]:
         forms[Lifting.BOXES] = boxed
     if (mixed := _checked("find-matrices", find_matrices, boxed)) is not boxed:
         forms[Lifting.MATRICES] = mixed
-    if unites and (united := _checked("unite-boxes", unite_boxes, last := [*forms.values()][-1])) is not last:
+    last = [*forms.values()][-1]
+    if (turned := _checked("unfold-circulants", unfold_circulants, plain)) is not plain:
+        forms[Lifting.ROTATIONS] = turned
+    if unites and (united := _checked("unite-boxes", unite_boxes, last)) is not last:
         forms[Lifting.UNITED] = united
     return forms
 

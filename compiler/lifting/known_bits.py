@@ -24,6 +24,9 @@ def fold_known_bits(graph: Graph) -> Graph:
     # A zero that an expression adds is a round constant only if it adds others too.
     adding = [node for node in with_constants if node.op in _ADDING and min(map(max, node.operands)) <= ONE]
     idle = {node.origin for node in adding} - {node.origin for node in adding if min(map(max, node.operands)) == ONE}
+    single = [node for node in with_constants if node.op in (Op.AND, Op.OR) and len(node.bits) == 1]
+    # And a single constant bit is one only if it changes.
+    changing = set.intersection(*({n.origin for n in single if min(n.operands) == (bit,)} for bit in (ZERO, ONE)))
     if not factored and not idle and all(node.op not in _FOLDED for node in with_constants):
         return graph
 
@@ -31,7 +34,7 @@ def fold_known_bits(graph: Graph) -> Graph:
         if node.op in _ADDING and node.origin in idle and min(map(max, operands)) == ZERO:
             return max(operands, key=max)
         if node.op in (Op.AND, Op.OR):
-            return _masked(node, operands)
+            return None if len(node.bits) == 1 and node.origin in changing else _masked(node, operands)
         if node.op in _CARRYING:
             return _without_carries(rewriter.builder, node, operands)
         return _looked_up(rewriter.builder, factored[node.table], operands[0]) if node.table in factored else None
@@ -40,8 +43,7 @@ def fold_known_bits(graph: Graph) -> Graph:
 
 
 def _masked(node: Node, operands: tuple[Wires, ...]) -> Wires | None:
-    """A single constant bit may be a round constant, and stays."""
-    if len(node.bits) == 1 or min(map(max, operands)) > ONE:
+    if min(map(max, operands)) > ONE:
         return None
     return tuple(fold_gate(node.op, a, b) or ZERO for a, b in zip(*operands, strict=True))
 

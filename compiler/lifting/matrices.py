@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from lwcc.compiler import tuning
-from lwcc.compiler.graph.stage import split_stages
-from lwcc.compiler.ir.graph.form import ONE, Bit, Graph, Node, Op
+from lwcc.compiler.graph.stage import Rewriter, split_stages
+from lwcc.compiler.ir.graph.form import ONE, Bit, Graph, Node, Op, Wires
 from lwcc.compiler.lifting.affine import Regions, Sum
 from lwcc.compiler.lifting.blocks import Block, aligned, is_circulant
 from lwcc.compiler.lifting.cells import box_layers, first_input, in_order_of_cells
@@ -28,6 +28,7 @@ class _Layers(NamedTuple):
 
 def find_matrices(graph: Graph) -> Graph:
     """With the S-boxes in the order of the state, unless the matrices are plainer in the spec's."""
+    graph = _upright(graph)
     if not _has_sums(graph):
         return graph
     is_ordered = all(layer == sorted(layer, key=first_input) for layer in box_layers(graph))
@@ -47,6 +48,26 @@ def find_matrices(graph: Graph) -> Graph:
     return graph if (result := splice.finish()) is ordered else result
 
 
+def _upright(graph: Graph) -> Graph:
+    """A matrix that counts its bits from the top is turned round, to count them as they lie in a word."""
+
+    def is_upside_down(node: Node) -> bool:
+        falls = sum(a == b + 1 for a, b in pairwise(node.operands[0]))
+        return len(node.matrix) == len(node.operands[0]) < 2 * falls
+
+    if not (turned := set(filter(is_upside_down, split_stages(graph).data_nodes))):
+        return graph
+    rewriter = Rewriter(graph)
+
+    def rewrite(node: Node, operands: tuple[Wires, ...]) -> Wires | None:
+        if node not in turned:
+            return None
+        matrix = tuple(int(f"{row:0{len(node.matrix)}b}"[::-1], 2) for row in reversed(node.matrix))
+        return rewriter.builder.linear(matrix, operands[0][::-1])[::-1]
+
+    return rewriter.run(rewrite)
+
+
 def _layers(graph: Graph) -> _Layers:
     regions, data_nodes = Regions(graph), split_stages(graph).data_nodes
     sums, layers = regions.outputs(), dict[int, list[Bit]]()
@@ -64,7 +85,7 @@ def _layers(graph: Graph) -> _Layers:
         if not (blocks := _joined(list(_mixing(bits, sums, regions.sinks)), cells)):
             return 0, ()
         as_read = [block.reordered({bit: read.get(bit, 0) for bit in block.results}) for block in blocks]
-        return min(aligned(blocks, cell_bits), aligned(as_read, cell_bits), key=lambda way: way[0])
+        return min(aligned(as_read, cell_bits), aligned(blocks, cell_bits), key=lambda way: way[0])
 
     chosen = list(map(best, layers.values()))
     return _Layers(sum(weight for weight, _ in chosen), graph, sums, [block for _, own in chosen for block in own])

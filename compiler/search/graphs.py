@@ -23,6 +23,7 @@ from lwcc.compiler.graph.tabulate import tabulate
 from lwcc.compiler.graph.wide_tables import WIDEST_CIRCUIT, chained_tables, has_wide_tables, split_wide_tables
 from lwcc.compiler.ir.graph.form import Graph, Table
 from lwcc.compiler.job import Job
+from lwcc.compiler.lifting.circulants import unfold_circulants
 from lwcc.compiler.lifting.constructions import find_constructions, is_opaque
 from lwcc.compiler.lifting.forms import Lifting, forms_of, inverse_if_any
 from lwcc.compiler.policy import Policy
@@ -48,17 +49,20 @@ def _listed(graph: Graph | None) -> list[Graph]:
 
 
 def graphs_of(job: Job, policy: Policy, library: Library) -> list[Graphs]:
-    """Of each form of the cipher in which the job can be done."""
+    """Of each form of the cipher in which the job can be done. Those that are spelt out at length come last."""
     work.spend(work.Stage.GRAPH, 20_000 + 2 * job.graph.bulk)
-    forms = library.remembered(("forms", job.graph), lambda: forms_of(job.graph, not job.tables))
-    own = library.remembered(
-        ("forms", job.decryption), lambda: forms_of(job.decryption, not job.tables) if job.decryption else {}
-    )
-    every = [
-        Graphs(job, policy, library, lifting, graph, own.get(lifting) or own.get(Lifting.NONE))
-        for lifting, graph in forms.items()
-    ]
-    if not (able := [graphs for graphs in every if not job.decrypts or graphs.decrypts]):
+
+    def lifted(graph: Graph | None) -> dict[Lifting, Graph]:
+        return library.remembered(("forms", graph), lambda: forms_of(graph, not job.tables) if graph else {})
+
+    forms, own = lifted(job.graph), lifted(job.decryption)
+    able, most_bulk = list[Graphs](), tuning.BULKIER_FORM * min(graph.bulk for graph in forms.values())
+    for lifting, graph in sorted(forms.items(), key=lambda form: form[1].bulk > most_bulk):
+        if able and graph.bulk > most_bulk and work.is_short(tuning.FINISHES_IN_A_SURVEY * finishing_work(graph, job)):
+            continue
+        graphs = Graphs(job, policy, library, lifting, graph, own.get(lifting) or own.get(Lifting.NONE))
+        able += [graphs] if not job.decrypts or graphs.decrypts else []
+    if not able:
         invert(job.graph)  # so that the error is about the graph as the spec wrote it
         raise InputError("cannot derive decryption", hint="give the spec a `decrypt` of its own")
     return able
@@ -118,6 +122,8 @@ class Graphs:
             elif rewrite is not Rewrite.NONE or base is not self.graph:
                 graph = _run("invert", invert, forward)
             graph = _run("find-constructions", find_constructions, graph)  # where one could not be undone
+            if self.lifting is Lifting.ROTATIONS:
+                graph = _run("unfold-circulants", unfold_circulants, graph, forward)
             if fused:
                 graph = _run("merge-key-additions", merge_key_additions, graph, True, forward)
             self._decryptions[form] = graph

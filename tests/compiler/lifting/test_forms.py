@@ -153,3 +153,37 @@ def test_a_rewrite_that_changes_the_cipher_is_caught(monkeypatch):
 @pytest.mark.parametrize("seed", [*range(20), 485])
 def test_a_respelt_random_spec_keeps_its_results_and_its_inverse(seed):
     check_spelling(seed)
+
+
+def test_a_circulant_matrix_is_also_a_sum_of_rotations():
+    turns = 0, 1, 9, 10, 20, 21, 27
+    rows = [sum(1 << (row + turn) % 32 for turn in turns) for row in range(32)]
+    graph = graph_of("x = M(x) + k", f"const M = matrix({rows} as u32[32])")
+    counts = operations(forms_of(graph)[Lifting.ROTATIONS])
+    assert counts == {Op.ADD: 4, Op.XOR: 4 * (1 + 4)}  # three pairs share one XOR
+
+
+def test_a_rotation_that_is_added_in_two_pieces_is_one_xor():
+    graph = graph_of("x = [x[1] ^ (x[0] << 2) ^ (x[0] >> 14) ^ k[0], x[0]]", state="u16[2]")
+    assert {len(node.bits) for node in split_stages(plain_form(graph)).data_nodes} == {16}
+
+
+def test_constants_on_some_cells_are_one_sum_on_all():
+    def shape(step):
+        nodes = split_stages(plain_form(graph_of(step, f"sbox S: u4 -> u4 = {BOX}", "u4[4]"))).data_nodes
+        return sorted((node.op.value, node.operands[1:]) for node in nodes if min(map(max, node.operands)) <= 1)
+
+    assert shape("x[0] ^= 3\nx[2] ^= 9\nx = S(x)") == shape("x = S(x ^ [3, 0, 9, 0])")
+
+
+def test_a_matrix_that_counts_from_the_top_is_also_tried_upright():
+    rows = [0b11 << row & 0xFF for row in range(8)]
+    graph = graph_of("x = reverse(M(reverse(x))) + k", f"const M = matrix({rows} as u8[8])", "u8")
+    words = [node.operands[0] for node in forms_of(graph)[Lifting.MATRICES].nodes if node.matrix]
+    assert len(words) == 4 and all(list(word) == sorted(word) for word in words)
+
+
+def test_a_matrix_is_found_behind_a_partial_layer_of_s_boxes():
+    step = "x[0..8] = S(x[0..8] as u4[2]) as u8\nx = x ^ (x <<< 3) ^ (x <<< 14)"
+    lifted = forms_of(graph_of(step, f"sbox S: u4 -> u4 = {BOX}"))[Lifting.MATRICES]
+    assert [len(node.matrix) for node in lifted.nodes if node.matrix] == [32] * 4
