@@ -45,8 +45,8 @@ class Policy:
     compact_code: bool  # rounds made alike, nested loops, picked keys and the small variant
     shared_code: bool  # subroutines, and loops over S-boxes: bytes may be worth many cycles
     plain_layouts: bool  # the spec's own, which need few registers and recur in both directions
-    long_code: bool  # drifting layouts, merged tables, two blocks at once and a second key schedule
-    dearer_keys: bool  # complemented S-boxes and interleaving, which pay for cycles in round keys and registers
+    long_code: bool  # drifting layouts, merged tables and a second key schedule
+    dearer_keys: bool  # complemented S-boxes and blocks at once, which pay for cycles in round keys and registers
     streamed_keys: bool  # even where stored ones fit
     straight_modes: bool  # a mode's own code has no loop that it can do without, and moves whole limbs
     straight_wiping: int  # the bytes that an entry may spend on wiping without a loop
@@ -98,8 +98,9 @@ class Policy:
         least_ram = min(totals.ram for totals in ranked)
         kept[:0] = (next(totals for totals in ranked if totals.ram <= least_ram + more) for more in (ram_doubt, 0))
         if tuning.MOST_GROWTH * max(totals.code for totals in kept) > self.max_code:
-            fitting = [totals for totals in ranked if tuning.USUAL_GROWTH * totals.code <= self.max_code]
-            kept += [*fitting[:1], min(estimates, key=lambda totals: totals.code)]
+            for growth in (tuning.USUAL_GROWTH, tuning.MOST_GROWTH):
+                kept += [totals for totals in ranked if growth * totals.code <= self.max_code][:1]
+            kept.append(min(estimates, key=lambda totals: totals.code))
         return list(dict.fromkeys(kept))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence, Set
 from functools import partial
 
@@ -15,6 +16,19 @@ from lwcc.compiler.ir.graph.form import ONE, ZERO, Bit, Node, Op
 from lwcc.compiler.ir.limbs.form import Imm, Kind
 
 _KINDS = {Op.XOR: Kind.XOR, Op.AND: Kind.AND, Op.OR: Kind.OR}
+
+
+def _beside(operands: dict[Bit, Bit], scene: Scene) -> Layout | None:
+    """Each result where its operand lies. A limb that is read twice gives two limbs."""
+    home, reads = scene.router.home, Counter[Bit]()
+    if len(distinct := set(operands.values())) == len(operands) or not home.keys() >= distinct:
+        return following(operands.items(), home, scene.bits)
+    places, numbers = {}, dict[tuple[int, int], int]()
+    for result, bit in operands.items():
+        reads[bit] += 1
+        limb, at = home[bit]
+        places[result] = numbers.setdefault((limb, reads[bit]), len(numbers)), at
+    return following(zip(places, places, strict=True), places, scene.bits)
 
 
 class BitwiseLayer(Layer):
@@ -40,7 +54,7 @@ class BitwiseLayer(Layer):
             self.anchored = True
         elif pulled := self.pulled(scene.bits):
             self.default, self.anchored = pulled, True
-            if encoding.boxes is Boxes.SLICED or encoding.annealed:
+            if (encoding.boxes is Boxes.SLICED or encoding.annealed) and scene.keys.staged:
                 whole = self._with_neighbours(pulled, encoding.folded)
                 self.default = tuple(tuple(bit if bit in self.left else ANY for bit in limb) for limb in whole)
         if scene.encoding.boxes is not Boxes.CELLS:  # whose defaults say which positions must be clear
@@ -62,8 +76,7 @@ class BitwiseLayer(Layer):
         return folded(limbs) if folds else limbs
 
     def _best_layout(self, scene: Scene) -> Layout:
-        home, encoding = scene.router.home, scene.encoding
-        each = scene.prices.gate
+        encoding, each = scene.encoding, scene.prices.gate
 
         def weigh(layout: Layout) -> float:
             fetching = sum(map(scene.weight, self._operands(layout)))
@@ -75,7 +88,7 @@ class BitwiseLayer(Layer):
                 [self.default, stored if stored and self._default_needs_new_keys(scene) else None], weigh
             )
         own = [self.natural, self.default]
-        suggested = [*(following(side.items(), home, scene.bits) for side in (self.left, self.right)), stored]
+        suggested = [*(_beside(side, scene) for side in (self.left, self.right)), stored]
         return self.choose(suggested + own if encoding.drift else own + suggested, weigh)
 
     def emit(self, scene: Scene) -> None:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar, cast
@@ -19,6 +20,7 @@ from lwcc.compiler.ir.graph.form import Table
 from lwcc.compiler.ir.limbs.form import Data, Space
 from lwcc.compiler.limbs.constants import ConstantTables
 from lwcc.compiler.limbs.prices import Prices
+from lwcc.compiler.workers import usable_cores
 
 T = TypeVar("T")
 _SEARCH_WORK = 2_000_000  # for a unit of effort
@@ -57,9 +59,22 @@ class Library:
         def search() -> Circuit:
             effort = self._effort_for("S-boxes")
             work.spend(work.Stage.CIRCUITS, 3000 + 40 * (table.outputs << table.inputs) + effort * _SEARCH_WORK)
-            return passes.run("search-circuits", None, search_sbox, table, self._model(slices), effort, polarity)[0]
+            problem = table, self._model(slices), effort, polarity
+            return (self._known.get(problem) or passes.run("search-circuits", None, search_sbox, *problem))[0]
 
         return self.remembered((table, polarity), search)
+
+    def search_ahead(self, tables: Mapping[Table, int]) -> None:
+        """Wide S-boxes, each for so many slices, side by side: the search for one keeps only one core busy."""
+        problems = [
+            (table, self._model(slices), self.circuit_effort, False)
+            for table, slices in tables.items()
+            if (table, False) not in self._known
+        ]
+        if 1 < len(problems) <= tuning.MOST_CIRCUITS_AHEAD and usable_cores() > 1:
+            with ThreadPoolExecutor(usable_cores()) as pool:
+                found = passes.run("search-circuits", None, list, pool.map(search_sbox, *zip(*problems, strict=True)))
+            self._known.update(zip(problems, found, strict=True))
 
     def adopt_flipped(self, table: Table, slices: int) -> None:
         """Serve the table with its best complements by the circuit that found them."""

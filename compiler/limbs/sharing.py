@@ -46,8 +46,11 @@ class Sharing:
         self._runs, self._kernels, self._prices = list(runs), len(rollers), rollers[0].prices
         self._cycles = sum(times * each.estimate(Rolling(1)).cycles for times, each in zip(runs, rollers, strict=True))
 
-    def cut(self, exponent: float | None = None) -> bool:
-        """Cut out what saves bytes, or only what lowers cycles * size ** exponent. Whether anything did."""
+    def cut(self, exponent: float | None = None, enough: float = 0) -> bool:
+        """Cut out what saves bytes, or only what lowers cycles * size ** exponent. Whether anything did.
+
+        It stops at the first cut that leaves no more than `enough` bytes.
+        """
         most_limbs, at_first = self._prices.traits.limbs_in_a_call, len(self._rollers)
         while len(rollers := self._rollers) < self._kernels + tuning.MOST_SUBROUTINES and not work.is_short():
             before, stretches = _size(rollers), self._common_stretches(most_limbs)
@@ -59,6 +62,8 @@ class Sharing:
                 break
             self._runs.append(self._calls(better[0]))
             self._adopt(better[1])
+            if _size(self._rollers) <= enough:
+                break
         return len(self._rollers) > at_first
 
     def finished(self, variant: str, nested: bool, name: Namer) -> list[Roller]:

@@ -177,7 +177,7 @@ class FunctionSearch:
 
     def _offers(self) -> Iterator[FunctionChoices]:
         policy, spare = self.policy, self.target.traits.registers - tuning.SPARE_REGISTERS
-        takes_pairs = policy.long_code and self._interleaved == 1 and lanes_filled(self.job, self.export, 2) == 2
+        takes_pairs = policy.dearer_keys and self._interleaved == 1 and lanes_filled(self.job, self.export, 2) == 2
         for number, roller in enumerate(self.rollers):
             state = len(roller.kernel.inputs)
             for lanes in (1, 2) if takes_pairs and 2 * state <= spare else (1,):

@@ -30,8 +30,11 @@ class Planner:
     def plans(self, promising: Sequence[FileChoices]) -> Iterator[Plan]:
         policy, queue = self.policy, list(promising)
         if policy.compact_code and not work.is_short():
-            liftings = dict.fromkeys(each.lifting for each in promising if policy.plain_layouts)
-            plain = [choices for lifting in liftings for choices in self.surveys[lifting].plain()]
+            # A sample of tables that hold the linear layer does not show which form has the shorter one.
+            blind = any(each.encoding.fused for each in promising) and Lifting.MATRICES in self.surveys
+            liftings = [each.lifting for each in promising] + [Lifting.MATRICES] * blind
+            plain = [choices for lifting in dict.fromkeys(liftings) for choices in self.surveys[lifting].plain()]
+            plain = plain if policy.plain_layouts else []
             ordered = plain + queue if policy.least_code else queue[:2] + plain + queue[2:]
             queue = [replace(each, encoding=replace(each.encoding, uniform=True)) for each in ordered] + queue[:1]
         keys_bytes, allowed = [], tuning.STEPS_PLANNED * self.job.effort**2
@@ -51,8 +54,9 @@ class Planner:
         rewired = any(each.rewired for each in self._stored.values())
         if self._streaming_may_pay(min(keys_bytes), rewired):
             simple = [each for each in promising if each.rows is None and not each.encoding.fused]
-            is_worth_two = self._steps < allowed / 2 or (policy.least_ram and not self.job.keys_in_flash)
-            for choices in simple[: 2 if is_worth_two else 1] or [self.surveys[promising[0].lifting].plainest]:
+            simple = simple[: 2 if self._steps < allowed / 2 or policy.least_ram else 1]
+            leanest = self.surveys[promising[0].lifting].leanest() if policy.least_ram else []
+            for choices in dict.fromkeys(simple + leanest) or [self.surveys[promising[0].lifting].plainest]:
                 streamed = replace(choices, keys=KeyStorage.STREAMED)
                 if plan := streamed_plan(self.surveys[choices.lifting].graphs, streamed, min(keys_bytes), rewired):
                     yield plan
@@ -65,7 +69,7 @@ class Planner:
         if self.job.tweak_bits or not self.job.graph.key:
             return False
         if self.job.keys_in_flash:
-            return self.policy.compact_code or rewired
+            return (self.policy.compact_code or rewired) and not self.policy.least_ram
         if self.job.exports == [KEY_SCHEDULE, ENCRYPT]:  # the job reads each round key only once
             return True
         return self.policy.streamed_keys or keys_bytes + tuning.USUAL_STACK > self.policy.max_ram

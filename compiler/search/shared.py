@@ -24,8 +24,8 @@ from lwcc.compiler.search.plan import Plan, rolled_size
 def shared_plans(plans: Sequence[Plan], job: Job, library: Library, policy: Policy, variant: str) -> Iterator[Plan]:
     """For the least code, from the smallest plans; under a limit, from the first that may not fit as they are."""
 
-    def cut(sharing: Sharing, exponent: float | None) -> list[Roller]:
-        return sharing.finished(variant, for_size, partial(_name, library)) if sharing.cut(exponent) else []
+    def cut(sharing: Sharing, exponent: float | None, enough: float) -> list[Roller]:
+        return sharing.finished(variant, for_size, partial(_name, library)) if sharing.cut(exponent, enough) else []
 
     form = forms.with_subroutines(library.prices.bits)
     for_size, least = policy.least_code, min(plan.rolled_bytes for plan in plans)
@@ -45,8 +45,10 @@ def shared_plans(plans: Sequence[Plan], job: Job, library: Library, policy: Poli
         smallest = [each.of(each.kernel) if each in smallest[:at] else each for at, each in enumerate(smallest)]
         runs = [sum(block_count(job, each) for each in job.exports if each.kernel == name) for name in plan.kernels]
         sharing = Sharing(smallest, runs)
-        for exponent in (tuning.THRIFT, None) if policy.has_budget else (None,):
-            if rollers := passes.run("share-code", form, cut, sharing, exponent):
+        room = policy.max_code - plan.table_bytes - tuning.BYTES_ROUND_A_KERNEL * len(job.symbols)
+        thrifty = [(tuning.THRIFT, room), (tuning.THRIFT, 0)] if policy.has_budget else []
+        for exponent, enough in (*thrifty, (None, 0)):
+            if rollers := passes.run("share-code", form, cut, sharing, exponent, enough):
                 kernels = {
                     name: [passes.derived(roller, rollers, whole)]
                     for name, roller, whole in zip(plan.kernels, rollers, smallest, strict=True)

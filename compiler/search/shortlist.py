@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from lwcc.compiler import tuning, work
+from lwcc.compiler.encode.encoding import Boxes
 from lwcc.compiler.job import Job
 from lwcc.compiler.lifting.forms import Lifting
 from lwcc.compiler.policy import Policy, Totals
@@ -23,7 +24,11 @@ class Shortlist:
         """The best first."""
         doubt = 0 if self.job.keys_in_flash else tuning.RAM_DOUBT
         kept = replace(self.policy, max_code=max_code).shortlist(list(self._trials), self.job.effort, doubt)
-        found = [self._trials[totals] for totals in kept]
+        if self.policy.least_ram:  # a sample does not show the registers that tables take for their addresses
+            trials = self._trials.items()
+            sliced = [totals for totals, each in trials if each.encoding.boxes is Boxes.SLICED and not each.rows]
+            kept[1:1] = sorted(sliced, key=self.policy.score)[:1]
+        found = [self._trials[totals] for totals in dict.fromkeys(kept)]
         if len(self._possible) == 1 or work.is_short():
             return found
         return [*found, *self.surveys[found[0].lifting].refinements(found[0])]
@@ -32,6 +37,7 @@ class Shortlist:
     def _trials(self) -> dict[Totals, FileChoices]:
         if len(self._possible) == 1 or work.is_short():
             return {Totals(1, 1, 0): self._possible[0]}
+        self.surveys[self._possible[0].lifting].search_wide_circuits()
         trials: dict[Totals, FileChoices] = {}
         for choices in self._possible:  # the plainer come first, and another must do clearly better in some way
             before = work.spent()
@@ -47,6 +53,8 @@ class Shortlist:
 
 def _margin(earlier: FileChoices, later: FileChoices) -> float:
     """The later is dropped if none of the earlier's figures is above its own times this."""
+    if earlier.encoding.boxes is Boxes.MASKED and later.encoding.boxes is not Boxes.MASKED:
+        return tuning.MASKS_DOUBT
     if earlier.rows == later.rows:
         return tuning.CLEARLY_BETTER if earlier.encoding.annealed == later.encoding.annealed else 1
     return tuning.INTERLEAVING_DOUBT if earlier.rows and earlier.rows.interleaved and not later.rows else 1

@@ -53,6 +53,10 @@ class Survey:
                 encodings.append(Encoding(packing=False, plain=True))
         return [self.choices(replace(encoding, matrix_loops=self._loops_matrices)) for encoding in encodings]
 
+    def leanest(self) -> list[FileChoices]:
+        """Looked up in place, the state leaves the most registers to a key schedule that runs beside it."""
+        return [each for each in self.possibilities() if each.encoding.boxes is Boxes.LOOPED]
+
     def encodings(self, nodes: Sequence[Node], for_schedule: bool = False) -> Iterator[Encoding]:
         for encoding in self._encodings(nodes, for_schedule):
             if not self._loops_matrices:
@@ -235,6 +239,18 @@ class Survey:
     @property
     def plainest(self) -> FileChoices:
         return self.choices(next(self.encodings(self.data_nodes)))
+
+    def search_wide_circuits(self) -> None:
+        """Those of both directions, where there are no tables to do without them."""
+        if self.job.tables or all(table.inputs <= tuning.WIDEST_SEARCHED_BOX for table in self.boxes):
+            return
+        inverse = [self.graphs.decryption(self.choices(Encoding()))] if self.job.decrypts else []
+        slices: dict[Table, int] = {}
+        for _, nodes, key_bits in map(split_stages, (self.graphs.graph, *inverse)):
+            for group in group_nodes(nodes, key_bits, Encoding(), self.bits):
+                if (table := group.nodes[0].table) and table.inputs > tuning.WIDEST_SEARCHED_BOX and not table.scanned:
+                    slices.setdefault(table, -(-len(group.nodes) // self.bits))
+        self.library.search_ahead(slices)
 
     def _estimate(self, choices: FileChoices) -> Totals:
         """Two samples tell what each round costs from what entering and leaving the encoding costs."""

@@ -127,3 +127,14 @@ def test_thrifty_sharing_leaves_busy_code_alone(runs, is_cut):
     sharing = Sharing([Roller(kernel, library.prices, library.constants) for kernel in kernels], [runs, 10_000])
     assert sharing.cut(exponent=0.05) == is_cut
     assert is_cut or sharing.cut()
+
+
+def test_sharing_stops_once_the_code_is_small_enough():
+    def subroutines_cut(enough):
+        library, kernel = library_for("avr"), kernel_of(8, [(1, 7), (2, 7), (3, 7), (1, 9), (4, 7), (2, 9)])
+        sharing, names = Sharing([Roller(kernel, library.prices, library.constants)], [1]), iter(range(99))
+        assert sharing.cut(enough=enough)
+        (roller,) = sharing.finished("small", True, lambda _: f"part{next(names)}")
+        return len(subroutines(roller.steps))
+
+    assert subroutines_cut(10_000) == 1 < subroutines_cut(0)
