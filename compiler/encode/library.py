@@ -71,7 +71,7 @@ class Library:
             for table, slices in tables.items()
             if (table, False) not in self._known
         ]
-        if 1 < len(problems) <= tuning.MOST_CIRCUITS_AHEAD and usable_cores() > 1:
+        if 1 < len(problems) <= tuning.MOST_CIRCUITS_AHEAD:
             with ThreadPoolExecutor(usable_cores()) as pool:
                 found = passes.run("search-circuits", None, list, pool.map(search_sbox, *zip(*problems, strict=True)))
             self._known.update(zip(problems, found, strict=True))

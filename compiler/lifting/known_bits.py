@@ -31,7 +31,8 @@ def fold_known_bits(graph: Graph) -> Graph:
         return graph
 
     def rewrite(node: Node, operands: tuple[Wires, ...]) -> Wires | None:
-        if node.op in _ADDING and node.origin in idle and min(map(max, operands)) == ZERO:
+        is_constant = min(map(max, node.operands)) <= ONE and node.origin not in idle  # and not made so by a mask
+        if node.op in _ADDING and min(map(max, operands)) == ZERO and not is_constant:
             return max(operands, key=max)
         if node.op in (Op.AND, Op.OR):
             return None if len(node.bits) == 1 and node.origin in changing else _masked(node, operands)

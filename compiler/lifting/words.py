@@ -65,7 +65,9 @@ def _pieces_joined(graph: Graph) -> Graph:
         first = producer.get(word[0])
         if not first or first.op is not Op.XOR or len(first.bits) >= len(word) or word[0] in key_bits:
             continue
-        pieces = {piece for bit in word if (piece := producer.get(bit)) and _line(piece) == _line(first)}
+        pieces = {piece for bit in word if (piece := producer.get(bit))}
+        if len(pieces) > 2 or len(set(map(_line, pieces))) > 1:  # not the two halves of a rotation
+            pieces = {piece for piece in pieces if piece.origin == first.origin}
         bits = {bit for piece in pieces for bit in piece.bits}
         is_parallel = all(bits.isdisjoint(wires) and piece.op is Op.XOR for piece in pieces for wires in piece.operands)
         if len(word) == len(bits) and bits == set(word) and is_parallel and joined.isdisjoint(pieces):

@@ -150,7 +150,7 @@ def test_a_rewrite_that_changes_the_cipher_is_caught(monkeypatch):
         plain_form(graph_of("x += k"))
 
 
-@pytest.mark.parametrize("seed", [*range(20), 485])
+@pytest.mark.parametrize("seed", [*range(20), 53, 485])
 def test_a_respelt_random_spec_keeps_its_results_and_its_inverse(seed):
     check_spelling(seed)
 
@@ -187,3 +187,10 @@ def test_a_matrix_is_found_behind_a_partial_layer_of_s_boxes():
     step = "x[0..8] = S(x[0..8] as u4[2]) as u8\nx = x ^ (x <<< 3) ^ (x <<< 14)"
     lifted = forms_of(graph_of(step, f"sbox S: u4 -> u4 = {BOX}"))[Lifting.MATRICES]
     assert [len(node.matrix) for node in lifted.nodes if node.matrix] == [32] * 4
+
+
+def test_parities_that_are_added_up_bit_by_bit_are_a_matrix():
+    rows = [(0x0B21 << row | 0x0B21 >> 16 - row) & 0xFFFF for row in range(16)]
+    parity = "fn parity(t) {\nlet p = t[0]\nfor j in 1..16 { p ^= t[j] }\nreturn p\n}"
+    graph = graph_of(f"x = ([parity(x & row) for row in {rows}] as u16) + k", parity, "u16")
+    assert [node.matrix for node in forms_of(graph)[Lifting.MATRICES].nodes if node.matrix] == [tuple(rows)] * 4
