@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from lwcc.compiler import passes
-from lwcc.compiler.encode.layouts import ANY
 from lwcc.compiler.encode.lower import DataPath
 from lwcc.compiler.ir.graph.form import ONE, ZERO, Graph, Node, needed_nodes
 from lwcc.compiler.ir.limbs.form import Cursor, Kind, Site, Step, steps
@@ -28,7 +27,7 @@ def decryption_nodes(nodes: Sequence[Node], encryption: DataPath, decryption: Da
 def inversions(survey: Survey, nodes: Sequence[Node], table: KeyTable, path: DataPath, keys: Cursor) -> list[Kernel]:
     """From encryption's table to a store for each of the path's requests: the smallest, and then the fastest."""
     size = table.size + -table.size % keys.alignment
-    wires = tuple(ZERO if bit == ANY else bit for bit in table.wires(size))
+    wires = tuple(table.wires(size))  # its gaps may hold anything
     trials = ScheduleTrials(survey, Graph(wires, (), tuple(nodes), ()), batches(nodes, path, None))
     trials.try_usual_encodings(rewired=False)
     kernels = [kernel for _, kernel in trials.best(2 if survey.policy.long_code else 1)]
