@@ -66,7 +66,8 @@ def _pieces_joined(graph: Graph) -> Graph:
         if not first or first.op is not Op.XOR or len(first.bits) >= len(word) or word[0] in key_bits:
             continue
         pieces = {piece for bit in word if (piece := producer.get(bit))}
-        if len(pieces) > 2 or len(set(map(_line, pieces))) > 1:  # not the two halves of a rotation
+        are_halves = len(pieces) == 2 and len(word) >= 8 and len(set(map(_line, pieces))) == 1  # of a rotation
+        if not are_halves:
             pieces = {piece for piece in pieces if piece.origin == first.origin}
         bits = {bit for piece in pieces for bit in piece.bits}
         is_parallel = all(bits.isdisjoint(wires) and piece.op is Op.XOR for piece in pieces for wires in piece.operands)

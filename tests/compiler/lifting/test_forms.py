@@ -150,7 +150,7 @@ def test_a_rewrite_that_changes_the_cipher_is_caught(monkeypatch):
         plain_form(graph_of("x += k"))
 
 
-@pytest.mark.parametrize("seed", [*range(20), 53, 485])
+@pytest.mark.parametrize("seed", [*range(20), 53, 485, 938])
 def test_a_respelt_random_spec_keeps_its_results_and_its_inverse(seed):
     check_spelling(seed)
 
