@@ -54,6 +54,9 @@ BYTES_PER_PICKED_BIT = 2  # of its table. Without it, picking bit by bit would b
 MOST_PLANS_SHARED = 3  # fewer may miss the plan that shrinks most; each costs a search for subroutines
 MOST_SHRINKING = 2.5  # by subroutines. Without it they are sought in plans too large to win
 CLOSE_TO_LIMIT = 0.6  # of the limit on code. Without it they are sought in plans that fit anyway
+# Times the limit, above which a plan is also cut only until it fits. Nearer, linking shares enough, and such a plan
+# would draw the builds away from a faster one.
+FAR_OVER_LIMIT = 1.3
 THRIFT = 0.4  # first cuts lower cycles * size ** this. Without them a budget has only all subroutines or none
 
 # Building.

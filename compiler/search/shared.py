@@ -46,7 +46,8 @@ def shared_plans(plans: Sequence[Plan], job: Job, library: Library, policy: Poli
         runs = [sum(block_count(job, each) for each in job.exports if each.kernel == name) for name in plan.kernels]
         sharing = Sharing(smallest, runs)
         room = policy.max_code - plan.table_bytes - tuning.BYTES_ROUND_A_KERNEL * len(job.symbols)
-        thrifty = [(tuning.THRIFT, room), (tuning.THRIFT, 0)] if policy.has_budget else []
+        stops = (room, 0) if plan.rolled_bytes > tuning.FAR_OVER_LIMIT * policy.max_code else (0,)
+        thrifty = [(tuning.THRIFT, stop) for stop in stops if policy.has_budget]
         for exponent, enough in (*thrifty, (None, 0)):
             if rollers := passes.run("share-code", form, cut, sharing, exponent, enough):
                 kernels = {

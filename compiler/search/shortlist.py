@@ -27,7 +27,7 @@ class Shortlist:
         if self.policy.least_ram:  # a sample does not show the registers that tables take for their addresses
             trials = self._trials.items()
             sliced = [totals for totals, each in trials if each.encoding.boxes is Boxes.SLICED and not each.rows]
-            kept[1:1] = sorted(sliced, key=self.policy.score)[:1]
+            kept += sorted(sliced, key=self.policy.score)[:1]
         found = [self._trials[totals] for totals in dict.fromkeys(kept)]
         if len(self._possible) == 1 or work.is_short():
             return found
