@@ -10,7 +10,7 @@ from lwcc.compiler.ir.exports import EXPORTS, Export
 from lwcc.compiler.ir.graph.form import Graph
 from lwcc.compiler.ir.mode.form import Mode
 
-TYPICAL_MESSAGE_BYTES, TYPICAL_AD_BYTES = 128, 16
+TYPICAL_MESSAGE_BYTES, TYPICAL_AD_BYTES, TYPICAL_OUTPUT_BYTES = 128, 16, 32
 
 Progress = Callable[[str], None]
 

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from lwcc.compiler import forms, passes, work
-from lwcc.compiler.checks.aead import check_mode
+from lwcc.compiler.checks.modes import check_mode
 from lwcc.compiler.checks.block import Measured, check, check_ram
 from lwcc.compiler.checks.work import spend_on_check, spend_on_mode_check
 from lwcc.compiler.codegen.wiping import wiping
@@ -20,9 +20,9 @@ from lwcc.compiler.ir.limbs.form import tables
 from lwcc.compiler.ir.machine.padding import Padding
 from lwcc.compiler.ir.mode.form import Mode
 from lwcc.compiler.job import Candidate, Generated, Job, Progress
-from lwcc.compiler.modes.aead.liveness import pruned
+from lwcc.compiler.modes.messages.liveness import pruned
 from lwcc.compiler.modes.block import kernel_runs
-from lwcc.compiler.search.aead import search_mode
+from lwcc.compiler.search.modes import search_mode
 from lwcc.compiler.search.candidates import FileCandidate
 from lwcc.compiler.search.explain import advice, step_costs
 from lwcc.compiler.search.files import linked_padding
@@ -46,7 +46,7 @@ STEPS = (
 
 def pass_names(target: Target) -> tuple[str, ...]:
     return (
-        # On the mode of an authenticated cipher (modes/aead).
+        # On the mode of an authenticated cipher (modes/messages).
         "prune-mode",  # drops what neither the text nor the tag needs
         "interleave-bits",  # deals out the bits of a primitive's wide words, so that they rotate cheaply
         # On the graph, to recover what the spec computes (lifting/forms.py).

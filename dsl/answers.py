@@ -2,22 +2,34 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from lwcc.compiler.errors import InputError, Span
 from lwcc.compiler.ir.graph.form import Graph
+from lwcc.compiler.ir.mode.evaluate import Inputs
 from lwcc.compiler.ir.mode.form import Mode
 from lwcc.dsl import syntax
 from lwcc.dsl.elaborate import Elaborator
 from lwcc.dsl.hex import parse_hex
 from lwcc.dsl.problems import Mistake, counted, suggest
 
+# The fields of each kind's tests, and what three of them are in a `KnownAnswer`.
+_FIELDS = {
+    "hash": ["message", "digest"],
+    "xof": ["custom", "message", "output"],
+    "mac": ["key", "message", "tag"],
+    "stream": ["key", "nonce", "plain", "cipher"],
+    "aead": ["key", "nonce", "ad", "plain", "cipher"],
+}
+_ROLES = {"custom": "ad", "message": "plain"} | dict.fromkeys(("digest", "output", "tag"), "cipher")
+
 
 @dataclass(frozen=True, slots=True)
 class KnownAnswer:
-    """Of `aead` if it has a nonce, and then `cipher` ends with the tag. Otherwise of `encrypt`."""
+    """Of the mode if `nonce` is not None, and then `cipher` is all that the mode gives. Otherwise of `encrypt`."""
 
     key: bytes = field(repr=False)
     plain: bytes
@@ -26,6 +38,11 @@ class KnownAnswer:
     tweak: bytes = b""
     nonce: bytes | None = None
     ad: bytes = b""
+
+    @property
+    def inputs(self) -> Inputs:
+        """Only an XOF reads the length of the output."""
+        return Inputs(self.key, self.nonce or b"", self.ad, self.plain, len(self.cipher))
 
 
 class Sizes(NamedTuple):
@@ -43,20 +60,23 @@ class Sizes(NamedTuple):
             of_mode = {"key": len(mode.key) // 8, "nonce": len(mode.nonce) // 8, "tag": len(mode.tag) // 8}
         return cls(of_block, of_mode)
 
-    def wanted(self, data: Mapping[str, bytes]) -> dict[str, tuple[str, int]]:
+    def wanted(self, data: Mapping[str, bytes], is_of_mode: bool) -> dict[str, tuple[str, int]]:
         """For each field of an answer that must have a certain size: what has that size, and the size."""
-        if "nonce" in data and self.of_mode:
-            sealed = "plaintext with the tag", len(data["plain"]) + self.of_mode["tag"]
-            return {name: (name, self.of_mode[name]) for name in ("key", "nonce")} | {"cipher": sealed}
-        if "nonce" not in data and self.of_block:
+        if is_of_mode and self.of_mode:
+            tag = self.of_mode["tag"]
+            sealed = "plaintext" + " with the tag" * bool(tag), len(data.get("plain", b"")) + tag
+            found = {name: (name, size) for name, size in {**self.of_mode, "digest": tag}.items()} | {"cipher": sealed}
+            return {name: found[name] for name in data if name in found}
+        if not is_of_mode and self.of_block:
             owners = {"key": "key", "plain": "block", "cipher": "block", "tweak": "tweak"}
             return {name: (owner, self.of_block[owner]) for name, owner in owners.items() if name in data}
         return {}
 
 
-def known_answer(data: Mapping[str, bytes], span: Span) -> KnownAnswer:
-    tweak, ad = data.get("tweak", b""), data.get("ad", b"")
-    return KnownAnswer(data["key"], data["plain"], data["cipher"], span, tweak, data.get("nonce"), ad)
+def _known_answer(given: Mapping[str, bytes], span: Span, is_of_mode: bool) -> KnownAnswer:
+    data = defaultdict(bytes, {_ROLES.get(name, name): content for name, content in given.items()})
+    nonce = data["nonce"] if is_of_mode else None
+    return KnownAnswer(data["key"], data["plain"], data["cipher"], span, data["tweak"], nonce, data["ad"])
 
 
 def read_tests(
@@ -70,8 +90,10 @@ def read_tests(
                 hint = suggest(test.instance.text, instances, f"the spec has {', '.join(instances)}")
                 raise Mistake(f"there is no instance `{test.instance.text}`", hint, test.instance.at)
             given = {item.name.text: item for item in test.fields}
-            if "aead" in module.entries and ("nonce" in given or "ad" in given or not module.cipher):
-                names = ["key", "nonce", "ad", "plain", "cipher"]
+            is_of_mode = not (module.cipher and given.keys().isdisjoint(("nonce", "ad", "message")))
+            if is_of_mode := is_of_mode and module.mode is not None:
+                roles = module.mode.roles if module.mode else ()
+                names = [name for name in _FIELDS[module.kind] if name != "custom" or "ad" in roles]
             else:
                 assert module.cipher is not None
                 names = ["key", *["tweak"] * (len(module.cipher.entries["encrypt"].names) > 2), "plain", "cipher"]
@@ -80,12 +102,12 @@ def read_tests(
                 raise Mistake(f"this test has no `{missing[0]}`", f'add `{missing[0]} = "hex"`')
             if (test.instance.text if test.instance else instances[0]) != instance:
                 continue
-            for name, (owner, size) in sizes.wanted(data).items():
+            for name, (owner, size) in sizes.wanted(data, is_of_mode).items():
                 if len(data[name]) != size:
                     message = f"`{name}` has {counted(len(data[name]), 'byte')}, and the {owner} has {size}"
                     hint = "a test is for the first instance unless it names one: `test NAME { .. }`"
                     raise Mistake(message, hint, given[name].value.at)
-            answers.append(known_answer(data, test.at.span))
+            answers.append(_known_answer(data, test.at.span, is_of_mode))
     return tuple(answers)
 
 

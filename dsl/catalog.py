@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import lwcc.specs
+from lwcc.dsl.kinds import MODE_FORMS
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,7 +15,7 @@ class BundledInstance:
     name: str
     cipher: str
     path: Path
-    kind: str  # block or aead
+    kind: str  # block, or the keyword of its mode
     may_be_broken: bool  # whether its file has a `broken`; only those files need parsing to list the breaks
 
 
@@ -29,6 +30,6 @@ def bundled() -> list[BundledInstance]:
         text = path.read_text(encoding="utf-8")
         for cipher in re.findall(r"^cipher +(\w+)", text, re.MULTILINE):  # none in a file that others only use
             names = re.findall(r"^instance +(\w+)", text, re.MULTILINE) or [cipher]
-            kind, may_be_broken = "aead" if "\naead(" in text else "block", "\nbroken " in text
+            kind, may_be_broken = next((k for k in MODE_FORMS if f"\n{k}(" in text), "block"), "\nbroken " in text
             found += [BundledInstance(name, cipher, path, kind, may_be_broken) for name in names]
     return found

@@ -332,9 +332,7 @@ class Interpreter(ABC):
                     if (result := self._block(node.body)) is not None or frame.faults > faults:
                         return result
         elif isinstance(node, s.While):
-            hint = (
-                "write `for i in 0..n`; a `while` runs over a message, in `aead` and the functions that it is passed to"
-            )
+            hint = "write `for i in 0..n`; a `while` runs over a message, in a mode and the functions that it calls"
             raise Mistake("there is no message here for a `while` to take from", hint, node.condition.at)
         elif isinstance(node, s.Yield):
             frame.yielded.append(self.evaluate(node.value))

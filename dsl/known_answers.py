@@ -10,7 +10,7 @@ from lwcc.compiler import work
 from lwcc.compiler.errors import CheckError, Diagnostic, InputError
 from lwcc.compiler.graph.round_trip import find_mismatch
 from lwcc.compiler.ir.graph.evaluate import WORK_PER_BULK, run
-from lwcc.compiler.ir.mode.evaluate import Memory
+from lwcc.compiler.ir.mode.evaluate import Reference
 from lwcc.dsl import limits
 from lwcc.dsl.load import Cipher, KnownAnswer
 
@@ -35,11 +35,11 @@ def check_tests(cipher: Cipher) -> int:
 def _check_answers(cipher: Cipher, answers: Sequence[KnownAnswer]) -> None:
     """Raise CheckError unless the cipher gives these answers, whose lengths must be right."""
     problems: list[Diagnostic] = []
-    memory = cipher.mode and Memory(cipher.mode)
+    reference = cipher.mode and Reference(cipher.mode)
     work.foresee(work.Stage.RUNS, WORK_PER_BULK * cipher.graph.bulk * len(answers))
     for answer in answers:
-        if memory and answer.nonce is not None:
-            result = memory.seal(answer.key, answer.nonce, answer.ad, answer.plain)
+        if reference and answer.nonce is not None:
+            result = reference.result(answer.inputs)
         else:
             result = run(cipher.graph, answer.key + answer.tweak, answer.plain)
         if result != answer.cipher and len(problems) < limits.ERRORS:
@@ -90,9 +90,8 @@ def _by_words(size: int, word_order: int, byte_order: int) -> _Reordering:
 
 def guess(cipher: Cipher, answer: KnownAnswer) -> str:
     if answer.nonce is not None:
-        return (
-            "`cipher` is the ciphertext and then the tag; a test with empty `ad` and `plain` runs the least of the mode"
-        )
+        is_sealed = cipher.kind == "aead"
+        return "`cipher` is the ciphertext and then the tag; " * is_sealed + "an empty message runs the least of the mode"
     of_block = _reorderings(cipher.block_bytes, cipher.word_bits[0])
     of_key = _reorderings(len(answer.key), cipher.word_bits[1])
     for (key_text, reorder_key), (block_text, reorder) in product(of_key.items(), of_block.items()):

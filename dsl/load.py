@@ -91,6 +91,10 @@ class Cipher:
     steps: int = 0  # that unrolling it took
 
     @property
+    def kind(self) -> str:
+        return self._program.kind
+
+    @property
     def block_bytes(self) -> int:
         return len(self.graph.block) // 8
 
@@ -126,7 +130,7 @@ def elaborate(spec: Spec, settings: Mapping[str, Setting]) -> Cipher:
     path, instance, instances, module = spec.path, spec.instance, spec.instances, spec.module
     assert module.name is not None
     check_setting_names(module, settings)
-    elaborator = (ModeElaborator if "aead" in module.entries else Elaborator)(module, instance, settings)
+    elaborator = (ModeElaborator if module.mode else Elaborator)(module, instance, settings)
     elaborator.check_globals()
     graph, word_bits, tweak_bytes = None, (8, 8), 0
     if module.cipher and (graph := elaborator.graph(entry := module.cipher.entries["encrypt"], module.cipher)):
@@ -134,7 +138,7 @@ def elaborate(spec: Spec, settings: Mapping[str, Setting]) -> Cipher:
             block, key, *tweak = elaborator.layouts(entry)
         word_bits, tweak_bytes = (block.word_bits, key.word_bits), sum(each.bits for each in tweak) // 8
     decryption = _decryption(elaborator, graph)
-    mode = elaborator.mode(module.entries["aead"], graph) if isinstance(elaborator, ModeElaborator) else None
+    mode = elaborator.mode(graph) if isinstance(elaborator, ModeElaborator) else None
     sizes = Sizes() if elaborator.changed else Sizes.of(graph, tweak_bytes, mode)
     tests = read_tests(elaborator, instances, instance, sizes)
     calls_cipher = mode is not None and any(each.graph is graph for each in mode.primitives)

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from lwcc.compiler.graph.builder import Builder
-from lwcc.compiler.ir.graph.form import ONE, ZERO, Wires, constant
-from lwcc.compiler.ir.mode.form import Apply, Compute, Item, Items, Measure, Message, Primitive, Schedule, Take, Test
-from lwcc.compiler.modes.aead.keystream import keystream
+from lwcc.compiler.ir.graph.evaluate import Evaluation
+from lwcc.compiler.ir.graph.form import ONE, ZERO, Wires, constant, constant_value
+from lwcc.compiler.ir.mode.form import Apply, Compute, Item, Items, Measure, Message, Primitive, Restart, Take, Test
+from lwcc.dsl.ciphertext import Answers
 from lwcc.dsl.problems import Mistake, counted
 from lwcc.dsl.values import Kind, RunTime
 
@@ -19,6 +20,7 @@ from lwcc.dsl.values import Kind, RunTime
 class Stream(RunTime):
     name: str
     message: Message
+    is_second: bool = False  # the text's second pass
     kind = Kind.MESSAGE
 
 
@@ -51,120 +53,118 @@ class Left(NamedTuple):
         return Left(min(self.least, other.least), most, moment, min(self.takes, other.takes), present)
 
 
-@dataclass
-class _Construct:
-    """The outermost loop or branch that is open."""
-
-    first_bit: int
-    has_ad_left: bool
-    keyed: set[Primitive]
-
-
 class Recorder:
-    def __init__(self, builder: Builder) -> None:
-        self.builder = builder
+    def __init__(self, builder: Builder, most: Mapping[Message, int]) -> None:
+        """`most` is the longest that some messages can be."""
+        self.builder, self.answers = builder, Answers(builder)
         self.items: list[Item] = []
-        self.left = {message: Left(0, None, object()) for message in Message}
-        self._top, self._keys = self.items, dict[Primitive, Wires]()
-        self._construct: _Construct | None = None
-        self._unanswered: Take | None = None  # a take of plaintext that has had no `yield` yet
+        self.left = {message: Left(0, most.get(message), object()) for message in Message}
+        self._top, self._whole = self.items, dict(self.left)
+        self.is_second_pass = False
+        self.has_yielded = self._has_silent = False  # whether takes of the text got a `yield`, and whether some did not
+        self._unanswered: int | None = None  # where the last take of the text stands, while a `yield` may follow
+
+    @property
+    def is_nested(self) -> bool:
+        return self.items is not self._top
 
     def decided(self, test: Test) -> bool | None:
         left = self.left[test.message]
         return True if left.least >= test.bound else False if left.most is not None and left.most < test.bound else None
 
-    def settle(self) -> None:
+    def cut(self) -> None:
         """Close the computation so far, before an item of another kind."""
-        if self._unanswered:
-            self._unanswered = None
-            hint = "put the `yield` next; call the cipher or the permutation for the keystream before the `take`"
-            raise Mistake("the plaintext that was last taken has no ciphertext yet", hint)
         if nodes := self.builder.cut():
             self.items.append(Compute(nodes))
 
-    @contextmanager
-    def construct(self) -> Iterator[None]:
-        self.settle()
-        outer = self._construct
-        self._construct = outer or _Construct(self.builder.bit_count, self.left[Message.AD].most != 0, set())
-        try:
-            yield
-        finally:
-            self._construct = outer
+    def settle(self) -> None:
+        """The same, before an item that no `yield` may be put off past."""
+        self.cut()
+        if self._unanswered is not None:
+            self._unanswered, self._has_silent = None, True
+            self._check_pass()
 
     @contextmanager
     def nested(self) -> Iterator[list[Item]]:
-        outer, self.items = self.items, []
+        outer, unanswered, self.items, self._unanswered = self.items, self._unanswered, [], None
         try:
             yield self.items
             self.settle()
         finally:
-            self.items = outer
+            self.items, self._unanswered = outer, unanswered
 
     def take(self, message: Message, count: int, mark: int, size: int) -> Wires:
         self.settle()
         left = self.left[message]
-        if message is Message.TEXT and (
-            self._construct.has_ad_left if self._construct else self.left[Message.AD].most != 0
-        ):
-            hint = "take all the associated data first, outside the `if` or `while` that takes plaintext"
-            raise Mistake("some associated data may still be left here", hint)
         is_whole, is_last = left.least >= count, left.most is not None and left.most <= count
         width = 0 if left.most == 0 else 8 * (count if is_whole else min(size, count + 1))
         data = self.builder.fresh(width)
         present = (ONE,) * 8 * count if is_whole else self.builder.fresh(8 * count) if width else (ZERO,) * 8 * count
+        if message is not Message.AD:
+            self._unanswered = len(self.items)
         item = Take(message, count, data, () if is_whole else present, (), mark, is_whole, is_last)
-        if message is Message.TEXT:
-            self._unanswered = item
-        elif data:
-            self.items.append(item)
+        self.items.append(item if data else Compute(()))
         most = None if left.most is None else max(0, left.most - count)
         self.left[message] = Left(max(0, left.least - count), most, object(), left.takes + 1, present)
         return (data + constant(mark * (is_whole or not data), 8 * size))[: 8 * size]
 
     def forget_take(self) -> None:
         """After a faulty `yield`, so that one fault gives one message."""
-        self._unanswered = None
+        self._unanswered, self.has_yielded = None, True
 
     def answer(self, cipher: Wires) -> None:
         """The ciphertext for the plaintext that was last taken."""
-        item, self._unanswered = self._unanswered, None
-        if item is None:
+        at = self._unanswered
+        self.cut()
+        self.forget_take()
+        if at is None:
             raise Mistake("this `yield` follows no `take` of plaintext", "each `take` of it has one `yield`")
-        if len(cipher) != 8 * item.size:
-            message = f"this is {counted(len(cipher) // 8, 'byte')} of ciphertext for {item.size} of plaintext"
-            raise Mistake(message, "yield as many bytes as were taken; of a short block, only its length is used")
-        if not item.data:
+        if not isinstance(take := self.items[at], Take):  # nothing was left
             return
-        found = keystream(self.builder, item.data, cipher)
-        if found is None:
-            hint = "decryption is derived where each byte of ciphertext is that of the plaintext, XOR a keystream"
-            raise Mistake("no decryption can be derived for this ciphertext", hint)
-        self.items += [Compute(found.before), item._replace(keystream=found.wires), Compute(found.after)]
+        if len(cipher) != 8 * take.size:
+            message = f"this is {counted(len(cipher) // 8, 'byte')} of ciphertext for {take.size} of plaintext"
+            raise Mistake(message, "yield as many bytes as were taken; of a short block, only its length is used")
+        self._check_pass()
+        self.items[at:] = self.answers.answered(take, self.items[at + 1 :], cipher)
+
+    def output(self, data: Wires) -> None:
+        """The next bytes of an XOF."""
+        self.take(Message.OUTPUT, len(data) // 8, 0, len(data) // 8)
+        take, self._unanswered = self.items.pop(), None
+        if isinstance(take, Take):
+            self.items.append(take._replace(data=(), present=(), keystream=data))
+
+    def restart(self) -> None:
+        self.settle()
+        self.items.append(Restart())
+        self.left[Message.TEXT] = self._whole[Message.TEXT]._replace(moment=object())
+        self.is_second_pass, self.has_yielded, self._has_silent = True, False, False
 
     def measure(self, message: Message, bits: int) -> Wires:
-        self.settle()
-        least, most = self.left[message][:2]
+        self.cut()
+        least, most, moment, *_ = self.left[message]
         if least == most:
             return constant(least, bits)
-        result = self.builder.fresh(bits if most is None else min(bits, most.bit_length()))
-        self.items.append(Measure(message, result, most))
+        result = self.builder.fresh(min(bits, 64 if most is None else most.bit_length()))
+        self.items.append(Measure(message, result, moment is self._whole[message].moment and not self.is_nested))
         return result + (ZERO,) * (bits - len(result))
 
     def apply(self, primitive: Primitive, block: Wires, key: Wires = (), tweak: Wires = ()) -> Wires:
-        self.settle()
-        if key and self._keys.get(primitive) != key:
-            if self._construct and (primitive in self._construct.keyed or max(key) >= self._construct.first_bit):
-                hint = "compute it before the `if` or `while`, and use one key inside; what changes is a tweak"
-                raise Mistake("the cipher's key changes with the message", hint)
-            self._keys[primitive] = key
-            self._top.append(Schedule(primitive, key))
-        if self._construct:
-            self._construct.keyed.add(primitive)
+        known_block, known_key = constant_value(block), constant_value(key + tweak)
+        if known_block is not None and known_key is not None:
+            graph = primitive.graph
+            return constant(Evaluation(graph, known_key, known_block).read(graph.result), len(block))
+        self.cut()
         result = self.builder.fresh(len(block))
-        self.items.append(Apply(primitive, block, tweak, result))
+        self.items.append(Apply(primitive, block, key, tweak, result))
         return result
 
     def finish(self) -> Items:
         self.settle()
         return tuple(self.items)
+
+    def _check_pass(self) -> None:
+        if self.has_yielded and self._has_silent:
+            self._has_silent = False
+            hint = "in the pass that yields, each `take` of plaintext has a `yield`, before the next `take` or branch"
+            raise Mistake("some plaintext that was taken has no ciphertext yet", hint)

@@ -1,21 +1,38 @@
-"""Elaborating `aead`. Control on a message's length is recorded, and both of its ways are followed."""
+"""Elaborating a mode. Control on a message's length is recorded, and both of its ways are followed."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
-from lwcc.compiler.graph.builder import Builder
-from lwcc.compiler.ir.graph.form import ZERO, Bit, Graph, Wires
-from lwcc.compiler.ir.mode.form import LARGEST_BOUND, LARGEST_TAG, Choice, Item, Message, Mode, Primitive, Repeat, Test
+from lwcc.compiler.ir.graph.form import Bit, Graph, Wires
+from lwcc.compiler.ir.mode.form import (
+    LARGEST_BLOCK,
+    LARGEST_BOUND,
+    LARGEST_TAG,
+    Apply,
+    Choice,
+    Item,
+    Items,
+    Message,
+    Mode,
+    ModeKind,
+    Repeat,
+    Test,
+    gives,
+    walk,
+)
+from lwcc.compiler.modes.messages.opening import with_blocks_undone, with_passes_swapped
 from lwcc.dsl import syntax as s
 from lwcc.dsl.callables import Builtin, Function, Site
-from lwcc.dsl.elaborate import Elaborator
-from lwcc.dsl.interpreter import Frame, Variable
+from lwcc.dsl.interpreter import Variable
+from lwcc.dsl.kinds import MESSAGES
+from lwcc.dsl.layout import Layout
 from lwcc.dsl.library import BUILTINS
 from lwcc.dsl.messages import Length, Recorder, Stream
+from lwcc.dsl.primitives import PrimitiveElaborator
 from lwcc.dsl.problems import AlreadyReported, Mistake
 from lwcc.dsl.program import Module
 from lwcc.dsl.settings import Setting
@@ -31,8 +48,6 @@ from lwcc.dsl.values import (
     described,
     flatten,
     integer,
-    is_secret,
-    leaf_of,
     regroup,
     type_of,
 )
@@ -40,66 +55,98 @@ from lwcc.dsl.values import (
 _Way = Callable[[], None]
 _BYTE = WordType(8)
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
-_LARGEST_BLOCK = LARGEST_BOUND - 1
-_MOST_BITS_IN_LINE = 2048  # computed by a function; a larger one is compiled once, and called
+_FEWEST_TRIPS, _MOST_TRIPS = 3, 255  # of a `for` that stays a loop
+_COUNTERS = tuple(map(WordType, (8, 16, 32, 64)))
 
 
-class ModeElaborator(Elaborator):
+class ModeElaborator(PrimitiveElaborator):
     def __init__(self, module: Module, instance: str, settings: Mapping[str, Setting]) -> None:
         super().__init__(module, instance, settings)
-        self.recorder = Recorder(Builder(0, 0))
-        self._primitives: dict[object, tuple[Primitive, Type]] = {}
-        self._cipher: Graph | None = None
-        self._builtins = {
+        assert module.mode is not None
+        self.entry, self.kind = module.mode, ModeKind(module.kind)
+        self._has_output = False  # whether the first of two passes yielded
+        self._builtins |= {
             "len": replace(BUILTINS["len"], implementation=self._len),
             "take": Builtin("take", "take(message, n, mark, size)", range(2, 5), self._take),
             "present": Builtin("present", "present(message)", range(1, 2), self._present),
+            "again": Builtin("again", "again(plain)", range(1, 2), partial(self._second_pass, False)),
+            "ciphertext": Builtin("ciphertext", "ciphertext(plain)", range(1, 2), partial(self._second_pass, True)),
         }
-        if module.cipher:
-            names = module.cipher.entries["encrypt"].names
-            usage = f"encrypt({', '.join(names)})"
-            self._builtins["encrypt"] = Builtin("encrypt", usage, range(len(names), len(names) + 1), self._encrypt)
 
-    def mode(self, entry: s.Entry, cipher: Graph | None) -> Mode | None:
+    def mode(self, cipher: Graph | None) -> Mode | None:
         """None after a fault. `cipher` is the graph of the `encrypt` that it may call."""
-        function, self._cipher = entry.function, cipher
+        entry, function, self._cipher = self.entry, self.entry.function, cipher
         with self.reporting(function.name.at):
-            key, nonce, tag = self.layouts(entry)
-            if tag.bits > 8 * LARGEST_TAG:
-                raise Mistake(f"a tag has at most {LARGEST_TAG} bytes", at=entry.types[2].at)
-            with self._building(key.bits, nonce.bits) as builder:
-                self.recorder = Recorder(builder)
-                streams = [Stream(a.name.text, m) for a, m in zip(function.arguments[2:], Message, strict=True)]
-                arguments = [key.read(builder.key), nonce.read(builder.block), *streams]
-                result = self.call(Function("aead", function, self.module), arguments)
+            layouts, limits = self._layouts(), tuple(map(self._limit, entry.limits))
+            with self._building(0, 0) as builder:
+                self.recorder = Recorder(builder, {test.message: test.bound - 1 for test in limits})
+                wires = {role: builder.fresh(layouts[role].bits) for role in entry.roles if role in layouts}
+                arguments = [
+                    layouts[role].read(wires[role]) if role in wires else Stream(argument.name.text, Message(role))
+                    for role, argument in zip(entry.roles, function.arguments, strict=True)
+                ]
+                result = self.call(Function(function.name.text, function, self.module), arguments)
+            streams = [each for each in arguments if isinstance(each, Stream)]
             for stream in streams:
-                if self.recorder.left[stream.message].most != 0:
-                    hint = f"end with a `take` that is sure to get the rest, as after `while len({stream.name}) > n`"
-                    raise Mistake(f"`aead` may return before it has taken all of `{stream.name}`", hint)
-            return Mode(builder.key, builder.block, tag.write(result), self.recorder.finish(), builder.bit_count)
+                self._need_used_up(stream)
+            body, tag = self.recorder.finish(), layouts["tag"].write(result) if "tag" in layouts else ()
+            if self.kind in (ModeKind.AEAD, ModeKind.STREAM) and not gives(body):
+                raise Mistake("the plaintext that is taken has no ciphertext yet", "follow each `take` with a `yield`")
+            key, nonce, counter = (wires.get(role, ()) for role in ("key", "nonce", "counter"))
+            opening, given = self._opening(body, tag)
+            messages = tuple(stream.message for stream in streams)
+            return Mode(self.kind, messages, key, nonce, counter, tag, body, builder.bit_count, limits, opening, given)
         return None
 
-    @property
-    def _is_recording(self) -> bool:
-        """Not so inside a primitive, or while an S-box is tabulated."""
-        return self.builder is self.recorder.builder
+    def _layouts(self) -> dict[str, Layout]:
+        roles = [*(role for role in self.entry.roles if role not in MESSAGES), "tag"]
+        layouts, types = (dict(zip(roles, each, strict=False)) for each in (self.layouts(self.entry), self.entry.types))
+        most = LARGEST_TAG if self.kind is ModeKind.AEAD else LARGEST_BLOCK
+        if "tag" in layouts and layouts["tag"].bits > 8 * most:
+            raise Mistake(f"a {self.entry.names[-1]} has at most {most} bytes", at=types["tag"].at)
+        if "counter" in layouts and layouts["counter"].type not in _COUNTERS:
+            raise Mistake("a counter is a u8, a u16, a u32 or a u64", at=types["counter"].at)
+        return layouts
+
+    def _limit(self, limit: tuple[str, s.Expression]) -> Test:
+        if (bound := self._integer(limit[1], "a limit")) < 2:
+            raise Mistake("this limit leaves no room for a message", "a message is shorter than its limit", limit[1].at)
+        return Test(Message(limit[0]), min(bound, 1 << 64))
+
+    def _need_used_up(self, stream: Stream) -> None:
+        if self.recorder.left[stream.message].most != 0:
+            step, done = ("yield", "given") if stream.message is Message.OUTPUT else ("take", "taken")
+            hint = f"end with a `{step}` that is sure to get the rest, as after `while len({stream.name}) > n`"
+            raise Mistake(f"`{self.kind.value}` may go on before it has {done} all of `{stream.name}`", hint)
+
+    def _opening(self, body: Items, tag: Wires) -> tuple[Items | None, Wires]:
+        recorder = self.recorder
+        undone = with_blocks_undone(body, recorder.answers.undoing) if recorder.answers.undoing else None
+        if undone and self.kind is ModeKind.STREAM:
+            raise Mistake("a stream's ciphertext must be its plaintext XOR a keystream", "one function does both ways")
+        if not recorder.is_second_pass:
+            return undone, ()
+        given = () if self._has_output else recorder.builder.fresh(len(tag))
+        if (swapped := with_passes_swapped(undone or body, tag, given or tag)) is None:
+            hint = "decryption makes them in the other order, so the second may use only the tag of the first"
+            raise Mistake("no decryption can be derived, since the second pass depends on the first", hint)
+        return swapped, given
 
     # Messages
 
-    def _name(self, node: s.Name) -> Value:
-        hidden = node.text in self.frame.variables or node.text in self.frame.module.values
-        return super()._name(node) if hidden or node.text not in self._builtins else self._builtins[node.text]
-
     def _len(self, at: Site, value: Value) -> Value:
         if isinstance(value, Stream):
-            return Length(f"len({value.name})", value.message, self.recorder.left[value.message].moment)
+            message = self._message(value, at)
+            return Length(f"len({value.name})", message, self.recorder.left[message].moment)
         return BUILTINS["len"].implementation(at, value)
 
     def _take(self, at: Site, stream: Value, count: Value, mark: Value = 0, size: Value | None = None) -> Value:
         message, count, mark = self._message(stream, at), integer(count, "a block's size"), integer(mark, "the mark")
         size = count if size is None else integer(size, "the padded size")
-        if not 0 < count <= size <= _LARGEST_BLOCK:
-            raise Mistake(f"a block has from 1 to {_LARGEST_BLOCK} bytes, and padding makes it no smaller")
+        if message is Message.OUTPUT:
+            raise Mistake(f"`{at.texts[0]}` is the output, and has nothing to take", "`yield` gives its next bytes")
+        if not 0 < count <= size <= LARGEST_BLOCK:
+            raise Mistake(f"a block has from 1 to {LARGEST_BLOCK} bytes, and padding makes it no smaller")
         if not 0 <= mark <= 0xFF:
             raise Mistake("the mark is the one byte that follows the data", "zeros follow it", at.texts[2])
         return regroup(self.recorder.take(message, count, mark, size), array_type(_BYTE, (size,)))
@@ -110,11 +157,29 @@ class ModeElaborator(Elaborator):
             raise Mistake(f"no one `take` of `{at.texts[0]}` comes before this", "use it next to the `take`")
         return regroup(wires, array_type(_BYTE, (len(wires) // 8,)))
 
+    def _second_pass(self, is_cipher: bool, at: Site, stream: Value) -> Value:
+        recorder, name = self.recorder, "ciphertext" if is_cipher else "again"
+        if self._message(stream, at) is not Message.TEXT or self.kind is not ModeKind.AEAD:
+            raise Mistake(f"`{name}` is only for the plaintext of an `aead`")
+        if recorder.is_second_pass or recorder.is_nested:
+            raise Mistake("a mode has at most one second pass, whatever the lengths", "start it outside any branch")
+        assert isinstance(stream, Stream)
+        self._need_used_up(stream)
+        if recorder.has_yielded and not is_cipher:
+            raise Mistake("the ciphertext may have overwritten the plaintext", "yield only in the second pass")
+        if is_cipher and not recorder.has_yielded:
+            raise Mistake("no ciphertext has been yielded yet", f"`again({stream.name})` reads the plaintext once more")
+        self._has_output = is_cipher
+        recorder.restart()
+        return Stream(f"{name}({stream.name})", Message.TEXT, is_second=True)
+
     def _message(self, value: Value, at: Site) -> Message:
         if not isinstance(value, Stream):
-            hint = "the messages are the last two arguments of `aead`"
+            hint = f"the messages are the arguments of `{self.kind.value}` that have no type"
             raise Mistake(f"a message is needed here, and `{at.texts[0]}` is {described(value)}", hint, at.texts[0])
         self._need_recording()
+        if value.message is Message.TEXT and value.is_second != self.recorder.is_second_pass:
+            raise Mistake(f"`{at.texts[0]}` is used up", "read what `again` or `ciphertext` gave", at.texts[0])
         return value.message
 
     def _need_recording(self) -> None:
@@ -139,79 +204,6 @@ class ModeElaborator(Elaborator):
             raise Mistake(f"`{found.name}` is {described(found)}, and `{symbol}` cannot use it here", hint, at)
         return super()._operate(at, symbol, a, b, left, right)
 
-    # Primitives
-
-    def _encrypt(self, at: Site, *arguments: Value) -> Value:
-        module = self.module.cipher
-        assert module is not None
-        if not self._is_recording:
-            raise Mistake("`encrypt` can be called only by `aead` and its functions")
-        entry = module.entries["encrypt"]
-        with self.entering(Frame(module, "encrypt")):
-            layouts = self.layouts(entry)
-        block, key, *tweak = (
-            layout.write(self.budget.coerce(value, layout.type, name))
-            for layout, value, name in zip(layouts, arguments, entry.names, strict=True)
-        )
-        if module not in self._primitives:
-            if self._cipher is None:
-                raise AlreadyReported
-            primitive = Primitive("cipher", self._cipher, 0, sum(map(len, tweak)))
-            self._primitives[module] = primitive, layouts[0].type
-        return layouts[0].read(self.recorder.apply(self._primitives[module][0], block, key, *tweak))
-
-    def call(self, function: Function, arguments: Sequence[Value], site: s.Call | None = None) -> Value:
-        definition = function.definition
-        if not self._is_recording or any(isinstance(value, RunTime) for value in arguments):
-            return super().call(function, arguments, site)
-        if not definition.is_permutation and (not any(map(is_secret, arguments)) or self._calls_primitives(function)):
-            return super().call(function, arguments, site)
-        if definition.is_permutation:
-            assert definition.result is not None
-            if any(map(is_secret, arguments[1:])):
-                raise Mistake(f"`{function.name}` is keyless: only its state may be secret", "declare it with `fn`")
-            with self.entering(Frame(function.module, function.name)):
-                state = self.resolve(definition.result)
-            arguments = [self.budget.coerce(arguments[0], state, definition.arguments[0].name.text), *arguments[1:]]
-        varying = [is_secret(value) or (definition.is_permutation and not at) for at, value in enumerate(arguments)]
-        inputs = tuple(
-            bit for value, varies in zip(arguments, varying, strict=True) if varies for bit in flatten(value)
-        )
-        identity = id(definition), *(type_of(v) if varies else v for v, varies in zip(arguments, varying, strict=True))
-        if identity not in self._primitives:
-            with self._building(0, len(inputs)) as builder:
-                result = super().call(function, _stand_ins(arguments, varying, builder.block), site)
-                graph = builder.finish(flatten(result))
-            if not definition.is_permutation and sum(len(node.bits) for node in graph.nodes) <= _MOST_BITS_IN_LINE:
-                return super().call(function, arguments, site)
-            name = "_".join(
-                [function.name, *(str(value) for value in arguments if isinstance(value, int) and value >= 0)]
-            )
-            word_bits = bits_of(leaf_of(type_of(arguments[0]))) * definition.is_permutation
-            primitive = Primitive(
-                name, _in_place(graph), word_bits, is_declared=definition.is_permutation, family=function.name
-            )
-            self._primitives[identity] = primitive, type_of(result)
-        primitive, gives = self._primitives[identity]
-        block = inputs + (ZERO,) * (len(primitive.graph.block) - len(inputs))
-        return regroup(self.recorder.apply(primitive, block)[: bits_of(gives)], gives)
-
-    def _calls_primitives(self, function: Function) -> bool:
-        """By what its text names, and the texts that that names."""
-        pending, seen = [(function.definition, function.module)], set[int]()
-        while pending:
-            definition, module = pending.pop()
-            for name in s.names(definition.body):
-                if name == "encrypt" and name not in module.values:
-                    return True
-                for item in module.values.get(name, []):
-                    if isinstance(item.definition, s.Function) and id(item) not in seen:
-                        if item.definition.is_permutation:
-                            return True
-                        seen.add(id(item))
-                        pending.append((item.definition, item.module))
-        return False
-
     # Control
 
     def _execute(self, node: s.Statement) -> Value | None:
@@ -219,16 +211,59 @@ class ModeElaborator(Elaborator):
             self._while(node)
         elif self._is_recording and isinstance(node, s.Branch):
             return self._branch(node)
-        elif isinstance(node, s.Yield) and self.running[-1] is self.module.entries["aead"].function:
-            value = self.evaluate(node.value)
-            if not isinstance(kind := type_of(value), ArrayType) or kind.element != _BYTE:
-                hint = "`split(x, n)` gives a word's bytes in big-endian order, and `x as u8[n]` in little-endian"
-                self.recorder.forget_take()
-                raise Mistake(f"ciphertext is an array of bytes, and this is {described(value)}", hint, node.value.at)
-            self.recorder.answer(flatten(value))
-        else:
+        elif isinstance(node, s.Yield) and self.running[-1] is self.entry.function:
+            self._yield(node)
+        elif not (self._is_recording and isinstance(node, s.Loop) and self._counted(node)):
             return super()._execute(node)
         return None
+
+    def _yield(self, node: s.Yield) -> None:
+        value, recorder = self.evaluate(node.value), self.recorder
+        if self.kind in (ModeKind.HASH, ModeKind.MAC) or self._has_output:
+            what = "the ciphertext is whole already" if self._has_output else f"`{self.kind.value}` returns its result"
+            raise Mistake(f"there is nothing to yield here: {what}")
+        if not isinstance(kind := type_of(value), ArrayType) or kind.element != _BYTE:
+            hint = "`split(x, n)` gives a word's bytes in big-endian order, and `x as u8[n]` in little-endian"
+            recorder.forget_take()
+            raise Mistake(f"what a mode yields is an array of bytes, and this is {described(value)}", hint, node.value.at)
+        if self.kind is not ModeKind.XOF:
+            recorder.answer(flatten(value))
+        elif not 0 < kind.leaves <= LARGEST_BLOCK:
+            raise Mistake(f"a block has from 1 to {LARGEST_BLOCK} bytes", at=node.value.at)
+        elif any(recorder.left[each].most != 0 for each in Message if each.value in self.entry.roles[:-1]):
+            raise Mistake("some input may still be left here", "take all of it first: the output may overwrite it")
+        else:
+            recorder.output(flatten(value))
+
+    def _counted(self, node: s.Loop) -> bool:
+        """Whether a `for` stays a loop. It does if it calls a primitive, and reads neither its index nor a message."""
+        recorder, variables, named = self.recorder, self.frame.variables, set(s.names(node.body))
+        assigned = s.assigned(node.body)
+        carried = [variable for name, variable in variables.items() if name in assigned]
+        if (
+            not isinstance(node.domain, s.Range)
+            or node.variable.text in named
+            or any(isinstance(each, s.Yield | s.Return) for each in s.statements(node.body))
+            or any(isinstance(variable.value, RunTime) for name, variable in variables.items() if name in named)
+            or not all(each.value is not None and bits_of(type_of(each.value)) for each in carried)
+            or not _FEWEST_TRIPS <= (trips := len(self._domain(node.domain))) <= _MOST_TRIPS
+        ):
+            return False
+        recorder.cut()
+        before, faults, problems = [each.value for each in carried], self.frame.faults, dict(self.problems)
+        with suppress(AlreadyReported), self._fresh_values(carried) as bits:
+            with recorder.nested() as body:
+                self._block(node.body)
+            second = tuple(bit for variable in carried for bit in _wires(variable, variable.value))
+        if self.frame.faults == faults and any(isinstance(item, Apply) for item in walk(body)):
+            first = tuple(bit for each, value in zip(carried, before, strict=True) for bit in _wires(each, value))
+            recorder.items.append(Repeat(None, tuple(body), bits, first, second, trips))
+            return True
+        # It is unrolled, and may then be right though it seemed not to be: more of its words are constant.
+        self.frame.faults, self.problems = faults, problems
+        for variable, value in zip(carried, before, strict=True):
+            variable.value = value
+        return False
 
     def _branch(self, node: s.Branch) -> Value | None:
         results, depth = list[Value](), self.recorder.items
@@ -271,8 +306,8 @@ class ModeElaborator(Elaborator):
             a, b, operator = b, a, _MIRRORED[operator]
         if not isinstance(a, Length):
             return integer(self._operate(node.at, operator, a, b, node.left, node.right), "a condition")
-        if not isinstance(b, int) or b > _LARGEST_BLOCK:
-            raise Mistake(f"a length is compared with an integer of at most {_LARGEST_BLOCK}", at=node.at)
+        if not isinstance(b, int) or b > LARGEST_BOUND:
+            raise Mistake("a length is compared with an integer of at most 2^32", at=node.at)
         return self._current(a), operator, b
 
     def _fork(self, test: Test, then: _Way, otherwise: _Way) -> None:
@@ -282,16 +317,16 @@ class ModeElaborator(Elaborator):
         variables = list(self.frame.variables.values())
         before, left = [variable.value for variable in variables], recorder.left
         branches, values, lefts = [], [], []
-        with recorder.construct():
-            for holds, way in ((True, then), (False, otherwise)):
-                recorder.left = left | {test.message: left[test.message].given(test.bound, holds)}
-                with self._nested() as items:
-                    way()
-                branches.append(tuple(items))
-                lefts.append(recorder.left)
-                values.append([variable.value for variable in variables])
-                for variable, value in zip(variables, before, strict=True):
-                    variable.value = value
+        recorder.settle()
+        for holds, way in ((True, then), (False, otherwise)):
+            recorder.left = left | {test.message: left[test.message].given(test.bound, holds)}
+            with self._nested() as items:
+                way()
+            branches.append(tuple(items))
+            lefts.append(recorder.left)
+            values.append([variable.value for variable in variables])
+            for variable, value in zip(variables, before, strict=True):
+                variable.value = value
         recorder.left = {message: lefts[0][message].either(lefts[1][message]) for message in Message}
         merged: list[tuple[Bit, Bit, Bit]] = []
         for variable, first, second in zip(variables, *values, strict=True):
@@ -312,13 +347,16 @@ class ModeElaborator(Elaborator):
             hint = "write `while len(message) >= n` or `while len(message) > n`"
             raise Mistake("a `while` runs for as long as enough of a message is left", hint, node.condition.at)
         test = Test(found[0], found[2] + (found[1] == ">"))
+        if test.bound > LARGEST_BLOCK + 1:
+            raise Mistake(f"a `while` compares a length with at most {LARGEST_BLOCK}", at=node.condition.at)
         if recorder.decided(test) is False:
             return
         assigned = s.assigned(node.body)
         carried = [variable for name, variable in self.frame.variables.items() if name in assigned]
         first = tuple(bit for variable in carried for bit in _wires(variable, variable.value))
         before, faults = recorder.left, self.frame.faults
-        with recorder.construct(), self._fresh_values(carried) as variables:
+        recorder.settle()
+        with self._fresh_values(carried) as variables:
             # The body may take from either message, so nothing is known to be left of them on a later trip.
             head = {m: left._replace(least=0, moment=object(), present=None) for m, left in before.items()}
             recorder.left = head | {test.message: head[test.message].given(test.bound, True)}
@@ -339,9 +377,8 @@ class ModeElaborator(Elaborator):
         with self.recorder.nested() as items:
             yield items
         if len(self.frame.yielded) > yielded:
-            raise Mistake(
-                "what this function yields would depend on a message's length", "only `aead` yields ciphertext"
-            )
+            hint = f"only `{self.kind.value}` itself yields there"
+            raise Mistake("what this function yields would depend on a message's length", hint)
 
     @contextmanager
     def _fresh_values(self, carried: Sequence[Variable]) -> Iterator[Wires]:
@@ -363,20 +400,3 @@ def _wires(variable: Variable, value: Value | None) -> Wires:
         message = f"`{name}` is {described(value)}, and its value would depend on a message's length"
         raise Mistake(message, f"only words can: give it a type, as in `let {name}: u8 = ..`", variable.name.at)
     return flatten(value)
-
-
-def _stand_ins(arguments: Sequence[Value], varying: Sequence[bool], wires: Wires) -> list[Value]:
-    found = []
-    for value, varies in zip(arguments, varying, strict=True):
-        size = bits_of(type_of(value)) * varies
-        found.append(regroup(wires[:size], type_of(value)) if varies else value)
-        wires = wires[size:]
-    return found
-
-
-def _in_place(graph: Graph) -> Graph:
-    """With its block and its result padded to the same whole bytes. What the result does not cover stays as it was."""
-    size = max(len(graph.block), len(graph.result))
-    builder = Builder(0, size + -size % 8)
-    result = builder.splice(graph, (), builder.block[: len(graph.block)])
-    return builder.finish(result + builder.block[len(result) :])

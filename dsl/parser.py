@@ -14,6 +14,7 @@ from lark.lark import PostLex
 
 from lwcc.compiler.errors import Diagnostic, InputError
 from lwcc.dsl import limits
+from lwcc.dsl.kinds import MODE_FORMS
 from lwcc.dsl.problems import suggest
 from lwcc.dsl.scan import scan
 from lwcc.dsl.source import Source
@@ -31,7 +32,7 @@ _FORMS = {
     "encrypt": "encrypt(block: TYPE little, key: TYPE little) { .. }",
     "decrypt": "decrypt(block: TYPE little, key: TYPE little) { .. }",
     "permutation": "permutation NAME(state: TYPE, rounds) { .. }",
-    "aead": "aead(key: TYPE little, nonce: TYPE little, ad, plain) -> TYPE little { .. }",
+    **{keyword: form.text for keyword, form in MODE_FORMS.items()},
     "instance": "instance NAME { param = value }",
     "test": 'test { key = "hex", plain = "hex", cipher = "hex" }',
     "broken": 'broken { when = condition, attack = "text", source = "text" }',

@@ -11,6 +11,7 @@ from lwcc.compiler.errors import Diagnostic, InputError
 from lwcc.compiler.text import is_file, read_text
 from lwcc.dsl import limits, syntax
 from lwcc.dsl.catalog import bundled_folder
+from lwcc.dsl.kinds import MODE_FORMS
 from lwcc.dsl.parser import parse_file
 from lwcc.dsl.problems import Mistake, suggest
 from lwcc.dsl.source import Extent, Source
@@ -41,6 +42,14 @@ class Module:
     breaks: list[syntax.Broken] = field(default_factory=list)
     cipher: Module | None = None  # the file whose `encrypt` a mode calls: this one, or the first that it uses with one
 
+    @property
+    def mode(self) -> syntax.Entry | None:
+        return next((entry for name, entry in self.entries.items() if name in MODE_FORMS), None)
+
+    @property
+    def kind(self) -> str:
+        return self.mode.function.name.text if self.mode else "block"
+
     def own(self) -> list[Global]:
         """The file's own definitions, in its order."""
         found = [named[0] for names in (self.values, self.types) for named in names.values() if named[0].module is self]
@@ -68,7 +77,7 @@ def read_program(path: Path) -> Module:
     if module.name is None:
         stem = re.sub(r"\W|^(?=\d)", "_", path.stem, flags=re.ASCII)
         reader.report(start, "the cipher has no name", f"start the file with `cipher {stem}`")
-    if "encrypt" not in module.entries and "aead" not in module.entries:
+    if "encrypt" not in module.entries and not module.mode:
         hint = "add `encrypt(block: TYPE little, key: TYPE little) { .. }`"
         named = module.values.get("encrypt")
         reader.report(named[0].definition.name.at if named else start, "the cipher has no `encrypt`", hint)
@@ -103,7 +112,7 @@ class _Reader:
             self._declare(module, declaration, position)
         module.cipher = module if "encrypt" in module.entries else None
         for used in [self._use(path, d.path) for d in declarations if isinstance(d, syntax.Use)]:
-            if "aead" in module.entries and "encrypt" not in module.entries:
+            if module.mode and "encrypt" not in module.entries:
                 module.cipher = module.cipher or used.cipher
             for ours, theirs in ((module.values, used.values), (module.types, used.types)):
                 for name, named in theirs.items():
@@ -126,6 +135,9 @@ class _Reader:
             case syntax.Broken():
                 module.breaks.append(declaration)
             case syntax.Entry(function):
+                if function.name.text in MODE_FORMS and module.kind not in ("block", function.name.text):
+                    hint = "give each mode a file of its own, and `use` one from the other"
+                    self.report(function.name.at, f"this file has a mode already, `{module.kind}`", hint)
                 self._unique(function.name, module.entries.setdefault(function.name.text, declaration).function.name)
             case syntax.Instance(name):
                 self._unique(name, module.instances.setdefault(name.text, declaration).name)

@@ -159,14 +159,17 @@ def assigned(body: Block) -> set[str]:
     return found
 
 
-def names(body: Block) -> Iterator[str]:
-    """Every name in it."""
+def parts(body: Block) -> Iterator[object]:
+    """Every node in it, and some other things."""
     pending: list[object] = [body]
     while pending:
-        if isinstance(part := pending.pop(), Name):
-            yield part.text
-        elif isinstance(part, list | tuple) and not isinstance(part, Extent):
+        yield (part := pending.pop())
+        if isinstance(part, list | tuple) and not isinstance(part, Extent):
             pending += part
+
+
+def names(body: Block) -> Iterator[str]:
+    return (part.text for part in parts(body) if isinstance(part, Name))
 
 
 class Heading(NamedTuple):
@@ -217,12 +220,14 @@ class Sbox(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """`encrypt` or `decrypt`, with its block, key and any tweak; or `aead`, with its key, nonce and tag."""
+    """`encrypt` or `decrypt`, with its block, key and any tweak; or a mode, with what it has of a fixed size."""
 
     function: Function
     names: tuple[str, ...]
     types: tuple[TypeName, ...]
     big_endian: tuple[bool, ...]
+    roles: tuple[str, ...] = ()  # of a mode's arguments; those of a fixed size come first, and `types` ends with any tag
+    limits: tuple[tuple[str, Expression], ...] = ()  # by role: the length at which a message is refused
 
 
 class Field(NamedTuple):

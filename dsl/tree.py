@@ -11,11 +11,13 @@ from lark.visitors import Transformer_NonRecursive
 from lwcc.compiler.errors import Diagnostic, InputError
 from lwcc.dsl import limits
 from lwcc.dsl import syntax as s
+from lwcc.dsl.kinds import MESSAGES, MODE_FORMS
 from lwcc.dsl.source import Extent, Source
 
 _NUMBER = re.compile(r"0[xX](?P<hex>[0-9a-fA-F]+)|0[bB](?P<binary>[01]+)|(?P<decimal>[0-9]+)")
 _BASES = {"hex": 16, "binary": 2, "decimal": 10}
 _Buffer = tuple[s.Argument, bool]  # and whether it is big-endian
+_Input = tuple[s.Name, s.TypeName | None, s.Name | None, s.Expression | None]  # with its byte order and its limit
 _SHIFTS = ("<<", ">>", "<<<", ">>>")
 
 
@@ -42,7 +44,7 @@ class TreeReader(Transformer_NonRecursive[Token, object]):
     def __default__(self, data: str, children: list[Any], meta: Any) -> object:
         at = Extent(self._source, getattr(meta, "start_pos", 0), getattr(meta, "end_pos", 0))
         match data:
-            case "file" | "arguments" | "names" | "block":
+            case "file" | "arguments" | "names" | "block" | "inputs" | "input":
                 return children
             case "setting" | "name" | "string" | "assigner":
                 return children[0]
@@ -147,23 +149,40 @@ class TreeReader(Transformer_NonRecursive[Token, object]):
         return s.Argument(name, type_name), order is not None and order.text == "big"
 
     def _mode(
-        self,
-        keyword: Token,
-        key: _Buffer,
-        nonce: _Buffer,
-        ad: s.Name,
-        plain: s.Name,
-        tag: s.TypeName,
-        order: s.Name | None,
-        body: s.Block,
+        self, keyword: Token, inputs: list[_Input], result: s.TypeName | None, order: s.Name | None, body: s.Block
     ) -> s.Entry:
-        arguments = [key[0], nonce[0], s.Argument(ad, None), s.Argument(plain, None)]
-        self._refuse_repeats([argument.name for argument in arguments])
-        if order is None or order.text not in ("little", "big"):
-            hint = f"write `-> {tag.at} little` or `-> {tag.at} big`"
-            self._report((order or tag).at, "the tag needs a byte order, `little` or `big`", hint)
-        result = s.Argument(s.Name(tag.at, "tag"), tag), order is not None and order.text == "big"
-        return _entry(s.Function(self.NAME(keyword), arguments, tag, body, yields=False), [key, nonce, result])
+        name, form = self.NAME(keyword), MODE_FORMS[keyword]
+        roles = next((each for each in form.roles if len(each) == len(inputs)), None)
+        self._refuse_repeats([each[0] for each in inputs])
+        if roles is None or (result is None) == bool(form.result):
+            self._report(name.at, f"these are not the arguments and the result of `{keyword}`", f"write `{form.text}`")
+            return s.Entry(s.Function(name, [], None, body, False), (), (), ())
+        buffers, arguments, limits = list[_Buffer](), list[s.Argument](), []
+        for role, (argument, kind, byte_order, limit) in zip(roles, inputs, strict=True):
+            arguments.append(s.Argument(argument, kind))
+            if (kind is None) != (role in MESSAGES):
+                problem = "is a message, and has no type" if kind else "needs a type"
+                self._report(argument.at, f"`{argument.text}` {problem}", f"write `{form.text}`")
+            elif kind and role == "counter":
+                if byte_order:
+                    self._report(byte_order.at, "a counter is a number, and has no byte order", "delete it")
+                buffers.append((arguments[-1], False))
+            elif kind:
+                buffers.append(self._buffer(argument, kind, byte_order))
+            if limit and (keyword != "aead" or kind):
+                self._report(limit.at, "only the messages of an `aead` can have a limit", "no other can be refused")
+            limits += [(role, limit)] if limit else []
+        if result:
+            if order is None or order.text not in ("little", "big"):
+                hint = f"write `-> {result.at} little` or `-> {result.at} big`"
+                self._report((order or result).at, f"the {form.result} needs a byte order, `little` or `big`", hint)
+            buffers.append((s.Argument(s.Name(result.at, form.result), result), bool(order and order.text == "big")))
+        else:
+            for statement in (each for each in s.statements(body) if isinstance(each, s.Return)):
+                self._report(statement.at, f"`{keyword}` returns nothing", "it gives its bytes with `yield`")
+            body = [*body, s.Return(name.at, s.Number(name.at, 0))]
+        entry = _entry(s.Function(name, arguments, result, body, yields=False), buffers)
+        return entry._replace(roles=roles, limits=tuple(limits))
 
     def _permutation(self, name: s.Name, arguments: list[s.Argument], body: s.Block) -> s.Function:
         state = arguments[0].type if arguments else None

@@ -11,9 +11,9 @@ from lwcc.compiler.ir.graph.evaluate import WORK_PER_BULK
 from lwcc.compiler.ir.graph.form import bulk_of
 from lwcc.compiler.ir.mode.form import Apply, Compute, Message, executed
 from lwcc.compiler.job import TYPICAL_AD_BYTES, TYPICAL_MESSAGE_BYTES, Job
-from lwcc.compiler.modes.aead.lengths import covering_lengths
+from lwcc.compiler.modes.messages.lengths import covering_lengths
 from lwcc.compiler.modes.block import block_count
-from lwcc.compiler.search.aead import LinkedMode
+from lwcc.compiler.search.modes import LinkedMode
 from lwcc.compiler.search.candidates import FileCandidate
 from lwcc.compiler.target import Target
 

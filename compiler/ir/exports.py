@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from lwcc.compiler.ir.mode.form import ModeKind
+
 
 class Operation(Enum):
     SCHEDULE = auto()  # writes round keys
@@ -12,7 +14,8 @@ class Operation(Enum):
     BLOCK = auto()
     CBC = auto()
     CTR = auto()
-    AEAD = auto()
+    MESSAGE = auto()  # a mode, on whole messages
+    NIST = auto()  # the same, with the key itself and the tag after the text
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class Export:
     operation: Operation
     parameters: tuple[str, ...]  # as the header names them, without the length of CBC and CTR, which may be fixed
     meaning: str
-    decrypts: bool = False  # or prepares the round keys for that
+    decrypts: bool = False  # or prepares the round keys for that, or checks a tag
 
     @property
     def writes_keys(self) -> bool:
@@ -58,18 +61,40 @@ CTR = Export(
 )
 AEAD_ENCRYPT = Export(
     "aead_encrypt",
-    Operation.AEAD,
+    Operation.NIST,
     ("c", "clen", "m", "mlen", "ad", "adlen", "nsec", "npub", "k"),
     "encrypts a message, and appends its tag",
 )
 AEAD_DECRYPT = Export(
     "aead_decrypt",
-    Operation.AEAD,
+    Operation.NIST,
     ("m", "mlen", "nsec", "c", "clen", "ad", "adlen", "npub", "k"),
     "decrypts a message if its tag is right",
     True,
 )
+_MESSAGE, _SEALED = ("message", "bytes"), ("out", "tag", "keys", "nonce", "ad", "ad_bytes", "in", "bytes")
+HASH = Export("hash", Operation.MESSAGE, ("digest", *_MESSAGE), "gives the digest of a message")
+XOF = Export(
+    "xof",
+    Operation.MESSAGE,
+    ("out", "out_bytes", *_MESSAGE, "custom", "custom_bytes"),  # the last two only if the spec has them
+    "gives any number of bytes for a message",
+)
+MAC = Export("mac", Operation.MESSAGE, ("tag", "keys", *_MESSAGE), "gives the tag of a message")
+MAC_VERIFY = Export("mac_verify", Operation.MESSAGE, MAC.parameters, "says whether a tag is a message's", True)
+STREAM_XOR = Export(
+    "stream_xor", Operation.MESSAGE, ("out", "keys", "nonce", "in", "bytes"), "adds the keystream to a message"
+)
+SEAL = Export("seal", Operation.MESSAGE, _SEALED, "encrypts a message, and gives its tag")
+OPEN = Export("open", Operation.MESSAGE, _SEALED, "decrypts a message if its tag is right", True)
 
 OF_BLOCK_CIPHERS = (KEY_SCHEDULE, TWEAK_SCHEDULE, ENCRYPT, INVERT_KEYS, DECRYPT, CBC_ENCRYPT, CBC_DECRYPT, CTR)
-OF_AEAD = (AEAD_ENCRYPT, AEAD_DECRYPT)
-EXPORTS = {each.name: each for each in (*OF_BLOCK_CIPHERS, *OF_AEAD)}
+OF_NIST = (AEAD_ENCRYPT, AEAD_DECRYPT)
+OF_KIND = {
+    ModeKind.HASH: (HASH,),
+    ModeKind.XOF: (XOF,),
+    ModeKind.MAC: (KEY_SCHEDULE, MAC, MAC_VERIFY),
+    ModeKind.STREAM: (KEY_SCHEDULE, STREAM_XOR),
+    ModeKind.AEAD: (KEY_SCHEDULE, SEAL, OPEN, *OF_NIST),
+}
+EXPORTS = {each.name: each for family in (OF_BLOCK_CIPHERS, *OF_KIND.values()) for each in family}

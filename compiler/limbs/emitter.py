@@ -47,6 +47,9 @@ class Emitter:
     def word(self, kind: Kind, a: Sequence[Operand], b: Sequence[Operand] = (), amount: int = 0) -> tuple[Value, ...]:
         return self.add(Step(kind, args=(*a, *b), amount=amount), len(a))
 
+    def wide_product(self, a: Operand, b: Operand) -> tuple[Value, ...]:
+        return self.add(Step(Kind.MUL_WIDE, args=(a, b)), 2)
+
     def each(self, kind: Kind, a: Iterable[Operand], b: Iterable[Operand]) -> list[Value]:
         return [self.op(kind, x, y) for x, y in zip(a, b, strict=True)]
 

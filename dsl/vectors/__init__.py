@@ -7,6 +7,7 @@ from pathlib import Path
 from lwcc.compiler.text import read_text
 from lwcc.dsl import limits
 from lwcc.dsl.load import Cipher
+from lwcc.dsl.vectors.digests import read_digests
 from lwcc.dsl.vectors.form import Vector
 from lwcc.dsl.vectors.records import read_records
 from lwcc.dsl.vectors.wycheproof import read_wycheproof
@@ -15,4 +16,6 @@ from lwcc.dsl.vectors.wycheproof import read_wycheproof
 def read_vectors(path: Path, cipher: Cipher) -> list[Vector]:
     """At least one, of whatever sizes."""
     text = read_text(path, limits.VECTOR_FILE_BYTES)
-    return (read_wycheproof if text.lstrip().startswith("{") else read_records)(text, path, cipher)
+    if text.lstrip().startswith("{"):
+        return read_wycheproof(text, path, cipher)
+    return (read_digests if cipher.kind in ("hash", "xof", "mac") else read_records)(text, path, cipher)

@@ -50,6 +50,8 @@ def misfit(vector: Vector, cipher: Cipher) -> Diagnostic | None:
     if vector.nonce is not None:
         sizes = cipher.sizes.of_mode
         given |= {"Nonce": ("nonce", len(vector.nonce)), "Tag": ("tag", vector.tag_bytes)}
+        if cipher.mode and cipher.mode.refuses(vector.inputs.lengths):
+            return vector.fault(f"this message is longer than {cipher.instance} allows")
     else:
         sizes, length = cipher.sizes.of_block, len(vector.plain)
         given["Tweak"] = "tweak", len(vector.tweak)

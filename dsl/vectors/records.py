@@ -52,7 +52,8 @@ class _Record:
 
 
 def read_records(text: str, path: Path, cipher: Cipher) -> list[Vector]:
-    names = ["Key", *(["Nonce", "AD"] if cipher.mode else (["Tweak"] if cipher.tweak_bytes else [])), "PT", "CT"]
+    more = {"aead": ["Nonce", "AD"], "stream": ["Nonce"]}.get(cipher.kind, ["Tweak"] * bool(cipher.tweak_bytes))
+    names = ["Key", *more, "PT", "CT"]
     lines = f"{', '.join(f'`{name} = hex`' for name in names[:-1])} and `CT = hex`"
     form = f"each vector is {_NUMBERS[len(names)]} lines, {lines}; a comment starts with `#`"
     if _MONTE_CARLO_FILE.fullmatch(path.stem):
@@ -124,7 +125,7 @@ def _leaves_section(record: _Record, setting: _Setting) -> bool:
 def _fields(text: str, path: Path, names: list[str], form: str) -> Iterator[tuple[str, _Field, _Setting]]:
     setting = _Setting(_named_chainings(path.stem.upper()) or _WITH_IV, False, {})
     is_mode = "Nonce" in names
-    known = {"Count", *names, *(_OF_MODES if is_mode else ["IV"])}
+    known = {"Count", *names, *(_OF_MODES if "AD" in names else ["IV"])}
     # Files that were joined have byte-order marks in the middle.
     for number, whole in enumerate(text.replace("\ufeff", "").split("\n"), 1):
         line = whole.partition("#")[0].strip()
@@ -140,7 +141,7 @@ def _fields(text: str, path: Path, names: list[str], form: str) -> Iterator[tupl
             span = Span(str(path), number, 1, len(written) + 1, match[3] or f"{written} = ..")
             yield name, _Field(match[3] or match[2], span), setting
         else:
-            of_mode = f"`{written}` belongs to a mode that authenticates, not to a block cipher"
+            of_mode = f"`{written}` belongs to a mode that authenticates, not to a {'stream' if is_mode else 'block'} cipher"
             message = of_mode if name in _OF_MODES else "this line is no part of a vector"
             raise InputError(Diagnostic(message, Span(str(path), number, 1, 3, ".."), form))
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from lwcc.compiler.errors import CheckError, Diagnostic, InputError
 from lwcc.compiler.ir.graph.evaluate import run
 from lwcc.compiler.ir.graph.form import Graph
-from lwcc.compiler.ir.mode.evaluate import Memory
+from lwcc.compiler.ir.mode.evaluate import Reference
 from lwcc.compiler.job import Progress
 from lwcc.dsl import limits
 from lwcc.dsl.known_answers import GUESSES, guess
@@ -51,7 +51,7 @@ def _hint(cipher: Cipher, vector: Vector) -> str:
 class _Runner:
     def __init__(self, cipher: Cipher, decryption: Graph | None) -> None:
         self._cipher, self._decryption = cipher, decryption
-        self._memory = cipher.mode and Memory(cipher.mode)
+        self._reference = cipher.mode and Reference(cipher.mode)
         # Where a file does not name its mode, one mode must still explain all its records.
         self._possible: dict[tuple[Chaining, ...], list[Chaining]] = {}
 
@@ -75,8 +75,8 @@ class _Runner:
         return self._possible.get(vector.chainings, list(vector.chainings))
 
     def _encrypted(self, vector: Vector) -> bytes:
-        if self._memory and vector.nonce is not None:
-            return self._memory.seal(vector.key, vector.nonce, vector.ad, vector.plain)
+        if self._reference and vector.nonce is not None:
+            return self._reference.result(vector.inputs)
         block, size = _keyed(self._cipher.graph, vector), self._cipher.block_bytes
         results = {
             each: _encrypt(each, block, size, vector.iv or b"", vector.plain) for each in self._chainings(vector)
@@ -88,8 +88,10 @@ class _Runner:
 
     def _decrypted(self, vector: Vector) -> bytes | None:
         """None for a wrong tag or wrong padding."""
-        if self._memory and vector.nonce is not None:
-            return self._memory.unseal(vector.key, vector.nonce, vector.ad, vector.cipher)
+        if self._reference and self._cipher.kind == "aead":
+            return self._reference.opened(vector.inputs._replace(text=vector.cipher))
+        if self._reference:  # which has one direction
+            return vector.plain if self._encrypted(vector) == vector.cipher else None
         assert self._decryption is not None
         size = self._cipher.block_bytes
         if not vector.cipher or len(vector.cipher) % size:

@@ -1,4 +1,4 @@
-"""Project Wycheproof's JSON: its tests of authenticated ciphers, of their tags alone, and of padded CBC."""
+"""Project Wycheproof's JSON: its tests of authenticated ciphers, of MACs, and of padded CBC."""
 
 from __future__ import annotations
 
@@ -13,7 +13,12 @@ from lwcc.dsl.load import Cipher
 from lwcc.dsl.vectors.form import Chaining, Vector, Verdict
 
 _AEAD, _MAC, _CBC = "AeadTest", "MacWithIvTest", "IndCpaTest"
-_FORM = f"lwcc reads Wycheproof's {_AEAD} and {_MAC} for an authenticated cipher, and CBC-PKCS5 for a block cipher"
+_PLAIN_MAC = "MacTest"
+_RUNS = {"aead": (_AEAD, _MAC), "mac": (_PLAIN_MAC,), "block": (_CBC,)}
+_FORM = (
+    f"lwcc reads Wycheproof's {_AEAD} and {_MAC} for an authenticated cipher, {_PLAIN_MAC} for a MAC, "
+    "and CBC-PKCS5 for a block cipher"
+)
 
 
 def read_wycheproof(text: str, path: Path, cipher: Cipher) -> list[Vector]:
@@ -24,7 +29,7 @@ def read_wycheproof(text: str, path: Path, cipher: Cipher) -> list[Vector]:
     algorithm, vectors = str(document.get("algorithm", ""))[:40], list[Vector]()
     for group in _objects(document, "testGroups", path):
         kind = str(group.get("type", _AEAD))[:40]
-        if not (kind in (_AEAD, _MAC) if cipher.mode else kind == _CBC and algorithm.endswith("CBC-PKCS5")):
+        if kind not in _RUNS.get(cipher.kind, ()) or (kind == _CBC and not algorithm.endswith("CBC-PKCS5")):
             what = f"{kind} of {algorithm}" if algorithm else kind
             raise InputError(f"{path} holds {what}, which {cipher.instance} cannot run", hint=_FORM)
         for test in _objects(group, "tests", path):
@@ -52,7 +57,9 @@ def _vector(test: dict[str, Any], kind: str, label: str) -> Vector:
     vector = Vector(value("key"), value("msg"), b"", verdict=Verdict(test["result"]), decrypts=True, label=label)
     if kind == _CBC:
         return replace(vector, cipher=value("ct"), iv=value("iv"), chainings=(Chaining.PADDED_CBC,))
-    vector = replace(vector, nonce=value("iv"), tag_bytes=len(tag := value("tag")))
+    vector = replace(vector, nonce=b"" if kind == _PLAIN_MAC else value("iv"), tag_bytes=len(tag := value("tag")))
+    if kind == _PLAIN_MAC:
+        return replace(vector, cipher=tag)
     if kind == _MAC:
         return replace(vector, ad=vector.plain, plain=b"", cipher=tag)
     return replace(vector, ad=value("aad"), cipher=value("ct") + tag)

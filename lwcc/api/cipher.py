@@ -12,7 +12,7 @@ from lwcc.compiler import work
 from lwcc.compiler.errors import CheckError, InputError
 from lwcc.compiler.ir.graph.evaluate import run
 from lwcc.compiler.ir.graph.form import Graph
-from lwcc.compiler.ir.mode import evaluate as modes
+from lwcc.compiler.ir.mode.evaluate import Inputs, Reference
 from lwcc.compiler.ir.mode.form import Mode
 from lwcc.compiler.job import Progress
 

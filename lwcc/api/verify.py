@@ -18,7 +18,7 @@ from lwcc.output.options import Options
 from lwcc.output.request import Request, make_request
 from lwcc.output.requirements import guarded
 from lwcc.output.sources import order_for
-from lwcc.proof.aead.prove import prove_aead
+from lwcc.proof.modes.prove import prove_aead
 from lwcc.proof.program import KeysType
 from lwcc.proof.prove import prove
 from lwcc.proof.report import ProofFailure, only_tested, trusted

@@ -11,7 +11,7 @@ from lwcc.backends.registry import ARCHITECTURES, PORTABLE, find_device, is_bund
 from lwcc.compiler.errors import InputError
 from lwcc.compiler.ir.exports import (
     EXPORTS,
-    OF_AEAD,
+    OF_NIST,
     OF_BLOCK_CIPHERS,
     TWEAK_SCHEDULE,
 )
@@ -21,7 +21,7 @@ from lwcc.compiler.target import Device
 LANGUAGES = ("asm", "c")
 GOALS = tuple(goal.value for goal in Goal)
 KEY_PLACES = ("ram", "flash")
-FUNCTIONS, AEAD_FUNCTIONS = (tuple(each.name for each in group) for group in (OF_BLOCK_CIPHERS, OF_AEAD))
+FUNCTIONS, AEAD_FUNCTIONS = (tuple(each.name for each in group) for group in (OF_BLOCK_CIPHERS, OF_NIST))
 SCENARIOS: dict[str, dict[str, Any]] = {
     "block": {"emit": ("key_schedule", "encrypt", "invert_keys", "decrypt"), "aligned": True},
     "cbc": {"emit": ("key_schedule", "invert_keys", "cbc_encrypt", "cbc_decrypt"), "length": 128, "aligned": True},

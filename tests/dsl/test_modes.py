@@ -51,7 +51,7 @@ def test_refusal(body, message):
 
 
 def test_the_example_in_the_docs_decrypts_what_it_encrypts(tmp_path):
-    page = (Path(__file__).parents[2] / "docs" / "aead.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "modes.md").read_text("utf-8")
     (path := tmp_path / "duplex.lwc").write_text(page.split("```lwc\n")[1].partition("```")[0])
     cipher, key = lwcc.load(path), bytes(range(8))
     assert cipher.unseal(key, key, cipher.seal(key, key, b"nine more", ad=b"five."), ad=b"five.") == b"nine more"

@@ -12,7 +12,7 @@ from platforms import installed
 from sampling import rotating
 
 import lwcc
-from lwcc.proof.aead.diagrams import Diagrams
+from lwcc.proof.modes.diagrams import Diagrams
 
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 SPEC = BENCHMARKS / "short_mode.lwc"

@@ -34,6 +34,8 @@ def compute(op: Op, values: Sequence[int], width: int, table: Table | None, matr
             return (a or mask + 1) * (b or mask + 1) % (mask + 2) & mask
         case Op.INVMOD:
             return pow(a or mask + 1, mask, mask + 2) & mask
+        case Op.PRODUCT:
+            return a * b % values[1]
         case Op.TABLE:
             assert table is not None
             return table.entries[a]

@@ -33,6 +33,8 @@ class Op(Enum):
     ROTR = "rotr"
     MULMOD = "mulmod"  # modulo the prime 2^width + 1, with 0 standing for 2^width
     INVMOD = "invmod"  # the inverse in that group
+    # Of the first operand and the last, modulo the constant between them. It is a primitive of a mode by itself.
+    PRODUCT = "product"
     TABLE = "table"
     LINEAR = "linear"
 
@@ -154,7 +156,7 @@ def verify(graph: Graph) -> None:
         elif node.op is Op.LINEAR:
             fits = len(node.matrix) == len(node.bits) and not max(node.matrix) >> widths[0]
         else:
-            fits = set(widths[:1] if node.op in (Op.ROTL, Op.ROTR) else widths) == {len(node.bits)}
+            fits = set(widths[:1] if node.op in (Op.ROTL, Op.ROTR, Op.PRODUCT) else widths) == {len(node.bits)}
         if not fits or not defined.isdisjoint(node.bits) or not all(map(defined.issuperset, node.operands)):
             raise ValueError(f"malformed {node.op.value} node for bits {show_wires(node.bits)}")
         defined.update(node.bits)

@@ -1,1 +1,1 @@
-"""An authenticated cipher's mode: statements on whole messages round its primitives."""
+"""A mode: statements on whole messages round its primitives."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from lwcc.compiler.ir.exports import EXPORTS, OF_AEAD, Export
+from lwcc.compiler.ir.exports import EXPORTS, OF_NIST, Export
 from lwcc.compiler.ir.limbs.form import Cursor, Function, Space, Step, steps
 from lwcc.compiler.ir.machine.form import Wipe
 
@@ -23,7 +23,7 @@ def _roles(export: Export) -> tuple[Cursor, ...]:
     return tuple(roles[name] for name in export.parameters)
 
 
-PARAMETERS = {export.name: _roles(export) for export in OF_AEAD}
+PARAMETERS = {export.name: _roles(export) for export in OF_NIST}
 
 
 def is_entry(function: Function) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import lru_cache
+from typing import NamedTuple
 
 from lwcc.compiler import work
 from lwcc.compiler.ir.graph.evaluate import Evaluation, Values
@@ -12,69 +13,74 @@ from lwcc.compiler.ir.mode.form import (
     Apply,
     Choice,
     Compute,
+    Give,
     Items,
     Measure,
     Message,
     Mode,
     Primitive,
     Repeat,
+    Restart,
     Take,
     Test,
 )
 
-_Call = Callable[[Primitive, int, int], int]  # from its key and its block
+
+class Inputs(NamedTuple):
+    """What a kind of mode does not take stays empty."""
+
+    key: bytes = b""
+    nonce: bytes = b""
+    ad: bytes = b""
+    text: bytes = b""
+    out_bytes: int = 0  # of an XOF
+    counter: int = 0  # of a stream's first block
+
+    @property
+    def lengths(self) -> dict[Message, int]:
+        return {Message.AD: len(self.ad), Message.TEXT: len(self.text), Message.OUTPUT: self.out_bytes}
 
 
 def _applied(primitive: Primitive, key: int, block: int) -> int:
     return Evaluation(primitive.graph, key, block).read(primitive.graph.result)
 
 
-def seal(mode: Mode, key: bytes, nonce: bytes, ad: bytes, plain: bytes, *, apply: _Call = _applied) -> bytes:
-    """The ciphertext, and then the tag."""
-    done = _Run(mode, key, nonce, ad, plain, decrypts=False, apply=apply)
-    return done.output + done.read_bytes(mode.tag)
-
-
-def unseal(mode: Mode, key: bytes, nonce: bytes, ad: bytes, sealed: bytes, *, apply: _Call = _applied) -> bytes | None:
-    """None if the tag is wrong."""
-    length = len(sealed) - len(mode.tag) // 8
-    if length < 0:
-        return None
-    done = _Run(mode, key, nonce, ad, sealed[:length], decrypts=True, apply=apply)
-    return done.output if done.read_bytes(mode.tag) == sealed[length:] else None
-
-
-class Memory:
-    """Remembers calls, for a caller whose messages begin alike. It holds secrets for as long as it lives."""
+class Reference:
+    """It remembers calls, as messages often begin alike. So it holds secrets for as long as it lives."""
 
     def __init__(self, mode: Mode) -> None:
         self._mode, self._apply = mode, lru_cache(maxsize=1 << 12)(_applied)
 
-    def seal(self, key: bytes, nonce: bytes, ad: bytes, plain: bytes) -> bytes:
-        return seal(self._mode, key, nonce, ad, plain, apply=self._apply)
+    def result(self, inputs: Inputs) -> bytes:
+        """Any ciphertext or output, and then any tag or digest."""
+        done = _Run(self._mode, inputs, self._apply, None)
+        return bytes(done.output) + done.read_bytes(self._mode.tag)
 
-    def unseal(self, key: bytes, nonce: bytes, ad: bytes, sealed: bytes) -> bytes | None:
-        return unseal(self._mode, key, nonce, ad, sealed, apply=self._apply)
+    def opened(self, inputs: Inputs) -> bytes | None:
+        """The plaintext of a text that ends with its tag. None if that is wrong, or a length is refused."""
+        length = len(inputs.text) - len(self._mode.tag) // 8
+        inputs, tag = inputs._replace(text=inputs.text[:length]), inputs.text[length:]
+        if length < 0 or self._mode.refuses(inputs.lengths):
+            return None
+        done = _Run(self._mode, inputs, self._apply, tag)
+        return bytes(done.output) if done.read_bytes(self._mode.tag) == tag else None
 
 
 class _Run(Values):
     def __init__(
-        self,
-        mode: Mode,
-        key: bytes,
-        nonce: bytes,
-        ad: bytes,
-        text: bytes,
-        decrypts: bool,
-        apply: _Call = _applied,
+        self, mode: Mode, inputs: Inputs, apply: Callable[[Primitive, int, int], int], tag: bytes | None
     ) -> None:
+        """It decrypts if it is given a tag."""
         work.spend(work.Stage.RUNS, mode.bit_count // 8)
         super().__init__(mode.bit_count)
-        self.left, self.decrypts, self.apply = {Message.AD: ad, Message.TEXT: text}, decrypts, apply
-        self.output, self.keys = b"", dict[Primitive, int]()
-        self.write_bytes(mode.key, key)
-        self.write_bytes(mode.nonce, nonce)
-        self.run(mode.body)
+        self.inputs, self.apply, self.decrypts, self.output = inputs, apply, tag is not None, bytearray()
+        contents = {Message.AD: inputs.ad, Message.TEXT: inputs.text, Message.OUTPUT: bytes(inputs.out_bytes)}
+        self.left = {message: memoryview(content) for message, content in contents.items()}
+        self.write_bytes(mode.key, inputs.key)
+        self.write_bytes(mode.nonce, inputs.nonce)
+        self.write_bytes(mode.given, tag or b"")
+        self.write(mode.counter, inputs.counter)
+        self.run(mode.directed(self.decrypts).body)
 
     def read_bytes(self, wires: Wires) -> bytes:
         return self.read(wires).to_bytes(len(wires) // 8, "little")
@@ -87,31 +93,33 @@ class _Run(Values):
 
     def run(self, items: Items) -> None:
         for item in items:
-            if isinstance(item, Compute):
-                self.evaluate(item.nodes)
-            elif isinstance(item, Take):
-                self.take(item)
-            elif isinstance(item, Measure):
-                self.write(item.result, len(self.left[item.message]))
-            elif isinstance(item, Apply):
-                key = self.keys.get(item.primitive, 0) | self.read(item.tweak) << item.primitive.key_bits
-                self.write(item.result, self.apply(item.primitive, key, self.read(item.block)))
-            elif isinstance(item, Repeat):
-                self.write(item.variables, self.read(item.first))
-                while self.holds(item.test):
-                    self.run(item.body)
-                    self.write(item.variables, self.read(item.second))
-            elif isinstance(item, Choice):
-                branch, values = (item.then, item.first) if self.holds(item.test) else (item.otherwise, item.second)
-                self.run(branch)
-                self.write(item.variables, self.read(values))
-            else:
-                self.keys[item.primitive] = self.read(item.key)
+            match item:
+                case Compute(nodes):
+                    self.evaluate(nodes)
+                case Take():
+                    self.take(item)
+                case Give(data):
+                    self.output += self.read_bytes(data)
+                case Measure(message, result):
+                    self.write(result, len(self.left[message]))
+                case Restart(message):
+                    self.left[message] = memoryview(bytes(self.output) or self.inputs.text)
+                case Apply(primitive, block, key, tweak, result):
+                    self.write(result, self.apply(primitive, self.read(key + tweak), self.read(block)))
+                case Repeat(test, body, variables, first, second, trips):
+                    self.write(variables, self.read(first))
+                    while self.holds(test) if test else (trips := trips - 1) >= 0:
+                        self.run(body)
+                        self.write(variables, self.read(second))
+                case Choice(test, then, otherwise, variables, first, second):
+                    branch, values = (then, first) if self.holds(test) else (otherwise, second)
+                    self.run(branch)
+                    self.write(variables, self.read(values))
 
     def take(self, item: Take) -> None:
         left = self.left[item.message]
-        taken, self.left[item.message] = left[: item.size], left[item.size :]
-        if item.message is Message.TEXT:
+        taken, self.left[item.message] = bytes(left[: item.size]), left[item.size :]
+        if item.keystream:
             other = bytes(a ^ b for a, b in zip(taken, self.read_bytes(item.keystream), strict=False))
             self.output += other
             taken = other if self.decrypts else taken

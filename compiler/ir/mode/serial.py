@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from enum import Enum
+
 from lwcc.compiler.ir.graph.form import Graph, Node, note_for
 from lwcc.compiler.ir.graph.serial import graph_to_json
-from lwcc.compiler.ir.mode.form import Message, Mode, Primitive
+from lwcc.compiler.ir.mode.form import Mode, Primitive
 
 
 def mode_to_json(mode: Mode, notes: bool = True) -> object:
@@ -16,11 +18,12 @@ def mode_to_json(mode: Mode, notes: bool = True) -> object:
     def plain(part: object) -> object:
         if isinstance(part, Primitive):
             return numbers.setdefault(part, len(numbers))
-        if isinstance(part, Message):
+        if isinstance(part, Enum):
             return part.value
         if isinstance(part, tuple) and part and isinstance(part[0], Node):
             return with_notes(Graph((), (), part, ()))
         return [type(part).__name__, *map(plain, part)] if isinstance(part, tuple) else part
 
-    body = plain((mode.key, mode.nonce, mode.tag, mode.body))
+    wires = mode.key, mode.nonce, mode.counter, mode.tag, mode.given
+    body = plain((mode.kind, mode.messages, mode.limits, wires, mode.body, mode.opening))
     return body, [(each.name, with_notes(each.graph), each.word_bits, each.tweak_bits) for each in numbers]

@@ -13,7 +13,7 @@ from lwcc.compiler.ir.graph.evaluate import run
 from lwcc.compiler.ir.mode.evaluate import seal
 from lwcc.compiler.ir.mode.form import Mode
 from lwcc.compiler.job import Job
-from lwcc.compiler.modes.aead.lengths import covering_lengths
+from lwcc.compiler.modes.messages.lengths import covering_lengths
 from lwcc.output.modes import cbc_sealed, ctr_sealed
 from lwcc.output.request import message_bytes
 

@@ -1,7 +1,7 @@
 from random_specs import loaded
 
 from lwcc.compiler.ir.mode.form import Choice, Compute, Message, executed, walk
-from lwcc.compiler.modes.aead import lengths
+from lwcc.compiler.modes.messages import lengths
 
 MODE = """
 aead(key: u8[4] little, nonce: u8[4] little, ad, plain) -> u8[4] little {{

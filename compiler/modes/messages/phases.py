@@ -36,10 +36,10 @@ from lwcc.compiler.ir.mode.form import (
 )
 from lwcc.compiler.job import TYPICAL_AD_BYTES, TYPICAL_MESSAGE_BYTES, Job
 from lwcc.compiler.limbs.emitter import Emitter
-from lwcc.compiler.modes.aead import loops
-from lwcc.compiler.modes.aead.frame import Cells, Frame, Orders
-from lwcc.compiler.modes.aead.liveness import Live, live_after, live_in_loop, pruned
-from lwcc.compiler.modes.aead.segments import Access, accesses, lower_segment
+from lwcc.compiler.modes.messages import loops
+from lwcc.compiler.modes.messages.frame import Cells, Frame, Orders
+from lwcc.compiler.modes.messages.liveness import Live, live_after, live_in_loop, pruned
+from lwcc.compiler.modes.messages.segments import Access, accesses, lower_segment
 from lwcc.compiler.policy import Policy
 
 _LENGTHS = {Message.AD: entry.AD_LEFT, Message.TEXT: entry.TEXT_LEFT}

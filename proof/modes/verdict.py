@@ -13,8 +13,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from enum import Enum, auto
 
-from lwcc.proof.aead.bounds import BoundedMemory, minus
-from lwcc.proof.aead.comparison import Comparison
+from lwcc.proof.modes.bounds import BoundedMemory, minus
+from lwcc.proof.modes.comparison import Comparison
 from lwcc.proof.circuit import MESSAGE, TAG
 from lwcc.proof.core import Core
 from lwcc.proof.failures import Breach

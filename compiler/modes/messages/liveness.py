@@ -3,11 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Set
+from dataclasses import replace
 
 from lwcc.compiler.ir.graph.form import Bit, Wires, needed_nodes
-from lwcc.compiler.ir.mode.form import Apply, Choice, Compute, Item, Items, Measure, Repeat, Take
+from lwcc.compiler.ir.mode.form import Apply, Choice, Compute, Item, Items, Measure, Mode, Repeat, Take, defines, reads
 
 Live = frozenset[Bit]
+
+
+def pruned_mode(mode: Mode) -> Mode:
+    """Without what neither the text nor the tag needs."""
+    opening = mode.opening and pruned(mode.opening, {*mode.tag})[0]
+    return replace(mode, body=pruned(mode.body, {*mode.tag})[0], opening=opening)
 
 
 def pruned(items: Items, after: Set[Bit]) -> tuple[Items, Live]:
@@ -33,22 +40,6 @@ def live_in_loop(loop: Repeat, after: Live) -> Live:
 
 
 def _pruned(item: Item, live: Live) -> tuple[Items, Live]:
-    if isinstance(item, Compute):
-        nodes = needed_nodes(item.nodes, live)
-        reads = (wires for node in nodes for wires in node.operands)
-        return (Compute(nodes),) if nodes else (), live.union(*reads).difference(*(node.bits for node in nodes))
-    if isinstance(item, Take):
-        item = item._replace(present=()) if live.isdisjoint(item.present) else item
-        return (item,), live.difference(item.data, item.present).union(item.keystream)
-    if isinstance(item, Measure):
-        width = max((at + 1 for at, bit in enumerate(item.result) if bit in live), default=0)
-        return (item._replace(result=item.result[:width]),) if width else (), live.difference(item.result)
-    if isinstance(item, Apply):
-        return (
-            ((), live)
-            if live.isdisjoint(item.result)
-            else ((item,), live.difference(item.result).union(item.block, item.tweak))
-        )
     if isinstance(item, Choice):
         variables, first, second = _needed(item, live)
         then, before_then = pruned(item.then, live.difference(variables).union(first))
@@ -60,9 +51,20 @@ def _pruned(item: Item, live: Live) -> tuple[Items, Live]:
             variables, first, second = _needed(item, live)
             body, inside = pruned(item.body, {*second})
             if inside <= live:
-                return (Repeat(item.test, body, variables, first, second),), live.difference(variables).union(first)
+                loop = Repeat(item.test, body, variables, first, second, item.trips)
+                return (loop,) if body or variables else (), live.difference(variables).union(first)
             live |= inside
-    return (item,), live.union(item.key)
+    if isinstance(item, Compute):
+        item = Compute(needed_nodes(item.nodes, live))
+    elif isinstance(item, Take):
+        item = item._replace(present=()) if live.isdisjoint(item.present) else item
+        item = item._replace(data=()) if live.isdisjoint(item.data) else item
+    elif isinstance(item, Measure):
+        width = max((at + 1 for at, bit in enumerate(item.result) if bit in live), default=0)
+        item = item._replace(result=item.result[:width])
+    if isinstance(item, Compute | Measure | Apply) and live.isdisjoint(defines(item)):
+        return (), live
+    return (item,), live.union(reads(item)).difference(defines(item))
 
 
 def _needed(item: Choice | Repeat, live: Live) -> tuple[Wires, ...]:

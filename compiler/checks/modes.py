@@ -13,7 +13,7 @@ from lwcc.compiler.ir.mode import entry
 from lwcc.compiler.ir.mode.evaluate import Memory
 from lwcc.compiler.ir.mode.form import Message, Mode
 from lwcc.compiler.job import TYPICAL_AD_BYTES, TYPICAL_MESSAGE_BYTES, Figures, Job
-from lwcc.compiler.modes.aead.lengths import Lengths, covering_lengths, takes
+from lwcc.compiler.modes.messages.lengths import Lengths, covering_lengths, takes
 from lwcc.compiler.target import Unit
 from lwcc.compiler.workers import gathered
 

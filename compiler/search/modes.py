@@ -18,10 +18,10 @@ from lwcc.compiler.ir.machine.padding import Padding
 from lwcc.compiler.ir.mode.form import Apply, Mode, Primitive, Schedule, walk
 from lwcc.compiler.job import Goal, Job, Progress
 from lwcc.compiler.limbs.kernel import Kernel
-from lwcc.compiler.modes.aead.interleaving import can_interleave, dealt, interleaved
-from lwcc.compiler.modes.aead.merge_round_counts import merged
-from lwcc.compiler.modes.aead.phases import Callee, Phase, Phases, typical_run
-from lwcc.compiler.modes.aead.wiring import Wired, Wiring
+from lwcc.compiler.modes.messages.interleaving import can_interleave, dealt, interleaved
+from lwcc.compiler.modes.messages.merge_round_counts import merged
+from lwcc.compiler.modes.messages.phases import Callee, Phase, Phases, typical_run
+from lwcc.compiler.modes.messages.wiring import Wired, Wiring
 from lwcc.compiler.policy import Totals, policy_for
 from lwcc.compiler.search.builds import build_routine
 from lwcc.compiler.search.candidates import FileCandidate

@@ -16,7 +16,7 @@ from lwcc.compiler.ir.mode import entry
 from lwcc.compiler.job import Job
 from lwcc.compiler.limbs.cleanup import clean
 from lwcc.compiler.limbs.kernel import Kernel
-from lwcc.compiler.modes.aead.phases import Phase
+from lwcc.compiler.modes.messages.phases import Phase
 from lwcc.compiler.modes.block import with_addressing
 from lwcc.compiler.target import Routine, Target
 

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from lwcc.compiler import work
 from lwcc.compiler.ir.mode.form import Apply, Primitive, walk
 from lwcc.compiler.job import Job, Progress
-from lwcc.compiler.modes.aead.liveness import pruned
+from lwcc.compiler.modes.messages.liveness import pruned
 from lwcc.compiler.target import Device
-from lwcc.proof.aead.paths import prove_conduct
-from lwcc.proof.aead.primitives import prove_primitive, subroutines
-from lwcc.proof.aead.trials import refute, try_mode
+from lwcc.proof.modes.paths import prove_conduct
+from lwcc.proof.modes.primitives import prove_primitive, subroutines
+from lwcc.proof.modes.trials import refute, try_mode
 from lwcc.proof.failures import Forbidden, OutOfReach, Unproved
 from lwcc.proof.limits import check_file, check_ram
 from lwcc.proof.program import KeysType, Program, load_program

@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 
 from lwcc.compiler.circuits.truth import columns
-from lwcc.proof.aead.call import Arguments, tag_bytes
+from lwcc.proof.modes.call import Arguments, tag_bytes
 from lwcc.proof.call import STEPS_PER_BLOCK
 from lwcc.proof.circuit import AND, INPUT, MESSAGE, TABLE, Circuit
 from lwcc.proof.core import RETURNED

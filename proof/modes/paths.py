@@ -18,10 +18,10 @@ from typing import NamedTuple
 from lwcc.compiler.ir.exports import (
     EXPORTS,
 )
-from lwcc.proof.aead.bounds import BoundedMemory, Bounds, bounded_memory, signed
-from lwcc.proof.aead.call import Arguments, tag_bytes
-from lwcc.proof.aead.states import Place, State
-from lwcc.proof.aead.verdict import OpeningMemory
+from lwcc.proof.modes.bounds import BoundedMemory, Bounds, bounded_memory, signed
+from lwcc.proof.modes.call import Arguments, tag_bytes
+from lwcc.proof.modes.states import Place, State
+from lwcc.proof.modes.verdict import OpeningMemory
 from lwcc.proof.call import STEPS_PER_BLOCK, check_restored, leftovers
 from lwcc.proof.circuit import SECRET, Circuit
 from lwcc.proof.core import RETURNED, Core, Fork

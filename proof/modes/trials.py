@@ -12,10 +12,10 @@ from lwcc.compiler.ir.exports import (
     EXPORTS,
 )
 from lwcc.compiler.ir.mode.evaluate import seal
-from lwcc.compiler.modes.aead.lengths import covering_lengths
-from lwcc.proof.aead.call import LENGTH_BYTES, Arguments, tag_bytes
-from lwcc.proof.aead.comparison import Comparison
-from lwcc.proof.aead.lanes import LANES, refused
+from lwcc.compiler.modes.messages.lengths import covering_lengths
+from lwcc.proof.modes.call import LENGTH_BYTES, Arguments, tag_bytes
+from lwcc.proof.modes.comparison import Comparison
+from lwcc.proof.modes.lanes import LANES, refused
 from lwcc.proof.call import STEPS_PER_BLOCK, check_restored
 from lwcc.proof.circuit import MESSAGE, TAG, Circuit, Sample
 from lwcc.proof.core import Core

@@ -75,6 +75,13 @@ def lower_segment(
     return roller.finished(min(rollings, key=lambda rolling: roller.estimate(rolling).size))
 
 
+def on_limbs(emitter: Emitter, graph: Graph, limbs: Sequence[Operand], library: Library) -> Sequence[Operand]:
+    """Emit a small graph on values that are in limbs already."""
+    kernel = lower_data_path(graph, Encoding(), library).kernel
+    body = tuple(step._replace(site=Site()) for step in steps(kernel.body))
+    return Kernel(kernel.inputs, body, kernel.outputs).apply(emitter, limbs)
+
+
 def _padded(wires: Wires, bits: int) -> Wires:
     return wires + (ANY,) * (bits - len(wires))
 
