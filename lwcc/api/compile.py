@@ -11,6 +11,7 @@ from lwcc.backends.registry import PORTABLE
 from lwcc.compiler.job import Candidate, Figures, Generated, Progress, StepCost
 from lwcc.output.files.guard import write_all
 from lwcc.output.files.provenance import sealed
+from lwcc.output.kinds import kind_of, sizes_of
 from lwcc.output.options import Options
 from lwcc.output.request import Request, make_request
 
@@ -20,7 +21,7 @@ class Compiled:
     """Generated code and its figures. They are exact for assembly; for C, `code_bytes` is an estimate."""
 
     instance: str
-    kind: str  # block or aead
+    kind: str  # block, aead, hash, xof, mac or stream
     arch: str
     device: str
     lang: str
@@ -30,6 +31,7 @@ class Compiled:
     tweak_bytes: int
     nonce_bytes: int | None
     tag_bytes: int | None
+    digest_bytes: int | None
     keys_bytes: int
     code_bytes: int
     padding_bytes: int  # the most that alignment can add in a link
@@ -77,6 +79,7 @@ def compile(cipher: Cipher, options: Options, *, progress: Progress = quietly) -
 
 def described(request: Request, generated: Generated, files: Mapping[str, str]) -> Compiled:
     job = request.job
+    sizes = sizes_of(job.mode) if job.mode else {}
     stack = max((figures.stack or 0 for figures in generated.functions.values()), default=0)
     ram_bytes = stack + generated.static_ram + (0 if job.keys_in_flash else generated.keys_bytes)
     functions, untimed = generated.functions, None if request.device.name == PORTABLE else request.device.why_untimed
@@ -84,7 +87,7 @@ def described(request: Request, generated: Generated, files: Mapping[str, str]) 
         functions = {name: replace(figures, cycles=None, typical_cycles=None) for name, figures in functions.items()}
     return Compiled(
         instance=request.instance,
-        kind="aead" if job.mode else "block",
+        kind=kind_of(job.mode),
         arch=request.device.arch,
         device=request.device.name,
         lang=request.language,
@@ -92,8 +95,9 @@ def described(request: Request, generated: Generated, files: Mapping[str, str]) 
         block_bytes=job.block_bytes,
         key_bytes=job.key_bytes,
         tweak_bytes=job.tweak_bytes,
-        nonce_bytes=len(job.mode.nonce) // 8 if job.mode else None,
-        tag_bytes=len(job.mode.tag) // 8 if job.mode else None,
+        nonce_bytes=sizes.get("nonce"),
+        tag_bytes=sizes.get("tag"),
+        digest_bytes=sizes.get("digest"),
         keys_bytes=generated.keys_bytes,
         code_bytes=generated.code_bytes,
         padding_bytes=generated.padding_bytes,

@@ -36,7 +36,7 @@ class ParetoPoint:
 
 def pareto(cipher: Cipher, options: Options, *, progress: Progress = quietly) -> list[ParetoPoint]:
     """The points that no other beats in all three figures, the fastest first. All keep to the limits of `options`."""
-    settled = settle(options, is_aead=cipher.kind == "aead")
+    settled = settle(options, cipher.kind)
     if settled.lang == "c":
         raise InputError("--pareto needs assembly, since the figures of C are only estimates", hint="use `lwcc bench`")
     if untimed := (device := device_of(settled)).why_untimed:

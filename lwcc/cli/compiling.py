@@ -20,10 +20,15 @@ from lwcc.cli.reply import USES_TABLES, Reply
 from lwcc.cli.terminal import Cell, table
 from lwcc.compiler import passes
 from lwcc.compiler.errors import InputError
-from lwcc.compiler.job import TYPICAL_AD_BYTES, TYPICAL_MESSAGE_BYTES, Figures, Progress
+from lwcc.compiler.job import TYPICAL_AD_BYTES, TYPICAL_MESSAGE_BYTES, TYPICAL_OUTPUT_BYTES, Figures, Progress
+from lwcc.output.kinds import BLOCK
 from lwcc.output.options import Options, spelling
 
 _FOLDER = "build"
+_BESIDE_THE_TEXT = {
+    "aead": f" and {TYPICAL_AD_BYTES} of associated data",
+    "xof": f", for {TYPICAL_OUTPUT_BYTES} of output",
+}
 
 
 def sources(given: Namespace, progress: Progress) -> tuple[dict[str, str], dict[str, Any], str, str]:
@@ -125,7 +130,9 @@ def _notes(cipher: Cipher) -> str:
 
 def _summary(compiled: Compiled) -> str:
     title = f"{compiled.instance} for {compiled.device}, in {'C' if compiled.lang == 'c' else 'assembly'}"
-    keys = "" if compiled.kind == "aead" else f", round keys {compiled.keys_bytes} B"
+    keys = f", keys {compiled.keys_bytes} B" * ("key_schedule" in compiled.functions)
+    if compiled.kind == BLOCK:
+        keys = f", round keys {compiled.keys_bytes} B"
     if compiled.lang == "c":
         functions = table(("function",), [(figures.name,) for figures in compiled.functions.values()])
         totals = f"code about {compiled.code_bytes} B{keys}; the C compiler decides the rest: see `lwcc bench`"
@@ -148,8 +155,8 @@ def _padded(size: int | None, padding: int) -> str:
 
 def _row(figures: Figures, compiled: Compiled) -> list[Cell]:
     if figures.cycles is None and figures.typical_cycles is not None:
-        ad = f" and {TYPICAL_AD_BYTES} of associated data" * (compiled.kind == "aead")
-        return [figures.name, figures.typical_cycles, figures.stack, f"on {TYPICAL_MESSAGE_BYTES} bytes{ad}"]
+        beside = _BESIDE_THE_TEXT.get(compiled.kind, "")
+        return [figures.name, figures.typical_cycles, figures.stack, f"on {TYPICAL_MESSAGE_BYTES} bytes{beside}"]
     return [figures.name, figures.cycles, figures.stack, ""]
 
 

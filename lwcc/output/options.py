@@ -9,24 +9,19 @@ from typing import Any
 
 from lwcc.backends.registry import ARCHITECTURES, PORTABLE, find_device, is_bundled
 from lwcc.compiler.errors import InputError
-from lwcc.compiler.ir.exports import (
-    EXPORTS,
-    OF_NIST,
-    OF_BLOCK_CIPHERS,
-    TWEAK_SCHEDULE,
-)
+from lwcc.compiler.ir.exports import EXPORTS, KEY_SCHEDULE, TWEAK_SCHEDULE, Operation
 from lwcc.compiler.job import Goal
 from lwcc.compiler.target import Device
+from lwcc.output.kinds import BLOCK, KINDS, alternatives
 
 LANGUAGES = ("asm", "c")
 GOALS = tuple(goal.value for goal in Goal)
 KEY_PLACES = ("ram", "flash")
-FUNCTIONS, AEAD_FUNCTIONS = (tuple(each.name for each in group) for group in (OF_BLOCK_CIPHERS, OF_NIST))
 SCENARIOS: dict[str, dict[str, Any]] = {
     "block": {"emit": ("key_schedule", "encrypt", "invert_keys", "decrypt"), "aligned": True},
     "cbc": {"emit": ("key_schedule", "invert_keys", "cbc_encrypt", "cbc_decrypt"), "length": 128, "aligned": True},
     "ctr": {"emit": ("ctr",), "length": 16, "counter_bits": 8, "keys_in": "flash", "aligned": True},
-    "aead": {"emit": AEAD_FUNCTIONS},
+    **{name: {"emit": kind.usual} for name, kind in KINDS.items() if name != BLOCK},
 }
 EFFORTS = (0.01, 100)
 MAX_LENGTH = 0x7FFF  # the largest object where pointers have 16 bits
@@ -58,7 +53,7 @@ class Options:
     reserve: Sequence[str] | None = None
 
 
-def settle(options: Options, is_aead: bool = False) -> Options:
+def settle(options: Options, kind: str = BLOCK) -> Options:
     """The same request in one spelling: checked, the scenario spelt out, the defaults filled in.
 
     The scenario's name stays too, since a benchmark's sizes leave padding out.
@@ -69,10 +64,8 @@ def settle(options: Options, is_aead: bool = False) -> Options:
     device = device_of(replace(options, device=part))
     _check_values(options)
     if options.emit is not None:
-        options = replace(options, emit=_functions(options.emit))
-    _check_kind(options, is_aead)
-    if is_aead:
-        _check_argument_registers(device)
+        options = replace(options, emit=_functions(options.emit, kind))
+    _check_kind(options, kind)
     options = _apply_scenario(options)
     if device.arch == PORTABLE and options.lang == "asm":
         said = "--arch" if device.name == PORTABLE else "--device"
@@ -83,13 +76,14 @@ def settle(options: Options, is_aead: bool = False) -> Options:
             hint="use --lang asm on a device that has it, or leave --wipe out",
         )
     keys_in = options.keys_in or "ram"
-    possible = [name for name in _offered(is_aead) if keys_in == "ram" or not EXPORTS[name].writes_keys]
-    emit = tuple(options.emit or (name for name in possible if name != TWEAK_SCHEDULE.name))
+    possible = [name for name in KINDS[kind].functions if keys_in == "ram" or not EXPORTS[name].writes_keys]
+    emit = tuple(options.emit or (name for name in KINDS[kind].usual if name in possible))
     if impossible := [name for name in emit if name not in possible]:
         raise InputError(
             f"--keys-in flash contradicts `{impossible[0]}`, which writes round keys",
             hint="leave the function out and make the table with `lwcc keys`, or use --keys-in ram",
         )
+    _check_argument_registers(device, emit, kind)
     tables = _allows_tables(options, part)
     return replace(
         options,
@@ -101,7 +95,7 @@ def settle(options: Options, is_aead: bool = False) -> Options:
         lang=options.lang or ("c" if device.arch == PORTABLE else "asm"),
         emit=emit,
         length=options.length if any(EXPORTS[name].is_block_mode for name in emit) else None,
-        keys_in=None if is_aead else keys_in,
+        keys_in=keys_in if kind == BLOCK else None,
         effort=None if options.effort in (None, 1) else float(options.effort or 1),
     )
 
@@ -175,46 +169,48 @@ def listed(given: Sequence[str]) -> list[str]:
     return [item.strip() for text in texts for item in str(text).split(",") if item.strip()]
 
 
-def _functions(emit: Sequence[str]) -> tuple[str, ...]:
-    names = listed(emit)
+def _functions(emit: Sequence[str], kind: str) -> tuple[str, ...]:
+    names, offered = listed(emit), KINDS[kind].functions
     if not names:
-        raise InputError("--emit names no function", hint=f"choose from {', '.join(FUNCTIONS)}")
+        raise InputError("--emit names no function", hint=f"choose from {', '.join(offered)}")
     for name in names:
-        check_choice("emit", name, FUNCTIONS + AEAD_FUNCTIONS)
-    if "key_schedule" in names:  # which implies it, where there is a tweak
+        if name in EXPORTS and name not in offered:
+            hint = f"for --emit, choose from {', '.join(offered)}"
+            raise InputError(f"this is {KINDS[kind].noun}, which has no `{name}`", hint=hint)
+        check_choice("emit", name, offered)
+    if KEY_SCHEDULE.name in names:  # which implies it, where there is a tweak
         names = [name for name in names if name != TWEAK_SCHEDULE.name]
-    if not {"key_schedule", TWEAK_SCHEDULE.name}.isdisjoint(names) and any(EXPORTS[name].decrypts for name in names):
+    exports = [EXPORTS[name] for name in names]
+    if kind != BLOCK:
+        names += [KEY_SCHEDULE.name for each in exports if "keys" in each.parameters]  # nothing else makes them
+    elif any(each.operation is Operation.SCHEDULE for each in exports) and any(each.decrypts for each in exports):
         names.append("invert_keys")  # nothing else turns what `key_schedule` writes into keys for decryption
-    return tuple(name for name in FUNCTIONS + AEAD_FUNCTIONS if name in names)
+    return tuple(name for name in EXPORTS if name in names)
 
 
-def _offered(is_aead: bool) -> tuple[str, ...]:
-    return AEAD_FUNCTIONS if is_aead else FUNCTIONS
-
-
-def _check_argument_registers(device: Device) -> None:
+def _check_argument_registers(device: Device, emit: Sequence[str], kind: str) -> None:
     """The caller would write them, whatever the code does."""
     architecture = ARCHITECTURES[device.arch]
-    if taken := [name for name in device.reserved if name in architecture.aead_arguments]:
-        free = [name for name in architecture.reservable if name not in architecture.aead_arguments]
+    # Each argument after the fourth takes the next pair of registers down.
+    pairs = max(len(EXPORTS[name].parameters) for name in emit) - 4
+    arguments = architecture.aead_arguments[::-1][: 2 * max(0, pairs)]
+    if taken := [name for name in device.reserved if name in arguments]:
+        free = [name for name in architecture.reservable if name not in arguments]
         raise InputError(
-            f"{taken[0]} cannot be reserved: on {device.arch}, an authenticated cipher takes an argument in it",
+            f"{taken[0]} cannot be reserved: on {device.arch}, {KINDS[kind].noun} takes an argument in it",
             hint=f"choose from {', '.join(free)}",
         )
 
 
-def _check_kind(options: Options, is_aead: bool) -> None:
-    kind = "an authenticated cipher" if is_aead else "a block cipher"
-    if options.scenario and (options.scenario == "aead") != is_aead:
-        hint = "use --scenario aead" if is_aead else "use --scenario block, cbc or ctr"
-        raise InputError(f"this is {kind}, which has no scenario `{options.scenario}`", hint=hint)
-    if foreign := [name for name in options.emit or () if name not in _offered(is_aead)]:
-        hint = f"for --emit, choose from {', '.join(_offered(is_aead))}"
-        raise InputError(f"this is {kind}, which has no `{foreign[0]}`", hint=hint)
-    for name in ("length", "counter_bits", "keys_in") if is_aead else ():
+def _check_kind(options: Options, kind: str) -> None:
+    noun, scenarios = KINDS[kind].noun, KINDS[kind].scenarios
+    if options.scenario and options.scenario not in scenarios:
+        hint = f"use --scenario {alternatives(scenarios)}"
+        raise InputError(f"this is {noun}, which has no scenario `{options.scenario}`", hint=hint)
+    for name in ("length", "counter_bits", "keys_in") if kind != BLOCK else ():
         if (value := getattr(options, name)) not in (None, "ram"):
-            hint = "leave it out: its functions take the key and the lengths as arguments"
-            raise InputError(f"this is {kind}, to which {spelling(name, value)} does not apply", hint=hint)
+            hint = "leave it out: its functions take the lengths as arguments, and any keys from RAM"
+            raise InputError(f"this is {noun}, to which {spelling(name, value)} does not apply", hint=hint)
 
 
 def _apply_scenario(options: Options) -> Options:

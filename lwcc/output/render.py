@@ -8,7 +8,9 @@ from pathlib import Path
 import jinja2
 
 from lwcc.compiler.ir.machine.listing import comment
+from lwcc.compiler.ir.mode.form import Message
 from lwcc.compiler.job import Generated, Job
+from lwcc.output.kinds import sizes_of
 from lwcc.output.request import Request, message_bytes
 from lwcc.output.requirements import header_refusals
 
@@ -18,8 +20,18 @@ _WORD_BYTES = {"avr": 1, "msp430": 2}  # elsewhere 4
 
 
 def header(request: Request, generated: Generated) -> str:
-    template = "aead.h.j2" if request.job.mode else "header.h.j2"
-    return _render(template, request, generated, refusals=header_refusals(request, generated.source))
+    mode, refusals = request.job.mode, header_refusals(request, generated.source)
+    if mode is None:
+        return _render("header.h.j2", request, generated, refusals=refusals)
+    return _render(
+        "mode.h.j2",
+        request,
+        generated,
+        refusals=refusals,
+        sizes=sizes_of(mode),
+        has_ad=Message.AD in mode.messages,
+        limits={test.message.value: test.bound for test in mode.limits},
+    )
 
 
 def key_table(request: Request, generated: Generated, round_keys: bytes, decrypt: bool) -> str:

@@ -14,11 +14,13 @@ from lwcc.compiler.ir.exports import (
     EXPORTS,
     KEY_SCHEDULE,
     TWEAK_SCHEDULE,
+    Operation,
 )
 from lwcc.compiler.ir.graph.form import Graph
 from lwcc.compiler.ir.mode.form import Mode
 from lwcc.compiler.job import Goal, Job
 from lwcc.compiler.target import Device
+from lwcc.output.kinds import kind_of
 from lwcc.output.options import Options, check_number, device_of, listed, settle, spellings
 
 _PREFIX = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
@@ -55,7 +57,7 @@ class Request:
 
 def make_request(subject: Subject, options: Options) -> Request:
     tweak_bytes, given = 0 if subject.mode else subject.tweak_bytes, options
-    options = settle(options, is_aead=subject.mode is not None)
+    options = settle(options, kind_of(subject.mode))
     emit, language = options.emit, options.lang
     assert emit and language
     if not tweak_bytes and TWEAK_SCHEDULE.name in listed(given.emit or ()):
@@ -105,7 +107,7 @@ def message_bytes(job: Job, mode: str) -> int | None:
 
 def _symbol(job: Job, name: str) -> str:
     """Every option that changes what the caller must do shows in the name, so that a stale header fails to link."""
-    parts = [job.prefix, f"crypto_{name}" if job.mode else name]
+    parts = [job.prefix, f"crypto_{name}" if EXPORTS[name].operation is Operation.NIST else name]
     if EXPORTS[name].is_block_mode and job.length is not None:
         parts.append(str(message_bytes(job, name)))
     if EXPORTS[name] is CTR and job.counter_bits != 8 * job.block_bytes:

@@ -10,6 +10,7 @@ from lwcc.compiler.errors import InputError
 from lwcc.compiler.generate import Order, generate, round_keys
 from lwcc.compiler.job import Generated, Progress
 from lwcc.output import render
+from lwcc.output.kinds import KINDS, kind_of
 from lwcc.output.request import Request
 from lwcc.output.requirements import guarded
 
@@ -35,8 +36,9 @@ def compile_sources(request: Request, progress: Progress) -> tuple[Generated, di
 def compile_key_table(request: Request, key: bytes, decrypt: bool, progress: Progress) -> TableFile:
     job = request.job
     if job.mode:
-        hint = "pass the key itself to its functions"
-        raise InputError(f"{request.instance} is an authenticated cipher, and takes no table of round keys", hint=hint)
+        hint = "pass the key itself to its functions" if job.mode.has_keys else "it has no key"
+        noun = KINDS[kind_of(job.mode)].noun
+        raise InputError(f"{request.instance} is {noun}, and takes no table of round keys", hint=hint)
     if decrypt and not job.decrypts:
         hint = "add `decrypt` or `cbc_decrypt` to --emit, here and for `lwcc compile`"
         raise InputError("--decrypt contradicts these options, which emit no function that decrypts", hint=hint)

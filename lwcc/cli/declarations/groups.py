@@ -77,17 +77,20 @@ def add_build(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", metavar="DIR", default="build", help="the output folder; default build")
 
 
-def add_interface(parser: argparse.ArgumentParser, emitted: str = "all") -> None:
+def add_interface(
+    parser: argparse.ArgumentParser, emitted: str = "all, or NIST's two for an authenticated cipher"
+) -> None:
     add = parser.add_argument_group("interface").add_argument
     add(
         "--emit",
         metavar="F,F..",
         help=f"of key_schedule, tweak_schedule, encrypt, invert_keys, decrypt, cbc_encrypt, cbc_decrypt and ctr; "
-        f"or of aead_encrypt and aead_decrypt; default {emitted}",
+        f"or of a mode's: hash, xof, mac, mac_verify, stream_xor, seal, open, aead_encrypt and aead_decrypt; "
+        f"default {emitted}",
     )
     add("--length", metavar="BYTES", type=integer, help="fix the message length of the modes")
     add("--counter-bits", metavar="N", type=integer, help="CTR counts in the last N bits; default the whole block")
     add("--keys-in", metavar="PLACE", help="ram (the default), or flash for a table from `lwcc keys`")
     add("--aligned", action="store_true", help="the caller promises word-aligned buffers")
     add("--wipe", action="store_true", help="clear the scratch registers and the flags too; assembly only")
-    add("--scenario", metavar="NAME", help="block, cbc, ctr or aead: the interface of that benchmark")
+    add("--scenario", metavar="NAME", help="block, cbc, ctr, or the kind of a mode: the interface of that benchmark")

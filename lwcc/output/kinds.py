@@ -1,0 +1,59 @@
+"""The kinds of cipher: what each is called, and which functions it has."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from lwcc.compiler.ir.exports import OF_BLOCK_CIPHERS, OF_KIND, OF_NIST, TWEAK_SCHEDULE, XOF, Export
+from lwcc.compiler.ir.mode.form import Message, Mode, ModeKind
+
+BLOCK = "block"
+
+
+class Kind(NamedTuple):
+    noun: str
+    functions: tuple[str, ...]  # all that --emit may name
+    usual: tuple[str, ...]  # its default
+    scenarios: tuple[str, ...]
+
+
+def _names(exports: tuple[Export, ...]) -> tuple[str, ...]:
+    return tuple(each.name for each in exports)
+
+
+def _of_mode(kind: ModeKind, noun: str, usual: tuple[Export, ...] = ()) -> tuple[str, Kind]:
+    return kind.value, Kind(noun, _names(OF_KIND[kind]), _names(usual or OF_KIND[kind]), (kind.value,))
+
+
+_UNTWEAKED = tuple(each for each in OF_BLOCK_CIPHERS if each is not TWEAK_SCHEDULE)
+KINDS = dict(
+    [
+        (BLOCK, Kind("a block cipher", _names(OF_BLOCK_CIPHERS), _names(_UNTWEAKED), ("block", "cbc", "ctr"))),
+        _of_mode(ModeKind.AEAD, "an authenticated cipher", OF_NIST),
+        _of_mode(ModeKind.HASH, "a hash"),
+        _of_mode(ModeKind.XOF, "an XOF"),
+        _of_mode(ModeKind.MAC, "a MAC"),
+        _of_mode(ModeKind.STREAM, "a stream cipher"),
+    ]
+)
+
+
+def kind_of(mode: Mode | None) -> str:
+    return mode.kind.value if mode else BLOCK
+
+
+def sizes_of(mode: Mode) -> dict[str, int]:
+    """In bytes: those of the key, the nonce, the tag and the digest that it has."""
+    result = "digest" if mode.kind is ModeKind.HASH else "tag"
+    return {
+        name: len(wires) // 8 for name, wires in (("key", mode.key), ("nonce", mode.nonce), (result, mode.tag)) if wires
+    }
+
+
+def parameters_of(export: Export, mode: Mode) -> tuple[str, ...]:
+    lacks_custom = export is XOF and Message.AD not in mode.messages
+    return export.parameters[:-2] if lacks_custom else export.parameters
+
+
+def alternatives(names: tuple[str, ...]) -> str:
+    return " or ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
