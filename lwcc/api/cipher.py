@@ -13,11 +13,22 @@ from lwcc.compiler.errors import CheckError, InputError
 from lwcc.compiler.ir.graph.evaluate import run
 from lwcc.compiler.ir.graph.form import Graph
 from lwcc.compiler.ir.mode.evaluate import Inputs, Reference
-from lwcc.compiler.ir.mode.form import Mode
+from lwcc.compiler.ir.mode.form import Message, Mode, ModeKind
 from lwcc.compiler.job import Progress
 
 if TYPE_CHECKING:
     from lwcc.dsl.load import Cipher as Loaded
+
+# For each kind: what it is called, and how to run it.
+_KINDS = {
+    "block": ("a block cipher", "`encrypt` and `decrypt`"),
+    "hash": ("a hash", "`hash`"),
+    "xof": ("an XOF", "`xof`"),
+    "mac": ("a MAC", "`mac` and `mac_verify`"),
+    "stream": ("a stream cipher", "`stream_xor`"),
+    "aead": ("an authenticated cipher", "`seal` and `unseal`"),
+}
+_MOST_OUT_BYTES = 1 << 20
 
 
 class Checked(NamedTuple):
@@ -55,8 +66,8 @@ class Cipher:
 
     @property
     def kind(self) -> str:
-        """`aead` for an authenticated cipher, and otherwise `block`."""
-        return "aead" if self._loaded.mode else "block"
+        """`block`, `hash`, `xof`, `mac`, `stream` or `aead`."""
+        return self._loaded.kind
 
     @property
     def tweak_bytes(self) -> int:
@@ -64,11 +75,15 @@ class Cipher:
 
     @property
     def nonce_bytes(self) -> int | None:
-        return len(self._mode.nonce) // 8 if self._loaded.mode else None
+        return self._size("nonce", "stream", "aead")
 
     @property
     def tag_bytes(self) -> int | None:
-        return len(self._mode.tag) // 8 if self._loaded.mode else None
+        return self._size("tag", "mac", "aead")
+
+    @property
+    def digest_bytes(self) -> int | None:
+        return self._size("tag", "hash")
 
     @property
     def known_break(self) -> str | None:
@@ -83,15 +98,44 @@ class Cipher:
         self._check_block(key, block, tweak)
         return run(self._decryption, key + tweak, block)
 
+    def hash(self, message: bytes) -> bytes:
+        return self._result(ModeKind.HASH, Inputs(text=message))
+
+    def xof(self, message: bytes, out_bytes: int, *, custom: bytes = b"") -> bytes:
+        if not 0 <= out_bytes <= _MOST_OUT_BYTES:
+            raise InputError(f"the interpreter gives from 0 to {_MOST_OUT_BYTES:,} bytes of output, not {out_bytes}")
+        if custom and Message.AD not in self._mode(ModeKind.XOF).messages:
+            raise InputError(f"{self.instance} takes no customisation string", hint="leave it out")
+        return self._result(ModeKind.XOF, Inputs(ad=custom, text=message, out_bytes=out_bytes))
+
+    def mac(self, key: bytes, message: bytes) -> bytes:
+        return self._result(ModeKind.MAC, Inputs(key, text=message))
+
+    def mac_verify(self, key: bytes, message: bytes, tag: bytes) -> None:
+        """Raises CheckError if the tag is wrong."""
+        right = self.mac(key, message)
+        self._check_sizes({"tag": len(right)}, tag=tag)
+        if tag != right:
+            raise CheckError("the tag is wrong", hint="the key and the message must match")
+
+    def stream_xor(self, key: bytes, nonce: bytes, message: bytes, *, counter: int = 0) -> bytes:
+        """It encrypts and decrypts alike. `counter` is that of the first block."""
+        bits = len(self._mode(ModeKind.STREAM).counter)
+        if counter and not bits:
+            raise InputError(f"{self.instance} takes no counter", hint="leave it out")
+        if not 0 <= counter < 1 << bits:
+            raise InputError(f"the counter of {self.instance} is from 0 to 2^{bits} - 1")
+        return self._result(ModeKind.STREAM, Inputs(key, nonce, text=message, counter=counter))
+
     def seal(self, key: bytes, nonce: bytes, message: bytes, *, ad: bytes = b"") -> bytes:
         """The ciphertext, and then the tag."""
-        self._check_sizes(self._loaded.sizes.of_mode or {}, key=key, nonce=nonce)
-        return modes.seal(self._mode, key, nonce, ad, message)
+        return self._result(ModeKind.AEAD, Inputs(key, nonce, ad, message))
 
     def unseal(self, key: bytes, nonce: bytes, sealed: bytes, *, ad: bytes = b"") -> bytes:
         """The plaintext. Raises CheckError if the tag is wrong."""
-        self._check_sizes(self._loaded.sizes.of_mode or {}, key=key, nonce=nonce)
-        message = modes.unseal(self._mode, key, nonce, ad, sealed)
+        mode, inputs = self._mode(ModeKind.AEAD), Inputs(key, nonce, ad, sealed)
+        self._check_inputs(mode, inputs._replace(text=sealed[len(mode.tag) // 8 :]))
+        message = Reference(mode).opened(inputs)
         if message is None:
             hint = f"the last {self.tag_bytes} bytes are the tag; the key, the nonce and the associated data must match"
             raise CheckError("the tag is wrong", hint=hint)
@@ -157,15 +201,32 @@ class Cipher:
         return self._loaded.decryption or derive_inverse(self._loaded.graph)
 
     @property
-    def _mode(self) -> Mode:
-        if self._loaded.mode is None:
-            hint = "give it one block, or write a spec with an `aead` that uses it"
-            raise InputError(f"{self.instance} is a block cipher, and takes no nonce or message", hint=hint)
+    def _described(self) -> str:
+        return f"{self.instance} is {_KINDS[self.kind][0]}"
+
+    def _size(self, name: str, *kinds: str) -> int | None:
+        return (self._loaded.sizes.of_mode or {})[name] if self.kind in kinds else None
+
+    def _mode(self, kind: ModeKind) -> Mode:
+        if self._loaded.mode is None or self._loaded.mode.kind is not kind:
+            raise InputError(f"{self._described}, not {_KINDS[kind.value][0]}", hint=f"use {_KINDS[self.kind][1]}")
         return self._loaded.mode
+
+    def _result(self, kind: ModeKind, inputs: Inputs) -> bytes:
+        self._check_inputs(mode := self._mode(kind), inputs)
+        return Reference(mode).result(inputs)
+
+    def _check_inputs(self, mode: Mode, inputs: Inputs) -> None:
+        self._check_sizes(self._loaded.sizes.of_mode or {}, key=inputs.key, nonce=inputs.nonce)
+        first = "a customisation string" if mode.kind is ModeKind.XOF else "associated data"
+        names = {Message.AD: first, Message.TEXT: "a message", Message.OUTPUT: "an output"}
+        for message, bound in mode.limits:
+            if (length := inputs.lengths[message]) >= bound:
+                raise InputError(f"{self.instance} takes {names[message]} of at most {bound - 1} bytes, not {length}")
 
     def _check_block(self, key: bytes, block: bytes, tweak: bytes) -> None:
         if (sizes := self._loaded.sizes.of_block) is None:
-            raise InputError(f"{self.instance} has no block cipher", hint="give it a nonce and a message")
+            raise InputError(f"{self.instance} has no block cipher", hint=f"it is {_KINDS[self.kind][0]}")
         self._check_key(key, tweak, sizes)
         self._check_sizes(sizes, block=block)
 
@@ -202,8 +263,8 @@ def instances(kind: str | None = None) -> list[str]:
     """The names of the bundled instances: all, or those of one kind."""
     from lwcc.dsl.catalog import bundled
 
-    if kind not in (None, "block", "aead"):
-        raise InputError(f"there is no kind of cipher `{kind}`", hint="choose block or aead")
+    if kind is not None and kind not in _KINDS:
+        raise InputError(f"there is no kind of cipher `{kind}`", hint=f"choose from {', '.join(_KINDS)}")
     return [item.name for item in bundled() if kind in (None, item.kind)]
 
 
