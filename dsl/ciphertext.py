@@ -7,7 +7,19 @@ from collections.abc import Sequence
 from lwcc.compiler.errors import InputError
 from lwcc.compiler.graph.builder import Builder
 from lwcc.compiler.ir.graph.form import Bit, Node, Op, Wires
-from lwcc.compiler.ir.mode.form import Apply, Compute, Give, Item, Items, Primitive, Take, defines, mentions, reads, walk
+from lwcc.compiler.ir.mode.form import (
+    Apply,
+    Compute,
+    Give,
+    Item,
+    Items,
+    Primitive,
+    Take,
+    defines,
+    mentions,
+    reads,
+    walk,
+)
 from lwcc.compiler.lifting.forms import derive_inverse
 from lwcc.compiler.modes.messages.keystream import keystream
 from lwcc.compiler.modes.messages.liveness import pruned

@@ -91,7 +91,9 @@ def _by_words(size: int, word_order: int, byte_order: int) -> _Reordering:
 def guess(cipher: Cipher, answer: KnownAnswer) -> str:
     if answer.nonce is not None:
         is_sealed = cipher.kind == "aead"
-        return "`cipher` is the ciphertext and then the tag; " * is_sealed + "an empty message runs the least of the mode"
+        return (
+            "`cipher` is the ciphertext and then the tag; " * is_sealed + "an empty message runs the least of the mode"
+        )
     of_block = _reorderings(cipher.block_bytes, cipher.word_bits[0])
     of_key = _reorderings(len(answer.key), cipher.word_bits[1])
     for (key_text, reorder_key), (block_text, reorder) in product(of_key.items(), of_block.items()):

@@ -75,7 +75,12 @@ class ModeElaborator(PrimitiveElaborator):
 
     def mode(self, cipher: Graph | None) -> Mode | None:
         """None after a fault. `cipher` is the graph of the `encrypt` that it may call."""
-        entry, function, self._cipher = self.entry, self.entry.function, cipher
+        self._cipher = cipher
+        mode = self._recorded()
+        return self._recorded() if mode and self._has_spare_primitives else mode
+
+    def _recorded(self) -> Mode | None:
+        entry, function, self._has_output = self.entry, self.entry.function, False
         with self.reporting(function.name.at):
             layouts, limits = self._layouts(), tuple(map(self._limit, entry.limits))
             with self._building(0, 0) as builder:
@@ -225,7 +230,9 @@ class ModeElaborator(PrimitiveElaborator):
         if not isinstance(kind := type_of(value), ArrayType) or kind.element != _BYTE:
             hint = "`split(x, n)` gives a word's bytes in big-endian order, and `x as u8[n]` in little-endian"
             recorder.forget_take()
-            raise Mistake(f"what a mode yields is an array of bytes, and this is {described(value)}", hint, node.value.at)
+            raise Mistake(
+                f"what a mode yields is an array of bytes, and this is {described(value)}", hint, node.value.at
+            )
         if self.kind is not ModeKind.XOF:
             recorder.answer(flatten(value))
         elif not 0 < kind.leaves <= LARGEST_BLOCK:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 
 from lwcc.compiler.graph.builder import Builder
@@ -12,6 +13,7 @@ from lwcc.compiler.modes.messages.modular import why_no_modulus
 from lwcc.dsl import syntax as s
 from lwcc.dsl.callables import Builtin, Function, Site
 from lwcc.dsl.elaborate import Elaborator
+from lwcc.dsl.inlining import Trial
 from lwcc.dsl.interpreter import Frame
 from lwcc.dsl.library import BUILTINS
 from lwcc.dsl.messages import Recorder
@@ -33,8 +35,6 @@ from lwcc.dsl.values import (
     type_of,
 )
 
-# A function is compiled once, and called, if it computes more bits than this, or more that are not linear.
-_MOST_BITS_IN_LINE, _MOST_NONLINEAR_BITS_IN_LINE = 2048, 256
 _FEWEST_BITS_IN_A_KEY = 64  # fewer go along in the block, which saves the call of a schedule
 _FEWEST_BITS_IN_A_PRODUCT = 32
 
@@ -44,6 +44,9 @@ class PrimitiveElaborator(Elaborator):
         super().__init__(module, instance, settings)
         self.recorder = Recorder(Builder(0, 0), {})
         self._primitives: dict[object, tuple[Primitive, Type]] = {}
+        self._in_line: set[object] = set()
+        self._wider: set[object] = set()  # primitives that would have served a call, had they been made by then
+        self._trial: Trial | None = None
         self._cipher: Graph | None = None
         self._builtins = {
             "gf_mul": replace(BUILTINS["gf_mul"], implementation=self._gf_mul),
@@ -58,6 +61,11 @@ class PrimitiveElaborator(Elaborator):
     def _is_recording(self) -> bool:
         """Not so inside a primitive, or while an S-box is tabulated."""
         return self.builder is self.recorder.builder
+
+    @property
+    def _has_spare_primitives(self) -> bool:
+        """Whether recording the mode again would do with fewer."""
+        return not self._wider.isdisjoint(self._primitives)
 
     def _name(self, node: s.Name) -> Value:
         hidden = node.text in self.frame.variables or node.text in self.frame.module.values
@@ -84,10 +92,13 @@ class PrimitiveElaborator(Elaborator):
 
     def _gf_mul(self, at: Site, a: Value, b: Value, modulus: Value) -> Value:
         plain = BUILTINS["gf_mul"].implementation
-        if not (self._is_recording and isinstance(a, Word) and isinstance(b, Word) and is_secret(a) and is_secret(b)):
+        if not (isinstance(a, Word) and isinstance(b, Word) and is_secret(a) and is_secret(b)):
             return plain(at, a, b, modulus)
         if len(a.wires) < _FEWEST_BITS_IN_A_PRODUCT or (len(a.wires) | len(b.wires)) % 8:
             return plain(at, a, b, modulus)
+        if not self._is_recording:
+            with self._trial.product() if self._trial and self._trial.builder is self.builder else nullcontext():
+                return plain(at, a, b, modulus)
 
         def product(builder: Builder) -> Wires:
             return flatten(plain(Site(builder, at.budget, at.texts), Word(builder.block), Word(builder.key), modulus))
@@ -125,6 +136,9 @@ class PrimitiveElaborator(Elaborator):
 
     def call(self, function: Function, arguments: Sequence[Value], site: s.Call | None = None) -> Value:
         definition = function.definition
+        if self._trial and self._trial.builder is self.builder:
+            with self._trial.call(function.name):
+                return super().call(function, arguments, site)
         if not self._is_recording or any(isinstance(value, RunTime) for value in arguments):
             return super().call(function, arguments, site)
         if not definition.is_permutation and (not any(map(is_secret, arguments)) or self._calls_primitives(function)):
@@ -139,15 +153,21 @@ class PrimitiveElaborator(Elaborator):
         # A word that is constant in this call varies too if that lets an earlier call's code serve.
         widest = [bool(bits_of(type_of(value))) for value in arguments]
         needed = [is_secret(value) or (definition.is_permutation and not at) for at, value in enumerate(arguments)]
-        varying = widest if _identity(definition, arguments, widest) in self._primitives else needed
-        inputs = [flatten(value) for value, varies in zip(arguments, varying, strict=True) if varies]
-        identity, wires = _identity(definition, arguments, varying), sum(inputs, ())
+        if (wide := _identity(definition, arguments, widest)) in self._primitives:
+            needed = widest
+        inputs = [flatten(value) for value, varies in zip(arguments, needed, strict=True) if varies]
+        identity, wires = _identity(definition, arguments, needed), sum(inputs, ())
+        if identity in self._in_line:
+            return super().call(function, arguments, site)
         if identity not in self._primitives:
             with self._building(0, len(wires)) as builder:
-                result = super().call(function, _stand_ins(arguments, varying, builder.block), site)
+                self._trial = trial = Trial(builder)
+                result = super().call(function, _stand_ins(arguments, needed, builder.block), site)
                 graph = builder.finish(flatten(result))
-            if not definition.is_permutation and _is_small(graph):
+            if not definition.is_permutation and trial.goes_in_line(graph):
+                self._in_line.add(identity)
                 return super().call(function, arguments, site)
+            self._wider |= {wide} - {identity}
             numbers = (str(value) for value in arguments if isinstance(value, int) and value >= 0)
             word_bits = bits_of(leaf_of(type_of(arguments[0]))) * definition.is_permutation
             primitive = Primitive(
@@ -169,7 +189,9 @@ class PrimitiveElaborator(Elaborator):
         pending, seen = [(function.definition, function.module)], set[int]()
         while pending:
             definition, module = pending.pop()
-            if "mul_mod" not in module.values and any(len(each.arguments) > 2 for each in _calls(definition, "mul_mod")):
+            if "mul_mod" not in module.values and any(
+                len(each.arguments) > 2 for each in _calls(definition, "mul_mod")
+            ):
                 return True
             for name in s.names(definition.body):
                 if name == "encrypt" and name not in module.values:
@@ -190,11 +212,6 @@ def _calls(function: s.Function, name: str) -> list[s.Call]:
 
 def _identity(definition: s.Function, arguments: Sequence[Value], varying: Sequence[bool]) -> object:
     return id(definition), *(type_of(v) if varies else v for v, varies in zip(arguments, varying, strict=True))
-
-
-def _is_small(graph: Graph) -> bool:
-    nonlinear = sum(len(node.bits) for node in graph.nodes if node.op not in (Op.XOR, Op.LINEAR))
-    return nonlinear <= _MOST_NONLINEAR_BITS_IN_LINE and sum(len(n.bits) for n in graph.nodes) <= _MOST_BITS_IN_LINE
 
 
 def _stand_ins(arguments: Sequence[Value], varying: Sequence[bool], wires: Wires) -> list[Value]:

@@ -226,7 +226,9 @@ class Entry(NamedTuple):
     names: tuple[str, ...]
     types: tuple[TypeName, ...]
     big_endian: tuple[bool, ...]
-    roles: tuple[str, ...] = ()  # of a mode's arguments; those of a fixed size come first, and `types` ends with any tag
+    roles: tuple[
+        str, ...
+    ] = ()  # of a mode's arguments; those of a fixed size come first, and `types` ends with any tag
     limits: tuple[tuple[str, Expression], ...] = ()  # by role: the length at which a message is refused
 
 

@@ -33,7 +33,9 @@ def read_digests(text: str, path: Path, cipher: Cipher) -> list[Vector]:
         data = {name: _value(*record[name]) for name in names}
         bits = int(record["Len"][0]) if "Len" in record else 8 * int(record["Mlen"][0]) if "Mlen" in record else None
         if bits is not None and bits % 8:
-            raise InputError(Diagnostic("this message is no whole number of bytes", record["Len"][1], "use a byte test"))
+            raise InputError(
+                Diagnostic("this message is no whole number of bytes", record["Len"][1], "use a byte test")
+            )
         vectors.append(
             Vector(
                 key=data.get("Key", b""),

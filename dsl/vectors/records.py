@@ -141,7 +141,9 @@ def _fields(text: str, path: Path, names: list[str], form: str) -> Iterator[tupl
             span = Span(str(path), number, 1, len(written) + 1, match[3] or f"{written} = ..")
             yield name, _Field(match[3] or match[2], span), setting
         else:
-            of_mode = f"`{written}` belongs to a mode that authenticates, not to a {'stream' if is_mode else 'block'} cipher"
+            of_mode = (
+                f"`{written}` belongs to a mode that authenticates, not to a {'stream' if is_mode else 'block'} cipher"
+            )
             message = of_mode if name in _OF_MODES else "this line is no part of a vector"
             raise InputError(Diagnostic(message, Span(str(path), number, 1, 3, ".."), form))
 
