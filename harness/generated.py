@@ -8,24 +8,28 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from lwcc.compiler.errors import CheckError, LimitError
+from lwcc.compiler.ir.exports import Operation
 from lwcc.compiler.ir.limbs.calls import Fault
-from lwcc.compiler.ir.mode.evaluate import Memory
-from lwcc.compiler.job import Generated, Progress
+from lwcc.compiler.ir.mode.evaluate import Reference
+from lwcc.compiler.ir.mode.form import Message, Mode, ModeKind
+from lwcc.compiler.job import TYPICAL_OUTPUT_BYTES, Generated, Progress
 from lwcc.compiler.target import Device
 from lwcc.dsl.known_answers import check_tests
 from lwcc.dsl.load import Spec, elaborate
 from lwcc.dsl.queries import binding_hash, spec_hash
-from lwcc.harness.aead.benchmark import CALLER_RAM, AeadBenchmark, buffer_room
-from lwcc.harness.aead.code import Code, Sizes
-from lwcc.harness.aead.lengths import TYPICAL, Lengths, workload
 from lwcc.harness.measurement import CallCost, Measurement
+from lwcc.harness.modes.benchmark import CALLER_RAM, ModeBenchmark
+from lwcc.harness.modes.code import Code, Function, Sizes
+from lwcc.harness.modes.lengths import TYPICAL, Lengths, workload
+from lwcc.harness.modes.trial import buffer_room
 from lwcc.harness.platforms.image import Image
 from lwcc.harness.platforms.machine import StackOverflow, room_for
 from lwcc.harness.platforms.program import WORDS, Benchmark, Chips, Program
 from lwcc.harness.results.records import Topic
 from lwcc.harness.results.safeguards import safeguards_for
 from lwcc.harness.scenarios import WORK, Trial, buffer_sizes
-from lwcc.output.options import SCENARIOS, Options, check_choice, device_of
+from lwcc.output.kinds import BLOCK, parameters_of
+from lwcc.output.options import MAX_LENGTH, SCENARIOS, Options, check_choice, device_of
 from lwcc.output.request import Request, Subject, make_request
 from lwcc.output.sources import compile_key_table, compile_sources
 
@@ -45,14 +49,15 @@ class SpecBuild:
 
     @property
     def topic(self) -> Topic:
+        kind = self.spec.module.kind
         return Topic(
             kind="bench",
             instance=self.spec.instance,
             spec_hash=spec_hash(self.spec),
             settings=self.settings,
             scenario=self.options.scenario,
-            workload=workload(self.lengths) if self.options.scenario == "aead" else {},
-            options=stated(self.options) | safeguards_for(self.options, self.options.scenario == "aead")._asdict(),
+            workload=workload(self.lengths) if kind != BLOCK else {},
+            options=stated(self.options) | safeguards_for(self.options, kind)._asdict(),
             context=(binding_hash(self.spec),),
         )
 
@@ -81,21 +86,47 @@ def benchmark_of(
     request = make_request(subject, options)
     if (mode := subject.mode) is None:
         return _BlockBenchmark(request, str(options.scenario), cflags, taken_ram, progress)
-    sizes = Sizes(*(len(wires) // 8 for wires in (mode.key, mode.nonce, mode.tag)))
-    taken_ram += buffer_room(sizes, TYPICAL, in_place=True) + CALLER_RAM
-    request, generated, files = _compile_beside(taken_ram, request, "aead", progress)
+    kind, sizes, longest = mode.kind.value, _sizes(mode), _longest(mode)
+    taken_ram += buffer_room(kind, sizes, TYPICAL.within(longest), in_place=True) + CALLER_RAM
+    request, generated, files = _compile_beside(taken_ram, request, kind, progress)
     code = Code(
+        kind=kind,
         instance=request.instance,
         lang=request.language,
         opt=request.job.goal.value,
         files=files,
         cflags=cflags,
-        symbols={name: figures.symbol for name, figures in generated.functions.items()},
+        functions={
+            each.name: Function(
+                generated.functions[each.name].symbol,
+                parameters_of(each, mode),
+                has_status=each.decrypts or each.operation is Operation.NIST,
+            )
+            for each in request.job.exports
+        },
         sizes=sizes,
-        seal=Memory(mode).seal,
+        keys_bytes=generated.keys_bytes,
+        longest=longest,
+        reference=Reference(mode).result,
         claims=generated.functions,
     )
-    return _ModeBenchmark(code, request, generated, lengths, progress)
+    return _GeneratedMode(code, request, generated, lengths, progress)
+
+
+def _sizes(mode: Mode) -> Sizes:
+    sizes = Sizes(*(len(wires) // 8 for wires in (mode.key, mode.nonce, mode.tag)))
+    if mode.kind is ModeKind.XOF:
+        return sizes._replace(tag=min(TYPICAL_OUTPUT_BYTES, _most(mode, Message.OUTPUT)))
+    return sizes
+
+
+def _longest(mode: Mode) -> Lengths:
+    return Lengths(_most(mode, Message.AD), _most(mode, Message.TEXT))
+
+
+def _most(mode: Mode, message: Message) -> int:
+    bounds = [test.bound - 1 for test in mode.limits if test.message is message]
+    return min([MAX_LENGTH, *bounds]) if message in mode.messages else 0
 
 
 def _safeguards(request: Request, generated: Generated) -> dict[str, Any]:
@@ -103,7 +134,7 @@ def _safeguards(request: Request, generated: Generated) -> dict[str, Any]:
     return {"tables_allowed": job.tables, "secret_tables": generated.secret_tables, "clears_stack": job.clears_stack}
 
 
-class _ModeBenchmark(AeadBenchmark):
+class _GeneratedMode(ModeBenchmark):
     def __init__(
         self, code: Code, request: Request, generated: Generated, lengths: Sequence[Lengths], progress: Progress
     ) -> None:

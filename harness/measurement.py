@@ -16,12 +16,13 @@ class CallCost:
 
 @dataclass(frozen=True, kw_only=True)
 class LengthCost:
-    """Without cycles where the buffers do not fit the RAM, or a call would take too long."""
+    """Without cycles where the mode refuses the lengths, they do not fit the RAM, or a call would take too long."""
 
     ad_bytes: int
     message_bytes: int
-    encrypt_cycles: int | None
-    decrypt_cycles: int | None
+    encrypt_cycles: int | None = None  # these two are an authenticated cipher's
+    decrypt_cycles: int | None = None
+    call_cycles: int | None = None  # of `hash`, `xof`, `mac` or `stream_xor`
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +44,7 @@ class Measurement:
     keys_bytes: int
     toolchain: str
     timing: str  # where the cycles come from
-    block_bytes: int | None  # None for an authenticated cipher
+    block_bytes: int | None  # None for a mode
     key_bytes: int
     # These three are None for outside code.
     tables_allowed: bool | None = None
@@ -55,7 +56,7 @@ class Measurement:
     def untimed(self) -> Measurement:
         """Without the cycles, for a device whose timing the simulator lacks."""
         functions = {name: replace(cost, cycles=None) for name, cost in self.functions.items()}
-        lengths = tuple(replace(cost, encrypt_cycles=None, decrypt_cycles=None) for cost in self.lengths)
+        lengths = tuple(LengthCost(ad_bytes=cost.ad_bytes, message_bytes=cost.message_bytes) for cost in self.lengths)
         return replace(
             self, cycles=None, cycles_per_byte=None, timing=NOT_MODELLED, functions=functions, lengths=lengths
         )

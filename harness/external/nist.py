@@ -1,4 +1,4 @@
-"""An authenticated cipher in the layout of NIST's submissions."""
+"""An authenticated cipher or a hash in the layout of NIST's submissions."""
 
 from __future__ import annotations
 
@@ -7,42 +7,60 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from lwcc.compiler.errors import InputError
+from lwcc.compiler.ir.mode.evaluate import Inputs
 from lwcc.compiler.job import Progress
 from lwcc.compiler.target import Device
 from lwcc.compiler.text import decode, read_text
 from lwcc.dsl import limits
-from lwcc.harness.aead.benchmark import AeadBenchmark
-from lwcc.harness.aead.code import NIST_SYMBOLS, Code, Sizes, Vector
-from lwcc.harness.aead.lengths import Lengths, workload
 from lwcc.harness.external.folder import Folder
 from lwcc.harness.external.sources import build_flags, preprocessed, read_sources, runtime
+from lwcc.harness.modes.benchmark import ModeBenchmark
+from lwcc.harness.modes.code import NIST_FUNCTIONS, Code, Function, Sizes, Vector
+from lwcc.harness.modes.lengths import TYPICAL, Lengths, workload
 from lwcc.harness.results.records import Topic
+from lwcc.output.options import MAX_LENGTH
 
 API = "api.h"
-_MACROS = ("CRYPTO_KEYBYTES", "CRYPTO_NPUBBYTES", "CRYPTO_ABYTES")
-_MOST_BYTES = 256  # of each of those
+
+
+class _Layout(NamedTuple):
+    macros: Mapping[str, str]  # of `api.h`, by the fields of `Sizes`
+    answers: str  # the file's name, with the sizes in bits
+    fields: tuple[str, ...]  # of each vector in it
+    record: str  # in which an adapter to NIST's benchmark names the functions, last
+
+
+_LAYOUTS = {
+    "aead": _Layout(
+        {"key": "CRYPTO_KEYBYTES", "nonce": "CRYPTO_NPUBBYTES", "tag": "CRYPTO_ABYTES"},
+        "LWC_AEAD_KAT_{key}_{nonce}.txt",
+        ("Key", "Nonce", "PT", "AD", "CT"),
+        "lwc_aead_cipher",
+    ),
+    "hash": _Layout({"tag": "CRYPTO_BYTES"}, "LWC_HASH_KAT_{tag}.txt", ("Msg", "MD"), "lwc_hash_ctx"),
+}
+_MOST_BYTES = 256  # of each size
 _MOST_HEAP_BYTES = 24 << 10
-_DRIVERS = ("genkat_aead.c", "genkat_hash.c", "lwc_crypto_hash.c", "lwc_crypto_hash.cpp")  # of NIST's own programs
-_ADAPTERS = ("lwc_crypto_aead.c", "lwc_crypto_aead.cpp")  # to NIST's benchmark
-_RECORD = re.compile(r"\blwc_aead_cipher\s*=\s*\{[^{}]*?\b([A-Za-z_]\w*)\s*,[\s&]*([A-Za-z_]\w*)[\s,]*\}")
+_DRIVERS = ("genkat_aead.c", "genkat_hash.c")  # NIST's own programs
 _FUNCTION_BODY = re.compile(r"\)\s*\{")
 _MARKER = "lwc_arch_"
 _SUITED = {"avr": ("avr",), "armv6m": ("armv6m", "armv7m"), "armv7m": ("armv7m",), "riscv": ("rv32",)}  # by the marker
 _COMMENT = re.compile(r"/\*.*?\*/|//[^\n]*", re.DOTALL)
-_FIELD = re.compile(r"^[ \t]*(Key|Nonce|AD|PT|CT)[ \t]*=(.*)$", re.MULTILINE)
 _TRIED = 6  # of the known answers, spread over the file
 
 
 @dataclass(frozen=True)
 class Submission:
+    kind: str
     cipher: str
     implementation: str | None  # where the cipher's folder holds several
     folder: Folder
     sizes: Sizes
     vectors: tuple[Vector, ...]
-    symbols: Mapping[str, str]
+    functions: Mapping[str, Function]
     markers: tuple[str, ...]  # the cores that it says it is for
 
     @property
@@ -73,23 +91,24 @@ class SubmissionBuild:
     @property
     def topic(self) -> Topic:
         given = self.submission
-        answers = Folder("", {**given.folder.files, "": repr((given.vectors, given.symbols)).encode()})
+        answers = Folder("", {**given.folder.files, "": repr((given.vectors, given.functions)).encode()})
         return Topic(
             kind="bench",
             origin="external",
             instance=given.cipher,
             spec_hash=answers.digest,
-            scenario="aead",
+            scenario=given.kind,
             workload=workload(self.lengths),
             options={"implementation": given.implementation} if given.implementation else {},
             is_reusable=given.folder.is_self_contained,
         )
 
-    def benchmark(self, cflags: Sequence[str], taken_ram: int, progress: Progress) -> AeadBenchmark:
+    def benchmark(self, cflags: Sequence[str], taken_ram: int, progress: Progress) -> ModeBenchmark:
         given, arch = self.submission, self.device.arch
         has_cxx = any(name.endswith(".cpp") for name in given.folder.files)
         heap_bytes = min(self.device.ram_bytes // 16 * 8, _MOST_HEAP_BYTES)
         code = Code(
+            kind=given.kind,
             instance=given.name,
             lang=given.language,
             opt=shlex.join(cflags),
@@ -100,62 +119,88 @@ class SubmissionBuild:
                 "-Dmain=lwcc_outside_main",
                 *cflags,
             ),
-            symbols=given.symbols,
+            functions=given.functions,
+            longest=Lengths(MAX_LENGTH * (given.kind == "aead"), MAX_LENGTH),
             sizes=given.sizes,
             vectors=given.vectors,
             is_outside=True,
             heap_bytes=heap_bytes,
             caveat=given.caveat(arch),
         )
-        return AeadBenchmark(code, self.device, self.lengths, progress)
+        return ModeBenchmark(code, self.device, self.lengths, progress)
 
 
-def read_submission(given: Path) -> Submission:
-    """Of a folder that holds `api.h`. NIST has it as crypto_aead/CIPHER/IMPLEMENTATION, below the known answers."""
-    files = {name: content for name, content in read_sources(given).items() if name not in _DRIVERS}
-    symbols = NIST_SYMBOLS
-    for adapter in [name for name in _ADAPTERS if name in files]:
-        text = _COMMENT.sub(" ", decode(files[adapter]))
-        if record := _RECORD.search(text):
-            symbols = dict(zip(NIST_SYMBOLS, record.groups(), strict=True))
+def kinds_in(given: Path) -> list[str]:
+    """Those whose sizes its `api.h` speaks of. A folder under crypto_hash is a hash first."""
+    text = _api(given)
+    kinds = [kind for kind, layout in _LAYOUTS.items() if next(iter(layout.macros.values())) in text] or ["aead"]
+    return sorted(kinds, key=lambda kind: given.resolve().parent.parent.name != f"crypto_{kind}")
+
+
+def read_submission(given: Path, kind: str) -> Submission:
+    """Of a folder that holds `api.h`. NIST has it as crypto_KIND/CIPHER/IMPLEMENTATION, below the known answers."""
+    layout, functions = _LAYOUTS[kind], NIST_FUNCTIONS[kind]
+    unused = [*_DRIVERS, *(name for other in _LAYOUTS if other != kind for name in _adapters(other))]
+    files = {name: content for name, content in read_sources(given).items() if name not in unused}
+    for adapter in [name for name in _adapters(kind) if name in files]:
+        text, named = (
+            _COMMENT.sub(" ", decode(files[adapter])),
+            r"\s*,[\s&]*".join([r"([A-Za-z_]\w*)"] * len(functions)),
+        )
+        if record := re.search(rf"\b{layout.record}\s*=\s*\{{[^{{}}]*?\b{named}[\s,]*\}}", text):
+            symbols = zip(functions.items(), record.groups(), strict=True)
+            functions = {name: function._replace(symbol=symbol) for (name, function), symbol in symbols}
         if not _FUNCTION_BODY.search(text):
             del files[adapter]
     if not any("/" not in name and name.lower().endswith((".c", ".cpp", ".s")) for name in files):
-        raise InputError(f"--external: {given} has no encrypt.c, or any other source", hint="see docs/results.md")
-    sizes, whole = _sizes(given / API), given.resolve()
-    name = f"LWC_AEAD_KAT_{8 * sizes.key}_{8 * sizes.nonce}.txt"
+        usual = "encrypt.c" if kind == "aead" else "hash.c"
+        raise InputError(f"--external: {given} has no {usual}, or any other source", hint="see docs/results.md")
+    sizes, whole = Sizes(**{name: _size(given, macro) for name, macro in layout.macros.items()}), given.resolve()
+    name = layout.answers.format_map({name: 8 * size for name, size in sizes._asdict().items()})
     answers = next((folder / name for folder in (whole, whole.parent) if (folder / name).is_file()), None)
-    is_nested = whole.parent.parent.name == "crypto_aead" or answers == whole.parent / name
+    is_nested = whole.parent.parent.name == f"crypto_{kind}" or answers == whole.parent / name
     cipher, implementation = (whole.parent.name, whole.name) if is_nested else (whole.name, None)
     markers = tuple(path.name.removeprefix(_MARKER) for path in sorted(given.glob(f"{_MARKER}*")))
-    vectors = _vectors(answers, sizes) if answers else ()
-    return Submission(cipher, implementation, Folder(cipher, files), sizes, vectors, symbols, markers)
+    vectors = _vectors(answers, layout.fields, sizes) if answers else ()
+    return Submission(kind, cipher, implementation, Folder(cipher, files), sizes, vectors, functions, markers)
 
 
-def _sizes(path: Path) -> Sizes:
-    text = _COMMENT.sub(" ", read_text(path, limits.FILE_BYTES))
-    if "CRYPTO_BYTES" in text and _MACROS[0] not in text:
-        hint = "name a folder under crypto_aead or crypto_aead_hash"
-        raise InputError(f"--external: {path.parent} holds a hash function, and lwcc measures only ciphers", hint=hint)
-
-    def size(macro: str) -> int:
-        values = set(re.findall(rf"^\s*#\s*define\s+{macro}\b(.*)", text, re.MULTILINE))
-        number = re.fullmatch(r"[\s(]*([1-9]\d{0,8}|0|0x[\da-f]{1,8})[ul]*[\s)]*", "".join(values), re.IGNORECASE)
-        if not number or int(number[1], 0) > _MOST_BYTES:
-            raise InputError(f"--external: {path} must define {macro} once, as a number of bytes up to {_MOST_BYTES}")
-        return int(number[1], 0)
-
-    return Sizes(*map(size, _MACROS))
+def _adapters(kind: str) -> list[str]:
+    return [f"lwc_crypto_{kind}.{suffix}" for suffix in ("c", "cpp")]
 
 
-def _vectors(path: Path, sizes: Sizes) -> tuple[Vector, ...]:
-    fields = _FIELD.findall(read_text(path, limits.VECTOR_FILE_BYTES))
+def _api(given: Path) -> str:
+    return _COMMENT.sub(" ", read_text(given / API, limits.FILE_BYTES))
+
+
+def _size(given: Path, macro: str) -> int:
+    values = set(re.findall(rf"^\s*#\s*define\s+{macro}\b(.*)", _api(given), re.MULTILINE))
+    number = re.fullmatch(r"[\s(]*([1-9]\d{0,8}|0|0x[\da-f]{1,8})[ul]*[\s)]*", "".join(values), re.IGNORECASE)
+    if not number or int(number[1], 0) > _MOST_BYTES:
+        message = f"--external: {given / API} must define {macro} once, as a number of bytes up to {_MOST_BYTES}"
+        raise InputError(message)
+    return int(number[1], 0)
+
+
+def _vectors(path: Path, names: Sequence[str], sizes: Sizes) -> tuple[Vector, ...]:
+    text, count = read_text(path, limits.VECTOR_FILE_BYTES), len(names)
+    fields = re.findall(rf"^[ \t]*({'|'.join(names)})[ \t]*=(.*)$", text, re.MULTILINE)
     try:
-        records = [{n: bytes.fromhex(text) for n, text in fields[at : at + 5]} for at in range(0, len(fields), 5)]
-        vectors = [Vector(*(record[name] for name in ("Key", "Nonce", "AD", "PT", "CT"))) for record in records]
+        records = [
+            {n: bytes.fromhex(each) for n, each in fields[at : at + count]} for at in range(0, len(fields), count)
+        ]
+        vectors = list(map(_vector, records))
     except (KeyError, ValueError):
         vectors = []
-    if not vectors or any((len(each.key), len(each.nonce)) != sizes[:2] for each in vectors):
-        hint = f"each vector has a Key, Nonce, PT, AD and CT in hex, with the sizes of {API}"
+    if not vectors or any((len(each.inputs.key), len(each.inputs.nonce)) != sizes[:2] for each in vectors):
+        hint = f"each vector has a {', '.join(names[:-1])} and {names[-1]} in hex, with the sizes of {API}"
         raise InputError(f"--external: {path} is not a file of known answers for this code", hint=hint)
+    # A hash's file goes up to messages that a small device has no room for.
+    vectors = [each for each in vectors if len(each.inputs.text) <= TYPICAL.message] or vectors
     return tuple(dict.fromkeys(vectors[step * (len(vectors) - 1) // (_TRIED - 1)] for step in range(_TRIED)))
+
+
+def _vector(record: Mapping[str, bytes]) -> Vector:
+    if "MD" in record:
+        return Vector(Inputs(text=record["Msg"]), record["MD"])
+    return Vector(Inputs(record["Key"], record["Nonce"], record["AD"], record["PT"]), record["CT"])

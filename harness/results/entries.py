@@ -7,9 +7,10 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from lwcc.backends.registry import DEVICES, find_device
-from lwcc.compiler.job import TYPICAL_AD_BYTES, TYPICAL_MESSAGE_BYTES
+from lwcc.harness.modes.lengths import TYPICAL, processed_bytes
 from lwcc.harness.results.records import Figures, Result, Topic
 from lwcc.harness.results.safeguards import Safeguards, safeguards_of
+from lwcc.output.kinds import BLOCK, KINDS
 from lwcc.output.options import SCENARIOS, Options, spelling
 
 METRICS = {"code": "code_bytes", "ram": "ram_bytes", "cycles": "cycles"}  # by the names of their weights
@@ -42,8 +43,8 @@ class Entry:
     def bytes_processed(self) -> int | None:
         """Counting each direction."""
         block, length = self.block_bytes, int(SCENARIOS.get(self.scenario, {}).get("length", 0))
-        if self.scenario == "aead":
-            return 2 * (TYPICAL_AD_BYTES + TYPICAL_MESSAGE_BYTES)
+        if self.scenario in KINDS and self.scenario != BLOCK:
+            return processed_bytes(self.scenario, TYPICAL)
         if self.scenario == "cbc":
             return 2 * (-(-length // block) * block if block else length)
         return length or (block and {"encrypt": block, "block": 2 * block}.get(self.scenario))

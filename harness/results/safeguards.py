@@ -15,8 +15,8 @@ class Safeguards(NamedTuple):
     clears_stack: bool | None = None
 
 
-def safeguards_for(options: Options, is_aead: bool) -> Safeguards:
-    settled = settle(options, is_aead)
+def safeguards_for(options: Options, kind: str) -> Safeguards:
+    settled = settle(options, kind)
     return Safeguards(settled.tables, not settled.no_wipe)
 
 

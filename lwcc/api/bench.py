@@ -10,10 +10,11 @@ from lwcc.api.cipher import Cipher, tested
 from lwcc.api.compile import quietly
 from lwcc.compiler.errors import InputError
 from lwcc.compiler.job import Progress
-from lwcc.harness.aead.lengths import read_lengths
 from lwcc.harness.bench import C_FLAGS, ready_platform, simulate
 from lwcc.harness.generated import benchmark_of
 from lwcc.harness.measurement import Measurement
+from lwcc.harness.modes.lengths import read_lengths
+from lwcc.output.kinds import BLOCK
 from lwcc.output.options import Options, device_of
 
 
@@ -27,9 +28,9 @@ def bench(
     progress: Progress = quietly,
 ) -> Measurement:
     """Compile for `options.scenario`, build with the real toolchain, and check and measure in a simulator."""
-    if cipher.kind == "aead":
-        options = replace(options, scenario=options.scenario or "aead")
+    if cipher.kind != BLOCK:
+        options = replace(options, scenario=options.scenario or cipher.kind)
     elif lengths is not None:
-        raise InputError("`lengths` has no use without an authenticated cipher", hint="leave it out")
+        raise InputError("`lengths` has no use with a block cipher", hint="leave it out")
     subject, platform = tested(cipher), ready_platform(device_of(options), Path(avrora_jar) if avrora_jar else None)
     return simulate(benchmark_of(subject, options, read_lengths(lengths), cflags, 0, progress), platform, progress)

@@ -25,7 +25,7 @@ class CostTask:
     def topic(self) -> Topic:
         device = device_of(self.options)
         target = {"arch": device.arch, "device": device.name, "hardware": asdict(device)}
-        safeguards = safeguards_for(self.options, is_aead="aead" in self.design.spec.module.entries)
+        safeguards = safeguards_for(self.options, self.design.spec.module.kind)
         options = stated(self.options) | safeguards._asdict()
         return self.design.topic("cost", scenario=self.options.scenario, options=options, **target)
 

@@ -15,16 +15,17 @@ from lwcc.compiler.errors import InputError
 from lwcc.compiler.target import Device
 from lwcc.dsl.load import Spec, elaborate, read
 from lwcc.dsl.queries import spec_hash
-from lwcc.harness.aead.baselines import STANDARD_CIPHER, NoCrypt
-from lwcc.harness.aead.lengths import read_lengths
 from lwcc.harness.bench import BenchTask, Candidate
 from lwcc.harness.boards.bench import BoardTask
 from lwcc.harness.boards.files import Board
 from lwcc.harness.external.bench import ExternalTask
 from lwcc.harness.external.folder import FELICS_NAMES, Folder, read_folder
-from lwcc.harness.external.nist import API, Submission, SubmissionBuild, read_submission
+from lwcc.harness.external.nist import API, Submission, SubmissionBuild, kinds_in, read_submission
 from lwcc.harness.generated import SpecBuild
+from lwcc.harness.modes.baselines import STANDARD_CIPHER, NoCrypt
+from lwcc.harness.modes.lengths import read_lengths
 from lwcc.harness.workers.task import Task
+from lwcc.output.kinds import BLOCK, KINDS, alternatives
 from lwcc.output.options import GOALS, LANGUAGES, SCENARIOS, Options, check_choice, settle
 
 AXES = {"lang": LANGUAGES, "opt": GOALS, "scenario": tuple(SCENARIOS)}
@@ -50,11 +51,12 @@ class Plan:
         self.notes: list[str] = []
         self.rows = [*self._specs(), *self._outside()]
         if given.scenario and (idle := [name for name in self._chosen["scenario"] if name not in self._used]):
-            kind = "an authenticated cipher" if idle[0] == "aead" else "a block cipher"
-            raise InputError(f"the scenario `{idle[0]}` is for {kind}, and none is named", hint="leave it out")
-        if "aead" not in self._used and (given.lengths is not None or given.no_baselines):
-            option = "--no-baselines" if given.no_baselines else "--lengths"
-            raise InputError(f"{option} has no use without an authenticated cipher", hint="leave it out")
+            noun = next(kind.noun for kind in KINDS.values() if idle[0] in kind.scenarios)
+            raise InputError(f"the scenario `{idle[0]}` is for {noun}, and none is named", hint="leave it out")
+        if given.lengths is not None and self._used.issubset(KINDS[BLOCK].scenarios):
+            raise InputError("--lengths has no use with block ciphers alone", hint="leave it out")
+        if "aead" not in self._used and given.no_baselines:
+            raise InputError("--no-baselines has no use without an authenticated cipher", hint="leave it out")
         if "aead" in self._used and not given.no_baselines:
             self.rows += [replace(row, is_baseline=True) for row in self._baselines()]
 
@@ -66,24 +68,30 @@ class Plan:
         for name in given.spec:
             cipher = elaborate(spec := read(name, given.instance), settings)
             self._standard += [spec_hash(spec)] * (not cipher.changed)
-            yield from self._builds(spec, dict(cipher.changed), common, is_aead=cipher.mode is not None)
+            yield from self._builds(spec, dict(cipher.changed), common, cipher.kind)
 
-    def _builds(self, spec: Spec, settings: dict[str, str], common: Options, is_aead: bool) -> Iterator[Row]:
-        scenarios = self._scenarios(spec.instance, is_aead)
+    def _builds(self, spec: Spec, settings: dict[str, str], common: Options, kind: str) -> Iterator[Row]:
+        scenarios = self._scenarios(spec.instance, kind)
         for target, lang, opt, scenario in product(self._targets, self._chosen["lang"], self._chosen["opt"], scenarios):
             options = replace(common, device=target[0], lang=lang, opt=opt, scenario=scenario)
-            options = replace(options, reserve=settle(options, is_aead).reserve)
+            options = replace(options, reserve=settle(options, kind).reserve)
             candidate = SpecBuild(spec, settings, options, self._lengths)
             yield self._row(candidate, target, spec.instance, lang, opt, scenario)
 
     def _outside(self) -> Iterator[Row]:
         for path in map(Path, self._given.external):
-            yield from (
-                self._submission(read_submission(path)) if (path / API).is_file() else self._felics(read_folder(path))
-            )
+            if not (path / API).is_file():
+                yield from self._felics(read_folder(path))
+                continue
+            # Many a cipher's folder defines a digest's size and has no hash, so a second kind must be asked for.
+            kinds = kinds_in(path)
+            for kind in [each for each in kinds if self._given.scenario and each in self._chosen["scenario"]] or kinds[
+                :1
+            ]:
+                yield from self._submission(read_submission(path, kind))
 
     def _submission(self, given: Submission) -> Iterator[Row]:
-        (scenario,) = self._scenarios(given.name, is_aead=True)
+        (scenario,) = self._scenarios(given.name, given.kind)
         if not given.vectors:
             self.notes.append(f"note: {given.name} has no file of known answers, so it is checked only against itself")
         for target in self._targets:
@@ -91,7 +99,7 @@ class Plan:
             yield self._row(candidate, target, given.name, given.language, shlex.join(self._cflags), scenario)
 
     def _felics(self, folder: Folder) -> Iterator[Row]:
-        for (device, board), scenario in product(self._targets, self._scenarios(folder.name, is_aead=False)):
+        for (device, board), scenario in product(self._targets, self._scenarios(folder.name, BLOCK)):
             if board:
                 hint = "run the two apart; the results file takes both"
                 raise InputError("--board contradicts --external, for code in FELICS's layout", hint=hint)
@@ -104,17 +112,17 @@ class Plan:
     def _baselines(self) -> Iterator[Row]:
         given, standard = self._given, read(STANDARD_CIPHER)
         if spec_hash(standard) not in self._standard:  # the limits were meant for the ciphers that are named
-            yield from self._builds(standard, {}, _unlimited(given), is_aead=True)
+            yield from self._builds(standard, {}, _unlimited(given), "aead")
         for target in self._targets:
             empty = NoCrypt(target[0], self._lengths)
             yield self._row(empty, target, empty.topic.instance, "c", shlex.join(self._cflags), "aead")
 
-    def _scenarios(self, name: str, is_aead: bool) -> list[str]:
+    def _scenarios(self, name: str, kind: str) -> list[str]:
         """Those of the chosen that suit this kind of cipher."""
-        suited = [scenario for scenario in self._chosen["scenario"] if (scenario == "aead") == is_aead]
+        suited = [scenario for scenario in self._chosen["scenario"] if scenario in KINDS[kind].scenarios]
         if not suited:
-            kind, own = ("an authenticated cipher", "aead") if is_aead else ("a block cipher", "block, cbc or ctr")
-            message = f"{name} is {kind}, which has no scenario `{self._chosen['scenario'][0]}`"
+            noun, own = KINDS[kind].noun, alternatives(KINDS[kind].scenarios)
+            message = f"{name} is {noun}, which has no scenario `{self._chosen['scenario'][0]}`"
             raise InputError(message, hint=f"leave --scenario out, or add {own}")
         self._used.update(suited)
         return suited

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from lwcc.compiler.ir.exports import OF_BLOCK_CIPHERS, OF_KIND, OF_NIST, TWEAK_SCHEDULE, XOF, Export
+from lwcc.compiler.ir.exports import EXPORTS, OF_BLOCK_CIPHERS, OF_KIND, OF_NIST, TWEAK_SCHEDULE, XOF, Export
 from lwcc.compiler.ir.mode.form import Message, Mode, ModeKind
 
 BLOCK = "block"
@@ -15,6 +15,11 @@ class Kind(NamedTuple):
     functions: tuple[str, ...]  # all that --emit may name
     usual: tuple[str, ...]  # its default
     scenarios: tuple[str, ...]
+
+    @property
+    def chief(self) -> str:
+        """The function that encrypts, or that gives the digest or the tag."""
+        return next(name for name in self.usual if not EXPORTS[name].writes_keys)
 
 
 def _names(exports: tuple[Export, ...]) -> tuple[str, ...]:

@@ -17,6 +17,7 @@ from lwcc.output.kinds import BLOCK, KINDS, alternatives
 LANGUAGES = ("asm", "c")
 GOALS = tuple(goal.value for goal in Goal)
 KEY_PLACES = ("ram", "flash")
+FUNCTIONS = KINDS[BLOCK].functions
 SCENARIOS: dict[str, dict[str, Any]] = {
     "block": {"emit": ("key_schedule", "encrypt", "invert_keys", "decrypt"), "aligned": True},
     "cbc": {"emit": ("key_schedule", "invert_keys", "cbc_encrypt", "cbc_decrypt"), "length": 128, "aligned": True},

@@ -9,10 +9,10 @@ from platforms import installed
 
 import lwcc as api
 from lwcc.cli import bench_rows
-from lwcc.compiler.ir.mode.evaluate import Memory
+from lwcc.compiler.ir.mode.evaluate import Reference
 from lwcc.dsl.load import load
 from lwcc.harness import generated
-from lwcc.harness.aead.lengths import read_lengths
+from lwcc.harness.modes.lengths import read_lengths
 
 BENCH = "bench --effort 0.1 --jobs 1"
 BRIEF = f"{BENCH} --no-baselines --lengths 0+0"
@@ -91,7 +91,7 @@ def test_nists_lengths():
 
 def test_wrong_code_gives_no_figure(monkeypatch):
     other = load("sponge.lwc", settings={"rounds": 2}).mode
-    monkeypatch.setattr(generated, "Memory", lambda _mode: Memory(other))
+    monkeypatch.setattr(generated, "Reference", lambda _mode: Reference(other))
     with pytest.raises(api.CheckError, match="disagrees with the reference interpreter"):
         api.bench(api.load("sponge.lwc"), api.Options(arch="avr", lang="c", effort=0.1))
 
@@ -103,7 +103,7 @@ def test_wrong_code_gives_no_figure(monkeypatch):
         ("toy.lwc --scenario aead", "toy is a block cipher"),
         ("toy.lwc --scenario ctr,aead", "`aead` is for an authenticated cipher"),
         ("toy.lwc --lengths 1+1", "--lengths has no use"),
-        ("sponge.lwc --lengths 128", "as in 16+128"),
+        ("sponge.lwc --lengths 128+", "as in 16+128"),
         ("sponge.lwc --lengths 0+40000", "up to 32767"),
     ],
 )

@@ -73,6 +73,14 @@ def test_an_authenticated_cipher_on_an_emulated_uno(answer, plug_in):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("spec", ["chaskey12_mac", "chacha20", "ascon_cxof128"])
+def test_other_kinds_of_mode_on_an_emulated_uno(answer, plug_in, spec):
+    line = f"bench {spec} --effort 0.1 --jobs 1 --lengths 0 --device atmega328p --board"
+    simulated, measured = answer(line, board_file("left", plug_in()))["results"]
+    assert figures(measured, (*FIGURES, "lengths")) == figures(simulated, (*FIGURES, "lengths"))
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("template", ["uno", "stm32f103"])
 def test_outside_code_and_the_baselines_on_a_board(answer, plug_in, template):
     line = f"bench --external {Path(__file__).with_name('mixer_aead')} --effort 0.1 --jobs 1 --lengths 0+0 --board"

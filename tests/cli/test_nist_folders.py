@@ -123,14 +123,68 @@ def test_code_that_stops_is_told_why(lwcc, arch, code, cause):
     assert ran.status == 1 and f"crypto_aead_encrypt: {cause}" in ran.err
 
 
-def test_a_folder_for_another_core_or_of_a_hash_function_is_told_so(lwcc):
+def test_a_folder_for_another_core_is_told_so(lwcc):
     installed("rv32")
     path = folder("marked", core_S="ldi r16, 1\n")
     (path / "lwc_arch_avr").touch()
     ran = lwcc(f"{BENCH} --arch rv32 --external {path}")
     assert ran.status == 2 and "lwc_arch_avr says that it is written for avr" in ran.err
-    ran = lwcc(f"{BENCH} --arch rv32 --external", folder("hash", api_h="#define CRYPTO_BYTES 32"))
-    assert ran.status == 2 and "holds a hash function" in ran.err
+
+
+HASHING = "bench --jobs 1 --lengths 0 --arch avr --external"
+HASH = """#include "crypto_hash.h"
+int crypto_hash(unsigned char *out, const unsigned char *in, unsigned long long bytes)
+{
+    for (out[0] = 1, out[1] = bytes; bytes; bytes--)
+        out[0] = 33 * out[0] + *in++;
+    return 0;
+}
+"""
+HASH_ADAPTER = '#include "lwc_crypto_hash.h"\nhash_ctx lwc_hash_ctx = {"sum", "ref", 2, other};\n'
+
+
+def hash_folder(source=HASH, answers="Count = 1\nMsg = \nMD = 0100\n\nCount = 2\nMsg = 02\nMD = 2301\n"):
+    installed("avr")
+    (path := Path("crypto_hash/sum/ref")).mkdir(parents=True)
+    (path / "api.h").write_text("#define CRYPTO_BYTES 2")
+    (path / "hash.c").write_text(source)
+    (path / "genkat_hash.c").write_text("#include <not_on_a_microcontroller.h>")
+    if answers:
+        (path.parent / "LWC_HASH_KAT_16.txt").write_text(answers)
+    return path
+
+
+def test_a_hash_is_measured_under_the_name_that_its_adapter_gives(answer):
+    path = hash_folder(HASH.replace("int crypto_hash", "int other"))
+    (path / "lwc_crypto_hash.c").write_text(HASH_ADAPTER)
+    ran = answer(HASHING, path)
+    (row,) = ran["results"]
+    assert (row["instance"], row["scenario"], ran["notes"]) == ("sum/ref", "hash", [])
+    empty, typical = (cost["call_cycles"] for cost in row["lengths"])
+    assert empty + 4 * 128 < typical == row["cycles"]
+    assert [(entry["cipher"], entry["scenario"]) for entry in answer("report")["results"]] == [("sum", "hash")]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "more", "complaint"),
+    [
+        ("33", "35", {}, "disagrees with the file of known answers"),
+        ("return 0", "return 1", {}, "returns an error"),
+        ("+ *in++", "", {"answers": ""}, "not a function of the message"),
+    ],
+)
+def test_a_wrong_hash_gives_no_figure(lwcc, old, new, more, complaint):
+    ran = lwcc(HASHING, hash_folder(HASH.replace(old, new), **more))
+    assert (ran.status, ran.out.strip()) == (1, "") and complaint in ran.err
+
+
+def test_the_hash_beside_a_cipher_is_measured_when_asked_for(answer):
+    installed("avr")
+    path = folder("both", hash_c=HASH)
+    (path / "api.h").write_text((path / "api.h").read_text() + "\n#define CRYPTO_BYTES 2\n")
+    for more, scenarios in (("", ["aead"]), ("--scenario aead,hash", ["aead", "hash"])):
+        rows = answer(f"{BENCH} --arch avr --external {path} {more}")["results"]
+        assert [row["scenario"] for row in rows] == scenarios
 
 
 @pytest.mark.parametrize("arch", mostly_slow(("armv7m",)))

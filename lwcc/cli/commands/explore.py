@@ -33,6 +33,7 @@ from lwcc.harness.reports.merit import Merit, read_weights
 from lwcc.harness.results.entries import target_name
 from lwcc.harness.results.safeguards import safeguards_for
 from lwcc.harness.workers.task import Task
+from lwcc.output.kinds import BLOCK, KINDS
 from lwcc.output.options import Options, check_number, settle, spelling
 
 QUICK_EFFORT = 0.1
@@ -45,8 +46,8 @@ def run(given: Namespace, progress: Progress) -> Reply:
     targets = [target_name(device.arch, device.name) for device in devices]
     _check_numbers(given)
     space = _space(given)
-    is_aead = "aead" in space.spec.module.entries
-    options, merit = _options(given, devices, is_aead), Merit(weights=read_weights(given.weights, targets))
+    kind = space.spec.module.kind
+    options, merit = _options(given, devices, kind), Merit(weights=read_weights(given.weights, targets))
     points = space.points(given.sample, given.seed, progress)
     if given.include_own:
         points += _own_point(space, points)
@@ -68,12 +69,11 @@ def run(given: Namespace, progress: Progress) -> Reply:
         "sweeps": [sweep.name for sweep in space.sweeps],
         "arch": targets,
         "targets": {
-            target: _about(replace(options, device=each), is_aead)
-            for target, each in zip(targets, devices, strict=True)
+            target: _about(replace(options, device=each), kind) for target, each in zip(targets, devices, strict=True)
         },
         "options": stated(options),
         **done.summary,
-        "caveat": f"{MODE_CAVEAT} {CAVEAT}" if is_aead else CAVEAT,
+        "caveat": f"{MODE_CAVEAT} {CAVEAT}" if kind != BLOCK else CAVEAT,
         "points": records,
     }
     failure = _failure(records)
@@ -98,22 +98,22 @@ def _devices(given: Namespace) -> list[Device]:
     return []
 
 
-def _about(options: Options, is_aead: bool) -> dict[str, object]:
+def _about(options: Options, kind: str) -> dict[str, object]:
     device = find_device(None, options.device)
     option = f"--arch {device.arch}" if device == find_device(device.arch) else f"--device {device.name}"
     option = option if is_bundled(device) else spelling("device", device)
     about = {"arch": device.arch, "device": device.name, "option": option, "untimed": device.why_untimed}
-    return {**about, **safeguards_for(options, is_aead)._asdict()}
+    return {**about, **safeguards_for(options, kind)._asdict()}
 
 
-def _options(given: Namespace, devices: Sequence[Device], is_aead: bool) -> Options:
+def _options(given: Namespace, devices: Sequence[Device], kind: str) -> Options:
     values = {field.name: getattr(given, field.name) for field in fields(Options) if hasattr(given, field.name)}
     effort = QUICK_EFFORT if given.effort is None else given.effort
     options = replace(Options(**values), arch=None, device=None, effort=effort)
     if given.emit is None and given.scenario is None:
-        options = replace(options, emit="aead_encrypt" if is_aead else "encrypt")
+        options = replace(options, emit=KINDS[kind].chief)
     # A bad option is one error, and not one for each point.
-    settled = [settle(replace(options, device=device), is_aead) for device in devices or DEVICES[:1]]
+    settled = [settle(replace(options, device=device), kind) for device in devices or DEVICES[:1]]
     reserve = options.reserve and tuple(options.reserve)
     return replace(options, emit=options.emit and settled[0].emit, reserve=reserve)
 

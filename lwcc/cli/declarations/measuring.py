@@ -16,8 +16,8 @@ def declare_bench(parser: argparse.ArgumentParser) -> None:
     add_targets(parser)
     add = parser.add_argument
     add("--board", metavar="FILE.toml", help="measure on these boards", nargs="+", action="extend", default=[])
-    add("--scenario", metavar="S,..", help="of block, cbc, ctr and aead; default all that suit the cipher")
-    add("--lengths", metavar="AD+MESSAGE,..", help="for aead: pairs of bytes, as in 16+128, or nist for all of NIST's")
+    add("--scenario", metavar="S,..", help="of block, cbc, ctr, aead, hash, xof, mac and stream; default all that suit")
+    add("--lengths", metavar="[AD+]MESSAGE,..", help="for a mode: bytes, as in 16+128,1024, or nist for NIST's")
     add("--no-baselines", action="store_true", help="for aead: leave out nocrypt and AES-GCM")
     add("--lang", metavar="L,..", default="asm", help="of asm (the default) and c")
     add("--opt", metavar="GOAL,..", default="balanced", help="of speed, size, ram and balanced (the default)")

@@ -10,8 +10,8 @@ from lwcc.compiler.ir.exports import (
     EXPORTS,
 )
 from lwcc.compiler.ir.graph.evaluate import run
-from lwcc.compiler.ir.mode.evaluate import seal
-from lwcc.compiler.ir.mode.form import Mode
+from lwcc.compiler.ir.mode.evaluate import Inputs, Reference
+from lwcc.compiler.ir.mode.form import Lengths, Message, Mode
 from lwcc.compiler.job import Job
 from lwcc.compiler.modes.messages.lengths import covering_lengths
 from lwcc.output.modes import cbc_sealed, ctr_sealed
@@ -33,12 +33,12 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Message:
-    """For an authenticated cipher."""
+class Answer:
+    """What a mode gives for inputs that count up from STARTS."""
 
     ad_bytes: int
     text_bytes: int
-    sealed: bytes
+    result: bytes  # any ciphertext or output, and then any tag or digest
 
 
 def counting(size: int, start: int = 0) -> bytes:
@@ -63,9 +63,13 @@ def trials(job: Job, key: bytes, block: bytes) -> list[Trial]:
     return [trial for trial in found if trial.function in job.symbols]
 
 
-def messages(mode: Mode) -> list[Message]:
-    def sealed(*lengths: int) -> bytes:
-        sizes = len(mode.key) // 8, len(mode.nonce) // 8, *lengths
-        return seal(mode, *map(counting, sizes, STARTS.values()))
+def of_mode(mode: Mode) -> list[Answer]:
+    reference = Reference(mode)
 
-    return [Message(*lengths, sealed(*lengths)) for lengths in covering_lengths(mode)]
+    def answer(lengths: Lengths) -> Answer:
+        ad_bytes, text_bytes = lengths[Message.AD], lengths[Message.TEXT]
+        sizes = len(mode.key) // 8, len(mode.nonce) // 8, ad_bytes, text_bytes
+        key, nonce, ad, text = map(counting, sizes, STARTS.values())
+        return Answer(ad_bytes, text_bytes, reference.result(Inputs(key, nonce, ad, text, lengths[Message.OUTPUT])))
+
+    return list(map(answer, covering_lengths(mode)))

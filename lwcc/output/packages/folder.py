@@ -13,8 +13,9 @@ from lwcc.compiler.ir.exports import (
     OF_BLOCK_CIPHERS,
 )
 from lwcc.compiler.ir.machine.listing import comment
-from lwcc.compiler.ir.mode.form import Mode
+from lwcc.compiler.ir.mode.form import Message, Mode, ModeKind
 from lwcc.compiler.job import Job, Progress
+from lwcc.output.kinds import sizes_of
 from lwcc.output.options import FUNCTIONS
 from lwcc.output.packages import answers, header
 from lwcc.output.packages.builds import Build
@@ -40,7 +41,7 @@ def package_files(
     """Texts by their paths in the folder. A block cipher's self-test encrypts `block` under `key` and any tweak."""
     job = builds[0].request.job
     prefix, stream = job.prefix, _stream_symbols(job)
-    helpers = {f"src/{prefix}_selftest.c": "aead_selftest.c" if job.mode else "selftest.c"}
+    helpers = {f"src/{prefix}_selftest.c": "mode_selftest.c" if job.mode else "selftest.c"}
     helpers |= {f"src/{prefix}_stream.c": "stream.c"} if stream else {}
     values = {
         "P": prefix,
@@ -58,7 +59,7 @@ def package_files(
         "sources": [*(f"src/{build.file}" for build in builds), *helpers],
         "stream": stream,
         "rows": _rows,
-        **(_mode_test(job.mode) if job.mode else _block_test(builds, key, block, progress)),
+        **(_mode_test(job, job.mode) if job.mode else _block_test(builds, key, block, progress)),
     }
 
     def render(template: str, **more: object) -> str:
@@ -100,12 +101,23 @@ def _block_test(builds: Sequence[Build], key: bytes, block: bytes, progress: Pro
     }
 
 
-def _mode_test(mode: Mode) -> dict[str, object]:
-    messages = answers.messages(mode)
-    sizes = {"key": len(mode.key) // 8, "nonce": len(mode.nonce) // 8}
-    sizes |= {"ad": max(1, *(each.ad_bytes for each in messages)), "text": max(len(each.sealed) for each in messages)}
-    known = _named([each.sealed for each in messages])
-    return {"messages": messages, "starts": answers.STARTS, "sizes": sizes, "known": known}
+def _mode_test(job: Job, mode: Mode) -> dict[str, object]:
+    found, has_ad = answers.of_mode(mode), Message.AD in mode.messages
+    longest = max(len(each.result) for each in found)
+    sizes = {name: size for name, size in sizes_of(mode).items() if name in ("key", "nonce")}
+    sizes |= {"ad": max(each.ad_bytes for each in found)} if has_ad else {}
+    if mode.kind in (ModeKind.AEAD, ModeKind.STREAM):  # which work in place
+        sizes["text"] = longest
+        sizes |= {"tag": len(mode.tag) // 8} if {"seal", "open"} & job.symbols.keys() else {}
+    else:
+        sizes |= {"text": max(each.text_bytes for each in found), "result": longest}
+    return {
+        "answers": found,
+        "starts": answers.STARTS,
+        "sizes": {name: max(1, size) for name, size in sizes.items()},
+        "known": _named([each.result for each in found]),
+        "has_ad": has_ad,
+    }
 
 
 def _named(contents: Sequence[bytes]) -> dict[bytes, str]:

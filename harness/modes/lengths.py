@@ -1,4 +1,4 @@
-"""The lengths at which an authenticated cipher is measured."""
+"""The lengths at which a mode is measured."""
 
 from __future__ import annotations
 
@@ -16,6 +16,9 @@ class Lengths(NamedTuple):
     ad: int
     message: int
 
+    def within(self, longest: Lengths) -> Lengths:
+        return Lengths(*map(min, self, longest))
+
 
 def _grid(short: Iterable[int], long: Iterable[int]) -> tuple[Lengths, ...]:
     pairs = [*product(short, repeat=2), *(pair for length in long for pair in ((0, length), (length, 0)))]
@@ -26,7 +29,7 @@ TYPICAL = Lengths(TYPICAL_AD_BYTES, TYPICAL_MESSAGE_BYTES)  # gives a row's own 
 NIST = _grid(range(0, 129, 8), range(256, 2049, 128))  # of its benchmarks on microcontrollers
 USUAL = _grid((0, 16, 128), (512,))
 
-_PAIR = re.compile(r"([0-9]{1,9})\s*\+\s*([0-9]{1,9})")
+_PAIR = re.compile(r"(?:([0-9]{1,9})\s*\+\s*)?([0-9]{1,9})")
 
 
 def read_lengths(text: str | None) -> tuple[Lengths, ...]:
@@ -37,12 +40,22 @@ def read_lengths(text: str | None) -> tuple[Lengths, ...]:
     for item in (item.strip() for item in text.split(",")):
         if item.lower() == "nist":
             found.update(NIST)
-        elif (pair := _PAIR.fullmatch(item)) and max(lengths := Lengths(*map(int, pair.groups()))) <= MAX_LENGTH:
+        elif (pair := _PAIR.fullmatch(item)) and max(lengths := Lengths(*map(int, pair.groups("0")))) <= MAX_LENGTH:
             found.add(lengths)
         else:
-            hint = f"give the bytes of associated data and of message, each up to {MAX_LENGTH}, as in 16+128,0+1024"
-            raise InputError(f"--lengths takes pairs or `nist`, not {item[:40]!r}", hint=hint)
+            hint = f"give the bytes of any associated data and of message, each up to {MAX_LENGTH}, as in 16+128,1024"
+            raise InputError(f"--lengths takes lengths or `nist`, not {item[:40]!r}", hint=hint)
     return tuple(sorted(found))
+
+
+def suited(lengths: Iterable[Lengths], has_ad: bool) -> tuple[Lengths, ...]:
+    """Each message's length once, for a mode that takes nothing beside it."""
+    return tuple(sorted({each if has_ad else each._replace(ad=0) for each in lengths}))
+
+
+def processed_bytes(kind: str, lengths: Lengths) -> int:
+    """By one call of each function of the kind's scenario."""
+    return {"aead": 2 * sum(lengths), "mac": 2 * lengths.message}.get(kind, lengths.message)
 
 
 def workload(lengths: Iterable[Lengths]) -> dict[str, list[list[int]]]:

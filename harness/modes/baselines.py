@@ -10,9 +10,9 @@ from pathlib import Path
 
 from lwcc.compiler.job import Progress
 from lwcc.compiler.target import Device
-from lwcc.harness.aead.benchmark import AeadBenchmark
-from lwcc.harness.aead.code import NIST_SYMBOLS, Code, Sizes
-from lwcc.harness.aead.lengths import Lengths, workload
+from lwcc.harness.modes.benchmark import ModeBenchmark
+from lwcc.harness.modes.code import NIST_FUNCTIONS, Code, Sizes
+from lwcc.harness.modes.lengths import Lengths, workload
 from lwcc.harness.results.records import BASELINE, Topic
 
 STANDARD_CIPHER = "aes_gcm"
@@ -37,15 +37,16 @@ class NoCrypt:
             workload=workload(self.lengths),
         )
 
-    def benchmark(self, cflags: Sequence[str], taken_ram: int, progress: Progress) -> AeadBenchmark:
+    def benchmark(self, cflags: Sequence[str], taken_ram: int, progress: Progress) -> ModeBenchmark:
         code = Code(
+            kind="aead",
             instance=_NOCRYPT.stem,
             lang="c",
             opt=shlex.join(cflags),
             files={_NOCRYPT.name: _NOCRYPT.read_bytes()},
             cflags=cflags,
-            symbols=NIST_SYMBOLS,
-            sizes=Sizes(key=0, nonce=0, tag=0),
+            functions=NIST_FUNCTIONS["aead"],
+            sizes=Sizes(),
             is_empty=True,
         )
-        return AeadBenchmark(code, self.device, self.lengths, progress)
+        return ModeBenchmark(code, self.device, self.lengths, progress)

@@ -1,0 +1,1 @@
+"""The scenarios of modes: a kind's functions over many lengths, whoever wrote them."""
