@@ -64,8 +64,8 @@ def _parser() -> _Parser:
 
     command("list", "show the bundled instances and the devices")
     running.declare_check(command("check", "check a spec's types, invertibility and tests"))
-    running.declare_run(command("run", "encrypt or decrypt one block or message on the reference interpreter"))
-    running.declare_kat(command("kat", "write NIST's file of known answers for an authenticated cipher"))
+    running.declare_run(command("run", "run one block or message on the reference interpreter"))
+    running.declare_kat(command("kat", "write a file of known answers in NIST's format"))
     compiling.declare_compile(command("compile", "generate assembly or C, and its header"))
     compiling.declare_build(command("build", "regenerate all that a project's lwcc.toml lists"))
     compiling.declare_keys(command("keys", "write one key's round keys as a C table, given the options of `compile`"))

@@ -16,6 +16,7 @@ def run(given: Namespace, progress: Progress) -> Reply:
     cipher = read_cipher(given.spec, given)
     checked = cipher._checked(progress)
     passed, skipped = (None, None) if given.vectors is None else cipher.run_vectors(given.vectors, progress=progress)
+    is_one_way = cipher.kind in ("hash", "xof", "mac")
     document = {
         "instance": cipher.instance,
         "kind": cipher.kind,
@@ -24,7 +25,8 @@ def run(given: Namespace, progress: Progress) -> Reply:
         "tweak_bytes": cipher.tweak_bytes,
         "nonce_bytes": cipher.nonce_bytes,
         "tag_bytes": cipher.tag_bytes,
-        "invertible": checked.no_inverse is None,
+        "digest_bytes": cipher.digest_bytes,
+        "invertible": None if is_one_way else checked.no_inverse is None,
         "instances_checked": checked.instances,
         "tests_passed": checked.passed,
         "tests_skipped": checked.skipped,
@@ -32,7 +34,7 @@ def run(given: Namespace, progress: Progress) -> Reply:
         "vectors_skipped": skipped,
         "known_break": cipher.known_break,
     }
-    parts = [_sizes(cipher), "well typed" if checked.no_inverse else "well typed and invertible"]
+    parts = [_sizes(cipher), "well typed" if checked.no_inverse or is_one_way else "well typed and invertible"]
     if checked.skipped:
         parts.append("its tests are skipped, since --set changed the cipher")
     else:
@@ -48,11 +50,16 @@ def run(given: Namespace, progress: Progress) -> Reply:
 
 
 def _sizes(cipher: Cipher) -> str:
-    if cipher.kind == "aead":
-        parts = {"key": cipher.key_bytes, "nonce": cipher.nonce_bytes, "tag": cipher.tag_bytes}
+    if cipher.kind == "block":
+        parts: dict[str, int | None] = {
+            "block": cipher.block_bytes,
+            "key": cipher.key_bytes,
+            "tweak": cipher.tweak_bytes,
+        }
     else:
-        parts = {"block": cipher.block_bytes, "key": cipher.key_bytes, "tweak": cipher.tweak_bytes}
-    return ", ".join(f"{8 * size}-bit {name}" for name, size in parts.items() if size)
+        parts = {"key": cipher.key_bytes, "nonce": cipher.nonce_bytes, "tag": cipher.tag_bytes}
+        parts["digest"] = cipher.digest_bytes
+    return ", ".join(f"{8 * size}-bit {name}" for name, size in parts.items() if size) or "output of any length"
 
 
 def _passing(count: int, what: str) -> str:

@@ -13,14 +13,16 @@ from lwcc.cli.reply import Reply
 from lwcc.cli.terminal import Cell, table
 from lwcc.compiler.job import Progress
 from lwcc.compiler.target import Device
+from lwcc.dsl.kinds import MODE_FORMS
 from lwcc.dsl.load import bundled, bundled_breaks
 
+_KINDS = ["block", *MODE_FORMS]
 _TITLES = ("device", "arch", "flash", "RAM", "cache", "cycles", "")
 
 
 def run(given: Namespace, progress: Progress) -> Reply:
     found, breaks = bundled(), bundled_breaks()
-    by_family = groupby(sorted(found, key=lambda item: item.kind == "aead"), lambda item: (item.cipher, item.kind))
+    by_family = groupby(sorted(found, key=lambda item: _KINDS.index(item.kind)), lambda item: (item.cipher, item.kind))
     families = [
         (*family, " ".join(item.name + " (broken)" * (item.name in breaks) for item in items))
         for family, items in by_family

@@ -16,18 +16,50 @@ from lwcc.dsl.hex import parse_hex
 from lwcc.dsl.load import TraceStep, trace
 
 _OTHER_BLOCKS = 16  # enough that even a single bit of the state is all but sure to change
+_OUT_BYTES = 32
+
+# The options that each kind takes. Those before the bar are needed.
+_OPTIONS = {
+    "block": "key block | tweak decrypt trace",
+    "hash": "| message",
+    "xof": "| message out-bytes custom",
+    "mac": "key | message tag",
+    "stream": "key nonce | message counter decrypt",
+    "aead": "key nonce | message ad decrypt",
+}
 
 
 def run(given: Namespace, progress: Progress) -> Reply:
-    of_block = [name for name in ("block", "tweak", "trace") if getattr(given, name) not in (None, False)]
-    of_message = [name for name in ("nonce", "ad", "message") if getattr(given, name) is not None]
+    named = _named(given)
+    of_block = [name for name in named if name in ("block", "tweak", "trace")]
+    of_message = [name for name in named if name not in ("key", "decrypt", *of_block)]
     if of_block and of_message:
         raise InputError(f"--{of_block[0]} is for one block, and --{of_message[0]} for a message", hint="leave one out")
-    key, cipher = read_key(given), read_cipher(given.spec, given)
-    is_message = bool(of_message) or (cipher.kind == "aead" and not of_block)
-    if getattr(given, needed := "nonce" if is_message else "block") is None:
-        raise InputError(f"--{needed} is missing", hint="see `lwcc run --help`")
-    return (_message if is_message else _block)(cipher, key, given)
+    key, cipher = read_key(given) if "key" in named else b"", read_cipher(given.spec, given)
+    if of_block and cipher._loaded.sizes.of_block is None:
+        raise InputError(f"{cipher.instance} has no block cipher", hint=_usage(cipher.kind))
+    kind = "block" if of_block else cipher.kind
+    needed, optional = (part.split() for part in _OPTIONS[kind].split("|"))
+    if stray := [name for name in named if name not in needed + optional]:
+        raise InputError(f"{cipher._described}, and takes no --{stray[0]}", hint=_usage(kind))
+    if missing := [name for name in needed if name not in named]:
+        raise InputError(f"--{missing[0]} is missing", hint=_usage(kind))
+    if kind == "block":
+        return _block(cipher, key, given)
+    result = _of_message(cipher, key, given).hex()
+    return Reply({"instance": cipher.instance, "text": result}, result)
+
+
+def _named(given: Namespace) -> list[str]:
+    """The options that were given. `key` stands for --key-file too."""
+    values = vars(given) | {"key": given.key_file if given.key is None else given.key}
+    names = dict.fromkeys(" ".join(_OPTIONS.values()).replace("|", "").split())
+    return [name for name in names if (value := values[name.replace("-", "_")]) is not None and value is not False]
+
+
+def _usage(kind: str) -> str:
+    needed, optional = ([f"--{name}" for name in part.split()] for part in _OPTIONS[kind].split("|"))
+    return f"it needs {' and '.join(needed)}, and " * bool(needed) + f"it may take {', '.join(optional)}"
 
 
 def _optional(given: Namespace, name: str) -> bytes:
@@ -35,10 +67,23 @@ def _optional(given: Namespace, name: str) -> bytes:
     return parse_hex(text, f"--{name}") if text.strip() else b""
 
 
-def _message(cipher: Cipher, key: bytes, given: Namespace) -> Reply:
-    nonce, ad, message = parse_hex(given.nonce, "--nonce"), _optional(given, "ad"), _optional(given, "message")
-    result = (cipher.unseal if given.decrypt else cipher.seal)(key, nonce, message, ad=ad)
-    return Reply({"instance": cipher.instance, "text": result.hex()}, result.hex())
+def _of_message(cipher: Cipher, key: bytes, given: Namespace) -> bytes:
+    nonce, message = _optional(given, "nonce"), _optional(given, "message")
+    match cipher.kind:
+        case "hash":
+            return cipher.hash(message)
+        case "xof":
+            out_bytes = _OUT_BYTES if given.out_bytes is None else given.out_bytes
+            return cipher.xof(message, out_bytes, custom=_optional(given, "custom"))
+        case "mac" if given.tag is None:
+            return cipher.mac(key, message)
+        case "mac":
+            cipher.mac_verify(key, message, tag := _optional(given, "tag"))
+            return tag
+        case "stream":
+            return cipher.stream_xor(key, nonce, message, counter=given.counter or 0)
+        case _:
+            return (cipher.unseal if given.decrypt else cipher.seal)(key, nonce, message, ad=_optional(given, "ad"))
 
 
 def _block(cipher: Cipher, key: bytes, given: Namespace) -> Reply:

@@ -34,8 +34,8 @@ def add_spec(parser: argparse.ArgumentParser, several: bool = False) -> None:
     )
 
 
-def add_key(parser: argparse.ArgumentParser) -> None:
-    source = parser.add_mutually_exclusive_group(required=True)
+def add_key(parser: argparse.ArgumentParser, required: bool = True) -> None:
+    source = parser.add_mutually_exclusive_group(required=required)
     source.add_argument("--key", metavar="HEX", help="the key's bytes, in memory order")
     source.add_argument("--key-file", metavar="FILE", help="the key as hex text or raw bytes; - is stdin")
 
