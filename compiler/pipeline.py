@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from lwcc.compiler import forms, passes, work
-from lwcc.compiler.checks.modes import check_mode
 from lwcc.compiler.checks.block import Measured, check, check_ram
+from lwcc.compiler.checks.modes import check_mode
 from lwcc.compiler.checks.work import spend_on_check, spend_on_mode_check
 from lwcc.compiler.codegen.wiping import wiping
 from lwcc.compiler.errors import InputError
@@ -20,15 +20,15 @@ from lwcc.compiler.ir.limbs.form import tables
 from lwcc.compiler.ir.machine.padding import Padding
 from lwcc.compiler.ir.mode.form import Mode
 from lwcc.compiler.job import Candidate, Generated, Job, Progress
-from lwcc.compiler.modes.messages.liveness import pruned
 from lwcc.compiler.modes.block import kernel_runs
-from lwcc.compiler.search.modes import search_mode
+from lwcc.compiler.modes.messages.liveness import pruned_mode
 from lwcc.compiler.search.candidates import FileCandidate
 from lwcc.compiler.search.explain import advice, step_costs
 from lwcc.compiler.search.files import linked_padding
 from lwcc.compiler.search.graphs import finishing_work
 from lwcc.compiler.search.key_table import KeyTable, layout_digest
 from lwcc.compiler.search.limits import advising_tables, search_within_limits
+from lwcc.compiler.search.modes import search_mode
 from lwcc.compiler.target import Routine, Target, Unit
 
 # The passes make millions of small tuples and few cycles, so at its usual rate the collector finds little, slowly.
@@ -46,7 +46,7 @@ STEPS = (
 
 def pass_names(target: Target) -> tuple[str, ...]:
     return (
-        # On the mode of an authenticated cipher (modes/messages).
+        # On a mode (modes/messages).
         "prune-mode",  # drops what neither the text nor the tag needs
         "interleave-bits",  # deals out the bits of a primitive's wide words, so that they rotate cheaply
         # On the graph, to recover what the spec computes (lifting/forms.py).
@@ -136,19 +136,27 @@ def _kernel_runs(job: Job, best: FileCandidate, name: str) -> int:
 
 
 def _compile_mode(job: Job, mode: Mode, target: Target, progress: Progress) -> Generated:
-    needed = passes.run("prune-mode", forms.MODE, lambda: replace(mode, body=pruned(mode.body, {*mode.tag})[0]))
+    needed = passes.run("prune-mode", forms.MODE, pruned_mode, mode)
     built = advising_tables(
         lambda each: passes.run("search", None, search_mode, each, target, progress), replace(job, mode=needed), target
     )
     progress("checking against the interpreter")
     spend_on_mode_check(job, target, built)
-    functions, unit = passes.run("check", None, check_mode, job, built.unit), passes.derived(built.unit, needed)
-    check_ram(job, 0, unit, functions)
+    functions, digest = passes.run("check", None, check_mode, job, built.unit, built.keys_bytes)
+    unit = passes.derived(built.unit, needed)
+    check_ram(job, built.keys_bytes, unit, functions)
+    generated = _generated(job, unit, built.routines, functions, built.description, unit.padding)
     return replace(
-        _generated(job, unit, built.routines, functions, built.description, unit.padding),
+        generated,
+        secret_tables=generated.secret_tables or built.has_secret_table,
+        keys_bytes=built.keys_bytes,
+        keys_alignment=target.traits.limb_bits // 8 if built.keys_bytes else 1,
+        layout_digest=digest,
         candidates=tuple(_candidate(best, f"{each.name}: ") for each, best in built.winners.items()),
         steps=tuple(
-            cost for name, each in functions.items() for cost in step_costs(name, each.profile, built.runs, target)
+            cost
+            for name, each in functions.items()
+            for cost in step_costs(name, each.profile, built.runs[name], target)
         ),
     )
 

@@ -58,6 +58,11 @@ class Traits:
     ram_is_faster: bool = False  # than flash, for a LOOKUP
     folds_tails: bool = False  # see `Loop.has_tail`
     page_bytes: int = 0  # if set, it aligns a LOOKUP's table to up to this, unless a variant starts with UNALIGNED
+    is_portable: bool = False  # a function takes any number of arguments, and a length may have 64 bits
+
+    @property
+    def length_bits(self) -> int:
+        return 64 if self.is_portable else max(16, self.limb_bits)
 
     @property
     def limbs_in_a_call(self) -> int:

@@ -14,6 +14,7 @@ from lwcc.compiler.ir.machine.form import Instruction, jump
 
 class Armv6mThunks(ThumbThunks):
     call, back, refusal = op.BRANCH_AND_LINK, op.pop((), returns=True), refusal()
+    store = op.access(True, 4, 0)
     loop_labels, cleared_by_loop = ("word", "enough"), (IP,)
 
     def move_stack(self, distance: int, down: bool) -> list[Instruction]:
@@ -23,7 +24,7 @@ class Armv6mThunks(ThumbThunks):
         return reload(unit, offset)
 
     def store_length(self, pointer: int, length: int, adding: Sequence[Instruction]) -> list[Instruction]:
-        stores = [Instruction(op.access(True, 4, 0), (), (pointer, unit), (at,)) for unit, at in ((length, 0), (0, 4))]
+        stores = [Instruction(self.store, (), (pointer, unit), (at,)) for unit, at in ((length, 0), (0, 4))]
         return [Instruction(op.BYTE, (0,), (), (0,), TELL_LENGTH), *adding, *stores]
 
     def enter_loop(self, depth: int, symbol: str) -> list[Instruction]:

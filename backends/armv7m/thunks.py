@@ -19,6 +19,7 @@ _SHORT_REACH = 1020
 
 class Armv7mThunks(ThumbThunks):
     call, back, refusal = op.call(0), accesses.pop((), returns=True), REFUSAL
+    store = accesses.single(True, 4, 0, short=True)
     loop_labels, cleared_by_loop = ("next", "test"), (IP, LR)
 
     def move_stack(self, distance: int, down: bool) -> list[Instruction]:
@@ -29,8 +30,7 @@ class Armv7mThunks(ThumbThunks):
         return [Instruction(near if offset in accesses.OFFSETS else accesses.FAR_FRAME_LOAD, (unit,), (), (offset,))]
 
     def store_length(self, pointer: int, length: int, adding: Sequence[Instruction]) -> list[Instruction]:
-        store = accesses.single(True, 4, 0, short=True)
-        stores = [Instruction(store, (), (pointer, unit), (at,)) for unit, at in ((length, 0), (0, 4))]
+        stores = [Instruction(self.store, (), (pointer, unit), (at,)) for unit, at in ((length, 0), (0, 4))]
         return [*adding, Instruction(op.SHORT_MOV_IMMEDIATE, (0,), (), (0,), TELL_LENGTH), *stores]
 
     def enter_loop(self, depth: int, symbol: str) -> list[Instruction]:

@@ -217,7 +217,8 @@ class AvrSelector(Selector):
                 self.emit(op.MOVW, (self.cursor(step.cursor),), (self.cursor(step.source),))
             pointer = self.cursor(step.cursor)
             if step.args:
-                self._apply(op.ADD_TO_PAIR, (pointer,), (pointer, self.operand(step.args[0]), NONE))
+                low, high = [*map(self.operand, step.args), NONE][:2]
+                self._apply(op.ADD_TO_PAIR, (pointer,), (pointer, low, high))
             self._advance(pointer, step.offset + self._retracted_advance(pointer))
 
     def _retracted_advance(self, pointer: Register) -> int:

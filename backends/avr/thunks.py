@@ -60,6 +60,13 @@ class AvrThunks(Thunks):
     def fetch(self, unit: int, offset: int) -> list[Instruction]:
         return [Instruction(op.LDD, (unit + half,), (Y,), (offset + half,)) for half in (0, 1)]
 
+    def store_first(self, unit: int, entry: Entry) -> list[Instruction]:
+        return [*self.frame_address(Z, entry), *(Instruction(op.STD, (), (Z, unit + half), (half,)) for half in (0, 1))]
+
+    def jump_if_refused(self, label: Label, entry: Entry) -> list[Line]:
+        test = [Instruction(op.LDD, (RESULT,), (Z,), (0,)), Instruction(op.CPI, (), (RESULT,), (0,))]
+        return [*self.frame_address(Z, entry), *test, jump(op.BRNE, label)]
+
     def copy(self, unit: int, source: int, less: int) -> list[Instruction]:
         move = Instruction(op.MOVW, (unit,), (source,))
         return [move, subtract(unit, less)] if less else [move]

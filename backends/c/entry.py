@@ -1,4 +1,4 @@
-"""NIST's two functions in C."""
+"""A mode's exported functions in C."""
 
 from __future__ import annotations
 
@@ -7,18 +7,14 @@ from dataclasses import dataclass
 from lwcc.backends.c import clearing
 from lwcc.backends.c.dialects import Dialect
 from lwcc.backends.c.helpers import braced
+from lwcc.backends.c.signatures import BYTES, CONSTANT_BYTES, LENGTH
 from lwcc.compiler.ir.exports import EXPORTS
-from lwcc.compiler.ir.limbs.form import Function, steps
+from lwcc.compiler.ir.limbs.form import Cursor, Function, Space
 from lwcc.compiler.ir.mode import entry as roles
 from lwcc.compiler.ir.mode.entry import Entry
 
 _CALLS_OF_CODE = 4  # what the checks and each call's arguments take, in calls
-_DECLARATIONS = {
-    roles.OUTPUT: "unsigned char *{}",
-    roles.OUTPUT_LENGTH: "unsigned long long *{}",
-    roles.TEXT_LEFT: "unsigned long long {}",
-    roles.AD_LEFT: "unsigned long long {}",
-}
+_IN_A_ROW = 3  # parameters
 
 
 @dataclass(frozen=True)
@@ -39,31 +35,48 @@ class CEntry:
     def stack(self) -> int:
         return self.entry.frame_bytes + len(self.function.parameters) * max(2, self.dialect.bits // 8)
 
-    def definition(self, depth: int | None) -> str:
+    def definition(self, depth: int | None, prefix: str) -> str:
         """It clears its frame and `depth` bytes of stack below it, unless that is None."""
         entry, function, bits = self.entry, self.function, self.dialect.bits
-        names = dict(zip(function.parameters, EXPORTS[function.name].parameters, strict=True))
-        declarations = _DECLARATIONS | {roles.UNUSED: "unsigned char *{}"} if entry.decrypts else _DECLARATIONS
-        parameters = [declarations.get(role, "const unsigned char *{}").format(name) for role, name in names.items()]
-        given, result = names[roles.TEXT_LEFT], names[roles.OUTPUT_LENGTH]
-        passed = names | {roles.FRAME: "frame", roles.TEXT_LEFT: "bytes", roles.AD_LEFT: "(size_t)adlen"}
-        cells, verdict = entry.frame_bytes * 8 // bits, "-(frame[0] & 1)"
-        closing = [f"return {verdict};"]
+        names = dict(zip(function.parameters, EXPORTS[function.name].parameters, strict=False))
+        parameters = [self._type(role, prefix) + name for role, name in names.items()]
+        passed, opening = names | {roles.FRAME: "frame"}, [""]
+        if roles.KEYS in names:
+            passed[roles.KEYS] = f"({BYTES if EXPORTS[function.name].writes_keys else CONSTANT_BYTES})keys"
+        if roles.is_nist(function):
+            passed |= {roles.TEXT_LEFT: "bytes", roles.AD_LEFT: "(size_t)adlen"}
+            opening = self._text_length(names[roles.TEXT_LEFT], names[roles.OUTPUT_LENGTH])
+        used = {role for call in entry.calls for role in call.passed} | {roles.OUTPUT_LENGTH}
+        opening += [f"(void){name};" for role, name in names.items() if role not in used]
+        calls = [f"{call.symbol}({', '.join(passed[role] for role in call.passed)});" for call in entry.calls]
+        if entry.is_guarded:
+            calls = [calls[0], "if (frame[0])", "    return -1;", *calls[1:]]
+        cells, returns, closing = entry.frame_bytes * 8 // bits, roles.has_verdict(function), []
         if depth is not None:
             cells = clearing.cells(entry.frame_bytes, self.dialect)
-            clears = [f"{clearing.clear_stack(depth, self.dialect)}();", f"clear{bits}(cells, {cells});"]
-            closing = [f"verdict = {verdict};", *clears, "return verdict;"]
-        lines = [
-            f"uint{bits}_t cells[{cells}];",
-            "uint8_t *const frame = (uint8_t *)cells;",
-            f"const size_t bytes = (size_t){f'({given} - {entry.tag_bytes})' if entry.decrypts else given};",
-            *["int verdict;"] * (depth is not None),
+            closing = [f"{clearing.clear_stack(depth, self.dialect)}();", f"clear{bits}(cells, {cells});"]
+        if returns:
+            verdict = "-(frame[0] & 1)"
+            closing = [f"verdict = {verdict};", *closing, "return verdict;"] if closing else [f"return {verdict};"]
+        declared = [f"uint{bits}_t cells[{cells}];", "uint8_t *const frame = (uint8_t *)cells;"]
+        declared += ["int verdict;"] * (returns and depth is not None)
+        rows = ",\n    ".join(", ".join(parameters[at : at + _IN_A_ROW]) for at in range(0, len(parameters), _IN_A_ROW))
+        heading = f"{'int' if returns else 'void'} {function.symbol}({rows})"
+        return braced(heading, [*declared, *opening, *calls, *closing])
+
+    def _text_length(self, given: str, result: str) -> list[str]:
+        decrypts, tag = self.entry.decrypts, self.entry.tag_bytes
+        return [
+            f"const size_t bytes = (size_t){f'({given} - {tag})' if decrypts else given};",
             "",
-            "(void)nsec;",
-            *([f"if ({given} < {entry.tag_bytes})", "    return -1;"] if entry.decrypts else []),
-            f"*{result} = {given} {'-' if entry.decrypts else '+'} {entry.tag_bytes};",
-            *(f"{step.symbol}({', '.join(passed[role] for role in step.passed)});" for step in steps(function.body)),
-            *closing,
+            *([f"if ({given} < {tag})", "    return -1;"] if decrypts else []),
+            f"*{result} = {given} {'-' if decrypts else '+'} {tag};",
         ]
-        rows = ",\n    ".join(", ".join(parameters[start:end]) for start, end in ((0, 2), (2, 6), (6, 9)))
-        return braced(f"int {function.symbol}({rows})", lines)
+
+    def _type(self, role: Cursor, prefix: str) -> str:
+        is_nist = roles.is_nist(self.function)
+        if role.space is Space.NONE:
+            return "unsigned long long " if is_nist else LENGTH
+        special = {roles.KEYS: f"{prefix}_keys", roles.OUTPUT_LENGTH: "unsigned long long"}
+        is_constant = role not in roles.written(EXPORTS[self.function.name])
+        return f"{'const ' * is_constant}{special.get(role, 'unsigned char' if is_nist else 'uint8_t')} *"

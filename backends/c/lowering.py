@@ -187,6 +187,8 @@ def _scaled(index: Term, amount: int) -> Term:
 
 
 def _holds(condition: AtLeast) -> Expression:
+    if condition.bound >> 16:  # where size_t has 16 bits, a compiler would warn that a comparison is always false
+        return Expression(f"{{}} / {condition.bound} >= 1", (condition.length,), ">=")
     return Expression(f"{{}} >= {condition.bound}", (condition.length,), ">=")
 
 

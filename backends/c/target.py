@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from lwcc.backends.c import estimates
 from lwcc.backends.c.dialects import dialect_for
@@ -22,7 +23,7 @@ class CTarget:
     def __init__(self, device: Device, clears_stack: bool = True) -> None:
         self.device, self._clears_stack = device, clears_stack
         self._dialect = dialect_for(device)
-        self.traits = self._dialect.traits
+        self.traits = replace(self._dialect.traits, is_portable=True)
 
     def price(self, step: Step) -> Price | None:
         return estimates.price(step, self._dialect)

@@ -77,7 +77,7 @@ class CUnit:
             *(definition.text for definition in printed.values()),
             *clearing.definitions(depths.values(), dialect),
             *(clearing.entry(f, outer[s], depths[s], dialect) for s, f in functions.items() if s in depths),
-            *(entry.definition(depths.get(entry.function.symbol)) for entry in self._entries),
+            *(entry.definition(depths.get(entry.function.symbol), _PREFIX) for entry in self._entries),
         ]
         named = set(re.findall(r"\w+", "\n".join(definitions)))
         paragraphs = [table.definition(dialect) for name, table in arrays.items() if name in named]

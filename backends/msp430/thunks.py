@@ -54,6 +54,12 @@ class Msp430Thunks(Thunks):
     def fetch(self, unit: int, offset: int) -> list[Instruction]:
         return [isa.move(Place(Mode.SLOT, value=offset), unit)]
 
+    def store_first(self, unit: int, entry: Entry) -> list[Instruction]:
+        return [Operation("mov", held(unit), Place(Mode.SLOT, value=0)).encode()]
+
+    def jump_if_refused(self, label: Label, entry: Entry) -> list[Line]:
+        return [*self.fetch(_ZERO, 0), _TEST_ZERO, jump(isa.JNE, label)]
+
     def wipe(self, wipe: Wipe, keeps_result: bool) -> list[Instruction]:
         code = _cleared([_RESULT] if wipe.registers and not keeps_result else [])
         if wipe.loop is not None:

@@ -57,6 +57,12 @@ class Rv32Thunks(Thunks):
     def fetch(self, unit: int, offset: int) -> list[Instruction]:
         return reload(unit, offset)
 
+    def store_first(self, unit: int, entry: Entry) -> list[Instruction]:
+        return [Instruction(op.SPILL, (), (unit,), (0,))]
+
+    def jump_if_refused(self, label: Label, entry: Entry) -> list[Line]:
+        return [*reload(_RESULT, 0), Instruction(op.branch("bnez", True), (), (_RESULT,), (Symbol(label.name),))]
+
     def call_body(self, symbol: str) -> list[Instruction]:
         saving = [_with(op.MOVE_STACK, -ALIGNMENT), Instruction(op.SPILL, (), (RA,), (0,))]
         return [*saving, jump(self.call, symbol), *reload(RA, 0)]

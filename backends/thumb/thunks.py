@@ -11,7 +11,7 @@ from lwcc.backends.thumb import opcodes as op
 from lwcc.backends.thumb.opcodes import IP, LR, SP, Thumb
 from lwcc.compiler.codegen.abi import Arrivals
 from lwcc.compiler.codegen.thunks import REFUSE, WIPE_REGISTERS, WIPE_STACK, EntryFrame, TextLength, Thunks
-from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Wipe, jump, noted
+from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Opcode, Wipe, jump, noted
 from lwcc.compiler.ir.mode.entry import OUTPUT_LENGTH, TEXT_LEFT, UNUSED, Entry
 
 _ZERO, _LEFT, DEPTH = _SCRATCH = (1, 2, 3)
@@ -23,6 +23,7 @@ class ThumbThunks(Thunks):
     about_loop = f"Wipes r{DEPTH} bytes below the stack pointer, and returns to the address at its top."
     link_bytes = 4
     refusal: ClassVar[Sequence[Instruction]]  # returns -1
+    store: ClassVar[Opcode]  # of a word, through a low register
     loop_labels: ClassVar[tuple[str, str]]
     cleared_by_loop: ClassVar[tuple[int, ...]]  # the high registers that may still hold a secret there
 
@@ -64,6 +65,12 @@ class ThumbThunks(Thunks):
 
     def frame_address(self, unit: int, entry: Entry) -> list[Instruction]:
         return [Instruction(_READ_SP, (unit,))]
+
+    def store_first(self, unit: int, entry: Entry) -> list[Instruction]:
+        return [*self.frame_address(0, entry), Instruction(self.store, (), (0, unit), (0,))]
+
+    def jump_if_refused(self, label: Label, entry: Entry) -> list[Line]:
+        return [*self.fetch(0, 0), Instruction(op.SHORT_COMPARE, (), (0,), (0,)), jump(op.branch("ne", True), label)]
 
     def call_body(self, symbol: str) -> list[Instruction]:
         return [accesses.push((LR,)), jump(self.call, symbol)]

@@ -2,69 +2,96 @@
 
 from __future__ import annotations
 
+import hashlib
 import random
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 
 from lwcc.compiler.checks.block import Measured, check_wiped, expect
-from lwcc.compiler.ir.exports import (
-    EXPORTS,
-)
+from lwcc.compiler.ir.exports import EXPORTS, KEY_SCHEDULE, OF_NIST, Export
 from lwcc.compiler.ir.limbs.calls import Buffer, Fault, Run
+from lwcc.compiler.ir.limbs.form import Cursor
 from lwcc.compiler.ir.mode import entry
-from lwcc.compiler.ir.mode.evaluate import Memory
-from lwcc.compiler.ir.mode.form import Message, Mode
-from lwcc.compiler.job import TYPICAL_AD_BYTES, TYPICAL_MESSAGE_BYTES, Figures, Job
-from lwcc.compiler.modes.messages.lengths import Lengths, covering_lengths, takes
+from lwcc.compiler.ir.mode.evaluate import Inputs, Reference
+from lwcc.compiler.ir.mode.form import Lengths, Message, Mode, ModeKind
+from lwcc.compiler.job import Figures, Job
+from lwcc.compiler.modes.messages.lengths import covering_lengths, short_lengths, typical_lengths
 from lwcc.compiler.target import Unit
 from lwcc.compiler.workers import gathered
 
+_EMPTY: Lengths = dict.fromkeys(Message, 0)
+_NARROWEST_LENGTH = 16  # bits
 
-def check_mode(job: Job, unit: Unit) -> dict[str, Measured]:
+
+def check_mode(job: Job, unit: Unit, keys_bytes: int) -> tuple[dict[str, Measured], str]:
+    """And eight hex digits that differ between layouts of the keys, if it has any."""
     assert job.mode is not None
     mode, lengths = job.mode, covering_lengths(job.mode)
 
     def figures(name: str) -> Measured:
         try:
-            runs, typical = _runs(job, mode, unit, name, lengths)
+            runs = _runs([_Trial(job, mode, unit, EXPORTS[name], keys_bytes, seed) for seed in range(3)], lengths)
         except Fault as fault:
             raise fault.in_code(name) from None
-        stack = max((run.stack for run in runs if run.stack is not None), default=None)
-        return Measured(Figures(job.symbols[name], None, stack, typical.cycles), typical.profile())
+        stack, cycles = max((run.stack for run in runs if run.stack is not None), default=None), runs[-1].cycles
+        fixed = cycles if EXPORTS[name].writes_keys else None
+        return Measured(Figures(job.symbols[name], fixed, stack, cycles), runs[-1].profile())
 
-    return gathered(figures, list(job.symbols))
+    functions = gathered(figures, list(job.symbols))
+    if not keys_bytes:
+        return functions, ""
+    keys = _Trial(job, mode, unit, KEY_SCHEDULE, keys_bytes, 0).scheduled[0]
+    return functions, hashlib.sha256(keys.content).hexdigest()[:8]
 
 
-def _runs(job: Job, mode: Mode, unit: Unit, name: str, covering: list[Lengths]) -> tuple[list[Run], Run]:
-    first, second, third = (_Trial(job, mode, unit, name, seed) for seed in range(3))
-    runs = [third.call(*lengths) for lengths in covering]
-    short = TYPICAL_AD_BYTES + 1, min(take.size for take in takes(mode.body, Message.TEXT)) + 1
-    alike = [first.call(*short), second.call(*short)]
-    if EXPORTS[name].decrypts:
-        forged = [trial.call(*short, wrong_bit=bit) for trial, bit in ((first, 0), (second, len(mode.tag) - 1))]
+def _runs(trials: Sequence[_Trial], covering: list[Lengths]) -> list[Run]:
+    """The last is a typical one."""
+    first, second, third = trials
+    mode, short, runs = first.mode, short_lengths(first.mode), list[Run]()
+    if first.export.writes_keys:  # what it writes is checked by the functions that read it
+        runs, alike = [third.scheduled[1]], [first.scheduled[1], second.scheduled[1]]
+    else:
+        runs += [*map(third.call, covering), *third.refusals()]
+        alike = [first.call(short), second.call(short)]
+    if first.export.decrypts:
+        forged = [trial.call(short, wrong_bit=bit) for trial, bit in ((first, 0), (second, len(mode.tag) - 1))]
         expect(len({run.cycles for run in alike + forged}) == 1, "its cycles depend on the tag")
         alike += forged
-        runs += [third.call(0, 0, wrong_bit=8 * at + at % 8) for at in range(0, len(mode.tag) // 8)]
-        runs.append(third.too_short())
+        runs += [third.call(_EMPTY, wrong_bit=8 * at + at % 8) for at in range(0, len(mode.tag) // 8)]
     expect(alike[0].cycles == alike[1].cycles, "its cycles depend on the key or the data")
-    check_wiped(job, alike)
-    typical = first.call(TYPICAL_AD_BYTES, TYPICAL_MESSAGE_BYTES) if alike[0].cycles else alike[0]
-    return [*runs, *alike, typical], typical
+    check_wiped(first.job, alike)
+    is_timed = alike[0].cycles and not first.export.writes_keys
+    return [*runs, *alike, *([first.call(typical_lengths(mode))] if is_timed else [])]
 
 
 class _Trial:
     """One random key. The last misaligns its buffers where that is allowed, and works in place every other time."""
 
-    def __init__(self, job: Job, mode: Mode, unit: Unit, name: str, seed: int) -> None:
-        self.job, self.mode, self.unit, self.name, self.seed = job, mode, unit, name, seed
-        self.dice, self.memory, self.in_place = random.Random(seed), Memory(mode), False
+    def __init__(self, job: Job, mode: Mode, unit: Unit, export: Export, keys_bytes: int, seed: int) -> None:
+        self.job, self.mode, self.unit, self.export, self.keys_bytes = job, mode, unit, export, keys_bytes
+        self.seed, self.dice, self.reference, self.in_place = seed, random.Random(seed), Reference(mode), False
         self.key, self.nonce = (self.dice.randbytes(len(wires) // 8) for wires in (mode.key, mode.nonce))
+        self.is_nist, self.tag_bytes = export in OF_NIST, len(mode.tag) // 8
 
-    def call(self, ad_bytes: int, text_bytes: int, wrong_bit: int | None = None) -> Run:
-        ad, plain = self.dice.randbytes(ad_bytes), self.dice.randbytes(text_bytes)
-        sealed = bytearray(self.memory.seal(self.key, self.nonce, ad, plain))
+    @cached_property
+    def scheduled(self) -> tuple[Buffer, Run]:
+        keys = Buffer(bytearray(self.dice.randbytes(self.keys_bytes) if self.seed else self.keys_bytes))
+        run = self.unit.call(self.job.symbols[KEY_SCHEDULE.name], [keys, self._buffer(self.key, False)])
+        return Buffer(keys.content, writable=False), run
+
+    def call(self, lengths: Lengths, wrong_bit: int | None = None) -> Run:
+        ad, plain = (self.dice.randbytes(lengths[each]) for each in (Message.AD, Message.TEXT))
+        result = bytearray(self.reference.result(Inputs(self.key, self.nonce, ad, plain, lengths[Message.OUTPUT])))
+        cut, decrypts = len(result) - self.tag_bytes, self.export.decrypts
+        given, wanted, tag = plain, bytes(result[:cut]), result[cut:]
         if wrong_bit is not None:
-            sealed[text_bytes + wrong_bit // 8] ^= 1 << wrong_bit % 8
-            plain = bytes(text_bytes)
-        given, wanted = (bytes(sealed), plain) if EXPORTS[self.name].decrypts else (plain, bytes(sealed))
+            tag[wrong_bit // 8] ^= 1 << wrong_bit % 8
+        if decrypts and self.mode.kind is ModeKind.AEAD:
+            given, wanted = wanted, plain if wrong_bit is None else bytes(len(plain))
+        if self.is_nist:
+            given, wanted = (given + tag, wanted) if decrypts else (given, wanted + tag)
+        has_text = entry.OUTPUT in entry.PARAMETERS[self.export.name]
+        wanted = wanted if has_text or decrypts else bytes(tag)
         self.in_place = self.seed == 2 and not self.in_place
         if self.in_place:
             source = self._buffer(given + self.dice.randbytes(max(0, len(wanted) - len(given))))
@@ -72,27 +99,37 @@ class _Trial:
         else:
             source, output = self._buffer(given, writable=False), self._buffer(self.dice.randbytes(len(wanted)))
         length = Buffer(bytearray(self.dice.randbytes(entry.LENGTH_BYTES)))
-        run = self._run(output, length, source, len(given), ad)
-        what = f"a message of {text_bytes} bytes with {ad_bytes} of associated data"
+        detached = self._buffer(bytes(tag), False) if decrypts else self._buffer(self.dice.randbytes(len(tag)))
+        buffers = {entry.OUTPUT: output, entry.INPUT: source, entry.OUTPUT_LENGTH: length}
+        buffers |= {entry.AD: self._buffer(ad, False), entry.TAG: detached if has_text or decrypts else output}
+        run = self._run(buffers, {**lengths, Message.TEXT: len(given)})
+        what = f"a message of {len(plain)} bytes" + f" with {len(ad)} of associated data" * bool(ad)
         expect(output.content[: len(wanted)] == wanted, f"{what} comes out wrong")
-        expect(int.from_bytes(length.content, "little") == len(wanted), f"{what} gives the wrong length")
-        expect(run.result == -(wrong_bit is not None), f"{what} returns {run.result}")
+        if self.is_nist:
+            expect(int.from_bytes(length.content, "little") == len(wanted), f"{what} gives the wrong length")
+        else:
+            expect(buffers[entry.TAG].content[: len(tag)] == tag, f"{what} gets the wrong tag")
+        expect((run.result or 0) == -(wrong_bit is not None), f"{what} returns {run.result}")
         return run
 
-    def too_short(self) -> Run:
-        size = len(self.mode.tag) // 8 - 1
-        run = self._run(
-            self._buffer(b""), Buffer(bytearray(entry.LENGTH_BYTES)), self._buffer(bytes(size), False), size, b""
-        )
-        expect(run.result == -1, "it accepts less than a tag")
-        return run
+    def refusals(self) -> Iterator[Run]:
+        """None may touch a message, so there are none to touch."""
+        extra = self.tag_bytes * (self.is_nist and self.export.decrypts)
+        cases = [(Message.TEXT, -1)] * bool(extra) + list(self.mode.limits)
+        for message, bound in (case for case in cases if case[1] + extra < 1 << _NARROWEST_LENGTH):
+            lengths = {**_EMPTY, message: bound}
+            lengths[Message.TEXT] += extra
+            buffers = {role: self._buffer(b"") for role in (entry.OUTPUT, entry.INPUT, entry.AD, entry.TAG)}
+            run = self._run(buffers | {entry.OUTPUT_LENGTH: Buffer(bytearray(entry.LENGTH_BYTES))}, lengths)
+            expect(run.result == -1, "it accepts less than a tag" if bound < 0 else "it accepts too long a message")
+            yield run
 
-    def _run(self, output: Buffer, length: Buffer, source: Buffer, size: int, ad: bytes) -> Run:
-        constants = {entry.AD: ad, entry.NONCE: self.nonce, entry.KEY: self.key}
-        given: dict[object, Buffer | int] = {role: self._buffer(content, False) for role, content in constants.items()}
-        given |= {entry.OUTPUT: output, entry.OUTPUT_LENGTH: length, entry.INPUT: source, entry.UNUSED: 0}
-        given |= {entry.TEXT_LEFT: size, entry.AD_LEFT: len(ad)}
-        return self.unit.call(self.job.symbols[self.name], [given[role] for role in entry.PARAMETERS[self.name]])
+    def _run(self, buffers: Mapping[Cursor, Buffer], lengths: Lengths) -> Run:
+        roles, given = entry.parameters(self.export, self.mode), dict[Cursor, Buffer | int](buffers)
+        given |= {entry.NONCE: self._buffer(self.nonce, False), entry.KEY: self._buffer(self.key, False)}
+        given |= {entry.UNUSED: 0, entry.KEYS: self.scheduled[0] if entry.KEYS in roles else 0}
+        given |= {entry.LENGTHS[message]: length for message, length in lengths.items()}
+        return self.unit.call(self.job.symbols[self.export.name], [given[role] for role in roles])
 
     def _buffer(self, content: bytes, writable: bool = True) -> Buffer:
         misalignment = 0 if self.job.aligned or self.seed < 2 else self.dice.choice((1, 3))

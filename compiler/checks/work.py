@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 from lwcc.compiler import work
-from lwcc.compiler.ir.exports import (
-    AEAD_DECRYPT,
-    ENCRYPT,
-)
 from lwcc.compiler.ir.graph.evaluate import WORK_PER_BULK
 from lwcc.compiler.ir.graph.form import bulk_of
 from lwcc.compiler.ir.mode.form import Apply, Compute, Message, executed
-from lwcc.compiler.job import TYPICAL_AD_BYTES, TYPICAL_MESSAGE_BYTES, Job
-from lwcc.compiler.modes.messages.lengths import covering_lengths
+from lwcc.compiler.job import Job
 from lwcc.compiler.modes.block import block_count
-from lwcc.compiler.search.modes import LinkedMode
+from lwcc.compiler.modes.messages.lengths import covering_lengths, short_lengths, typical_lengths
 from lwcc.compiler.search.candidates import FileCandidate
+from lwcc.compiler.search.modes import LinkedMode
 from lwcc.compiler.target import Target
 
 _TRIALS = 3
@@ -32,18 +28,18 @@ def spend_on_check(job: Job, target: Target, winner: FileCandidate) -> None:
 
 def spend_on_mode_check(job: Job, target: Target, built: LinkedMode) -> None:
     assert job.mode is not None
-    body, forgeries = job.mode.body, len(job.mode.tag) // 8 if AEAD_DECRYPT.name in job.symbols else 0
-    lengths = [*covering_lengths(job.mode), (TYPICAL_AD_BYTES, TYPICAL_MESSAGE_BYTES)]
-    lengths += [(TYPICAL_AD_BYTES + 1, 1)] * _SHORT_RUNS
+    mode, empty = job.mode, dict.fromkeys(Message, 0)
+    lengths = [*covering_lengths(mode), typical_lengths(mode), *[short_lengths(mode)] * _SHORT_RUNS]
     cycles = bulk = 0.0
-    for ad, text in lengths * len(job.symbols) + [(0, 0)] * forgeries:
-        cycles += _CYCLES_PER_BYTE * (ad + text + job.key_bytes)
-        for item in executed(body, {Message.AD: ad, Message.TEXT: text}):
-            if isinstance(item, Compute):
-                cycles += bulk_of(item.nodes)
-            elif isinstance(item, Apply) and (winner := built.winners.get(item.primitive)):
-                cycles += winner.functions[ENCRYPT.name].cycles
-                bulk += item.primitive.graph.bulk
+    for export in (each for each in job.exports if not each.writes_keys):
+        for each in lengths + [empty] * (len(mode.tag) // 8 * export.decrypts):
+            cycles += _CYCLES_PER_BYTE * (sum(each.values()) + job.key_bytes)
+            for item in executed(mode.body, each):
+                if isinstance(item, Compute):
+                    cycles += bulk_of(item.nodes)
+                elif isinstance(item, Apply) and item.primitive in built.cycles:
+                    cycles += built.cycles[item.primitive]
+                    bulk += item.primitive.graph.bulk
     _spend(target, cycles, bulk)
 
 

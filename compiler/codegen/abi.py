@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from lwcc.compiler.ir.limbs.form import Cursor, Function, Space
-from lwcc.compiler.ir.mode.entry import LENGTH_BYTES, is_entry
+from lwcc.compiler.ir.mode.entry import LENGTH_BYTES, is_nist
 
 
 class Arrival(NamedTuple):
@@ -42,7 +42,7 @@ class Abi:
         """Of a split argument only the low part is given, since no more than a pointer's width is ever read."""
         found, free, stacked = dict[Cursor, Arrival](), self.arguments, 0
         for cursor in function.parameters:
-            size = LENGTH_BYTES if cursor.space is Space.NONE and is_entry(function) else self.pointer_bytes
+            size = LENGTH_BYTES if cursor.space is Space.NONE and is_nist(function) else self.pointer_bytes
             count = size // self.pointer_bytes
             if self.aligns_registers:
                 free = free[(len(free) - len(self.arguments)) % count :]

@@ -16,7 +16,7 @@ from lwcc.compiler.ir.machine.padding import Padding, Piece, extent, word_paddin
 from lwcc.compiler.ir.machine.profile import profile
 from lwcc.compiler.ir.machine.routine import MachineRoutine
 from lwcc.compiler.ir.machine.timing import Timing
-from lwcc.compiler.ir.mode.entry import is_entry
+from lwcc.compiler.ir.mode.entry import has_verdict
 from lwcc.compiler.target import Device
 
 CALLER, _CODE_START = 2, 4  # the executor keeps code apart from data, so each can have every address
@@ -171,7 +171,7 @@ class Module:
             if returned != values[0]:
                 raise Fault(f"{symbol} does not return its argument")
             result = arguments[0]
-        elif function.length_unit or is_entry(function):
+        elif function.length_unit or has_verdict(function):
             result = returned - (returned >> bits - 1 << bits)
         by_step = partial(profile, self._program.executed(stretches), cpu.cycles)
         return Run(cpu.cycles, top - cpu.lowest_sp, result, cpu.residue(), by_step)

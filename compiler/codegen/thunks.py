@@ -13,13 +13,14 @@ from typing import ClassVar, NamedTuple
 from lwcc.compiler.codegen.abi import Abi, Arrivals
 from lwcc.compiler.codegen.wiping import body_symbol
 from lwcc.compiler.ir.limbs.form import Cursor, Function
-from lwcc.compiler.ir.machine.form import Instruction, Line, Opcode, Wipe, jump, noted
+from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Opcode, Wipe, jump, noted
 from lwcc.compiler.ir.machine.routine import MachineRoutine
-from lwcc.compiler.ir.mode.entry import FRAME, TEXT_LEFT, Entry
+from lwcc.compiler.ir.mode.entry import FRAME, KEYS, TEXT_LEFT, Entry, is_nist
 
 REFUSE, TELL_LENGTH = "refuse less than a tag", "give the length of the output"
 WIPE_STACK, WIPE_REGISTERS = "overwrite the stack that it used", "clear scratch registers and flags"
 _MAKE_FRAME, _GIVE_VERDICT = "make the frame", "return the verdict, which the last phase left in the frame"
+_STORE_KEYS = "leave the address of the keys in the frame"
 _ABOUT_MODE = "Keeps the arguments, makes the frame that holds the cipher's state, and calls each phase of the mode."
 _ABOUT_WIPING = "Runs the code of the same name with _body, then wipes what that leaves behind."
 
@@ -69,6 +70,14 @@ class Thunks(ABC):
     def fetch(self, unit: int, offset: int) -> Sequence[Instruction]:
         """Load a pointer's worth from the stack."""
 
+    @abstractmethod
+    def store_first(self, unit: int, entry: Entry) -> Sequence[Instruction]:
+        """Put a pointer at the start of the frame. It is in the second register for arguments, and the first is free."""
+
+    @abstractmethod
+    def jump_if_refused(self, label: Label, entry: Entry) -> Sequence[Line]:
+        """If the frame's first limb is not zero."""
+
     def copy(self, unit: int, source: int, less: int) -> Sequence[Instruction]:
         raise NotImplementedError("on this machine no argument arrives in a preserved register")
 
@@ -90,11 +99,11 @@ class Thunks(ABC):
     def receive(self, entry: Entry) -> MachineRoutine:
         """An argument that a call needs stays where it arrived, unless that is a scratch register."""
         arrivals = self.abi.arrivals(entry.function)
-        length = self.text_length(entry, arrivals)
+        length = self.text_length(entry, arrivals) if is_nist(entry.function) else TextLength(())
         units = {cursor: arrival.unit for cursor, arrival in arrivals.items() if arrival.unit is not None}
         if length.unit is not None:
             units[TEXT_LEFT] = length.unit
-        needed = {cursor for call in entry.calls for cursor in call.passed}
+        needed = {cursor for call in entry.calls for cursor in call.passed} | ({KEYS} if entry.stores_keys else set())
         kept = {cursor: unit for cursor, unit in units.items() if cursor in needed and unit not in self.abi.preserved}
         frame = self.frame(entry, list(kept.values()))
 
@@ -104,13 +113,20 @@ class Thunks(ABC):
             if cursor in kept:
                 return self.fetch(unit, frame.slots[kept[cursor]])
             if cursor in units:  # a preserved register, which could not be shortened in place
-                return self.copy(unit, units[cursor], entry.tag_bytes if entry.decrypts and cursor == TEXT_LEFT else 0)
+                has_tag = is_nist(entry.function) and entry.decrypts and cursor == TEXT_LEFT
+                return self.copy(unit, units[cursor], entry.tag_bytes * has_tag)
             return self.fetch(unit, frame.arguments + arrivals[cursor].offset)
 
         code = [*length.before_frame, *noted(frame.opening, _MAKE_FRAME), *length.after_frame]
-        for call in entry.calls:
+        refused, spare = Label(f".L{entry.function.symbol}_refused"), self.abi.arguments[1]
+        for at, call in enumerate(entry.calls):
+            if entry.is_guarded and at == 1:
+                code += self.jump_if_refused(refused, entry)
+            if entry.stores_keys and at == entry.is_guarded:
+                code += noted([*argument(spare, KEYS), *self.store_first(spare, entry)], _STORE_KEYS)
             passing = [line for lines in map(argument, self.abi.arguments, call.passed) for line in lines]
             code += noted([*passing, jump(self.call, call.symbol)], call.note)
+        code += [refused] * entry.is_guarded
         code += noted(frame.closing, _GIVE_VERDICT)
         code += self.wipe(entry.wipe.deeper(frame.released), keeps_result=True) if entry.wipe else [self.back]
         routine = self.lay_out(entry.function, [*code, *length.after_return])

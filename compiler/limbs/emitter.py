@@ -82,6 +82,18 @@ class Emitter:
         self.items.append(Loop(carried, self.take(start), trips, name=name))
         return finals
 
+    def copy(self, to: Cursor, source: Cursor, byte_count: int) -> None:
+        """Whole limbs, in a loop that moves both cursors on."""
+        size = self.bits // 8
+
+        def one_limb(_: Sequence[Operand]) -> Sequence[Operand]:
+            self.store(to, 0, size, self.load(source, 0, size))
+            self.advance(source, size)
+            self.advance(to, size)
+            return ()
+
+        self.repeat(byte_count // size, (), one_limb, "word")
+
     def take(self, start: int) -> Block:
         """Remove and return the items from this position on, to nest them."""
         block = tuple(self.items[start:])

@@ -5,28 +5,32 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import islice, product
+from operator import or_
 
 from lwcc.compiler import forms, passes, tuning, work
 from lwcc.compiler.encode.encoding import Encoding
 from lwcc.compiler.encode.lower import lower_data_path
 from lwcc.compiler.encode.scans import needs_matrix_loops
 from lwcc.compiler.graph.wide_tables import has_wide_tables
-from lwcc.compiler.ir.exports import ENCRYPT, KEY_SCHEDULE, TWEAK_SCHEDULE, Export
+from lwcc.compiler.ir.exports import ENCRYPT, KEY_SCHEDULE, TWEAK_SCHEDULE
 from lwcc.compiler.ir.graph.form import Graph
 from lwcc.compiler.ir.machine.padding import Padding
-from lwcc.compiler.ir.mode.form import Apply, Mode, Primitive, Schedule, walk
+from lwcc.compiler.ir.mode.form import Apply, Mode, Primitive, Schedule, executed, walk
 from lwcc.compiler.job import Goal, Job, Progress
-from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.modes.messages.interleaving import can_interleave, dealt, interleaved
+from lwcc.compiler.modes.messages.layout import Written, bodies, written
+from lwcc.compiler.modes.messages.lengths import typical_lengths
 from lwcc.compiler.modes.messages.merge_round_counts import merged
-from lwcc.compiler.modes.messages.phases import Callee, Phase, Phases, typical_run
 from lwcc.compiler.modes.messages.wiring import Wired, Wiring
+from lwcc.compiler.modes.messages.writer import Callee, Setting
 from lwcc.compiler.policy import Totals, policy_for
 from lwcc.compiler.search.builds import build_routine
 from lwcc.compiler.search.candidates import FileCandidate
 from lwcc.compiler.search.files import link
 from lwcc.compiler.search.limits import refusal, unfinished
+from lwcc.compiler.search.products import product_for
 from lwcc.compiler.search.search import Search, library_for
 from lwcc.compiler.target import Routine, Target, Unit
 
@@ -38,7 +42,10 @@ class LinkedMode:
     winners: dict[Primitive, FileCandidate]
     description: str
     totals: Totals  # its cycles are an estimate
-    runs: list[tuple[FileCandidate, str, int]]  # how often a typical message runs each function of each winner
+    runs: dict[str, list[tuple[FileCandidate, str, int]]]  # how often each export runs each function of each winner
+    keys_bytes: int
+    cycles: dict[Primitive, float]  # of one call
+    has_secret_table: bool  # in the round keys of a product
 
 
 def search_mode(job: Job, target: Target, progress: Progress) -> LinkedMode:
@@ -67,11 +74,19 @@ class _Builder:
         self.policy = policy_for(job, target.device)
         self.library = library_for(job, target, self.policy)
         self.bits = target.traits.limb_bits
-        body = self.mode.body
-        self.runs = Counter((type(i), i.primitive) for i in typical_run(body) if isinstance(i, Apply | Schedule))
-        used = dict.fromkeys(item.primitive for item in walk(body) if isinstance(item, Apply))
+        self.bodies, typical = bodies(self.mode, job.exports), typical_lengths(self.mode)
+        self.calls = {
+            export: Counter((type(i), i.primitive) for i in executed(items, typical) if isinstance(i, Apply | Schedule))
+            for export, items in self.bodies.items.items()
+        }
+        self.runs = reduce(or_, self.calls.values())  # the most in any one function
+        items = (item for body in self.bodies.items.values() for item in walk(body))
+        used = dict.fromkeys(item.primitive for item in items if isinstance(item, Apply | Schedule))
         self.searches: dict[Primitive, Search] = {}  # the latest of each
-        self.primitives = sorted(used, key=lambda primitive: -self._work(primitive))
+        self.used = sorted(used, key=lambda primitive: -self._work(primitive))
+        products = {each: product_for(each, self._symbols(each), job, target, self.library) for each in self.used}
+        self.products = {each: made for each, made in products.items() if made}
+        self.primitives = [each for each in self.used if each not in self.products]  # those to search
 
     def ways(self) -> Iterator[LinkedMode]:
         wordy = [each for each in self.primitives if can_interleave(each, self.bits)]
@@ -96,48 +111,56 @@ class _Builder:
         winners: dict[Primitive, FileCandidate] = {}
         for primitive in self.primitives:
             winners[primitive] = self._search(primitive, rewritten.get(primitive, primitive.graph), winners)
-        orders = {
-            each: dealt(len(each.graph.block), each.word_bits, self.bits)
-            if each in rewritten
-            else range(len(each.graph.block))
-            for each in self.primitives
-        }
+        orders: dict[Primitive, Sequence[int]] = {each: made.order for each, made in self.products.items()}
+        for each in winners:
+            width = len(each.graph.block)
+            orders[each] = dealt(width, each.word_bits, self.bits) if each in rewritten else range(width)
+        callees = {each: Callee(self._symbols(each), range(each.key_bits)) for each in winners}
+        callees |= {each: Callee(self._symbols(each), made.key_order) for each, made in self.products.items()}
+        keys_bytes = {each: winner.plan.keys_bytes for each, winner in winners.items()}
+        keys_bytes |= {each: made.keys_bytes for each, made in self.products.items()}
         self.progress("writing the mode")
-        # The round keys come last in the frame, so that the mode's own cells are within easy reach.
-        callees = {each: Callee(self._symbols(each), 0) for each in winners}
-        written = {each.name: self._phases(orders, callees, each) for each in self.job.exports}
-        frame_bytes = max(size for _, size in written.values())
-        for primitive, winner in winners.items():
-            callees[primitive] = callees[primitive]._replace(keys_offset=frame_bytes)
-            frame_bytes += winner.plan.keys_bytes if primitive.graph.key else 0
-        if any(each.graph.key for each in winners):
-            written = {each.name: self._phases(orders, callees, each) for each in self.job.exports}
-        phases = {name: own for name, (own, _) in written.items()}
+        setting = Setting(self.job, self.mode, self.policy, self.library, self.target.traits, orders, callees)
+        code = written(setting, self.bodies, keys_bytes)
         routines = [routine for winner in winners.values() for routine in winner.routines]
+        routines += [routine for made in self.products.values() for routine in made.routines.values()]
         parts = [
             f"{each.name}: {winner.description}{', bits interleaved' if each in rewritten else ''}"
             for each, winner in winners.items()
         ]
+        parts += [f"{each.name}: {made.description}" for each, made in self.products.items()]
         description = "; ".join(parts) or "no calls"
-        wiring = Wiring(self.job, self.target, self.library, phases, frame_bytes)
-        yield self._linked(winners, description, wiring.wired(routines), 0)
+        wiring = Wiring(self.job, self.target, self.library, code)
+        yield self._linked(winners, description, code, wiring.wired(routines), 0)
         shared, delay = self._merged(winners)
         if shared:
-            yield self._linked(winners, description, wiring.wired(routines + shared), delay)
+            yield self._linked(winners, description, code, wiring.wired(routines + shared), delay)
 
     def _linked(
-        self, winners: dict[Primitive, FileCandidate], description: str, file: Wired, delay: float
+        self, winners: dict[Primitive, FileCandidate], description: str, code: Written, file: Wired, delay: float
     ) -> LinkedMode:
-        cycles = file.mode_cycles + len(file.entries) * (delay + sum(each.totals.cycles for each in winners.values()))
+        def times(calls: Mapping[tuple[type, Primitive], int], primitive: Primitive, name: str) -> int:
+            return calls[Schedule if name == KEY_SCHEDULE.name else Apply, primitive]
+
+        runs = {
+            export.name: [
+                (won, name, times(calls, each, name)) for each, won in winners.items() for name in won.functions
+            ]
+            for export, calls in self.calls.items()
+        }
+        each_call = {each: winner.functions[ENCRYPT.name].cycles for each, winner in winners.items()}
+        each_call |= {each: made.routines[ENCRYPT.name].cycles for each, made in self.products.items()}
+        cycles = delay + sum(each.totals.cycles for each in winners.values())
+        cycles += sum(self.runs[Apply, each] * each_call[each] for each in self.products)
+        cycles = file.mode_cycles + cycles * max(1, sum(not each.writes_keys for each in self.calls))
         unit = link(self.target, [*file.entries, *file.routines])
         padding = unit.padding if self.job.counts_padding else Padding()
-        totals = Totals(cycles, unit.code_bytes, unit.static_ram + padding.ram + file.stack, padding.flash)
-        runs = [
-            (winner, name, self.runs[Schedule if name == KEY_SCHEDULE.name else Apply, primitive])
-            for primitive, winner in winners.items()
-            for name in winner.functions
-        ]
-        return LinkedMode(unit, file.routines, winners, description, totals, runs)
+        ram = unit.static_ram + padding.ram + file.stack + code.keys_bytes
+        totals = Totals(cycles, unit.code_bytes, ram, padding.flash)
+        is_tabled = any(made.has_secret_table for made in self.products.values())
+        return LinkedMode(
+            unit, file.routines, winners, description, totals, runs, code.keys_bytes, each_call, is_tabled
+        )
 
     def _twins(self, primitive: Primitive) -> list[Primitive]:
         """It, and the same permutation with other round counts."""
@@ -165,7 +188,7 @@ class _Builder:
         return routines, delay
 
     def _symbols(self, primitive: Primitive) -> dict[str, str]:
-        namesakes = [each for each in self.primitives if each.name == primitive.name]
+        namesakes = [each for each in self.used if each.name == primitive.name]
         stem = f"{self.job.prefix}_{primitive.name}"
         if len(namesakes) > 1:
             stem += f"_{namesakes.index(primitive) + 1}"
@@ -195,13 +218,3 @@ class _Builder:
         search = Search(job, self.target, replace(self.policy, beside=beside), self.progress, self.library)
         self.searches[primitive] = search
         return search.run().candidate
-
-    def _phases(
-        self, orders: Mapping[Primitive, Sequence[int]], callees: Mapping[Primitive, Callee], export: Export
-    ) -> tuple[list[Phase], int]:
-        writer = Phases(self.job, self.policy, self.library, orders, callees, export.decrypts)
-        form: passes.Form[list[Phase]] = forms.inside(
-            forms.kernel(self.bits), lambda phases: [Kernel((), each.body, ()) for each in phases]
-        )
-        phases = passes.run("compose", form, writer.written)
-        return [passes.derived(phase, phases) for phase in phases], writer.frame.size * self.bits // 8

@@ -86,7 +86,7 @@ class Kind(IntEnum):
     LOAD = auto()  # `size` bytes at cursor + offset, little-endian, widened with zeros
     STORE = auto()  # the low `size` bytes of a
     LOOKUP = auto()  # `size` bytes at data + offset + (a << amount); a has two limbs if one cannot span the table
-    POINT = auto()  # cursor = (`source` cursor, or else `data`, or else 0) + offset; + a, which is public, if given
+    POINT = auto()  # cursor = (`source` cursor, or else `data`, or else 0) + offset; + a, a public word, if given
     ADVANCE = auto()  # cursor += offset
     CALL = auto()  # the function `symbol` of the same file, by the C ABI, with the cursors `passed`
 
@@ -140,7 +140,7 @@ class Step(NamedTuple):
 
 
 class AtLeast(NamedTuple):
-    """Whether an unsigned length has reached a bound, which is at least 1 and at most 255."""
+    """Whether an unsigned length has reached a bound, which is at least 1, and fits in a length."""
 
     length: Cursor
     bound: int

@@ -1,44 +1,68 @@
-"""NIST's two functions, which have more arguments than limb code takes. A target writes them from this description."""
+"""A mode's exported functions, which have more arguments than limb code takes. Targets write them from this."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 
-from lwcc.compiler.ir.exports import EXPORTS, OF_NIST, Export
+from lwcc.compiler.ir.exports import EXPORTS, KEY_SCHEDULE, OF_KIND, OF_NIST, SEAL, XOF, Export, Operation
 from lwcc.compiler.ir.limbs.form import Cursor, Function, Space, Step, steps
 from lwcc.compiler.ir.machine.form import Wipe
+from lwcc.compiler.ir.mode.form import Message, Mode
 
-# By role, whichever the direction. The lengths are `unsigned long long`, of which only a pointer's width is read.
-OUTPUT, OUTPUT_LENGTH, INPUT = Cursor("output"), Cursor("output_length"), Cursor("input")
-AD, UNUSED, NONCE, KEY = Cursor("ad"), Cursor("nsec"), Cursor("nonce"), Cursor("key")
-TEXT_LEFT, AD_LEFT = Cursor("bytes", Space.NONE), Cursor("ad_bytes", Space.NONE)
+# By role, whichever the direction.
+OUTPUT, INPUT, AD, TAG = Cursor("output"), Cursor("input"), Cursor("ad"), Cursor("tag")
+NONCE, KEY, KEYS = Cursor("nonce"), Cursor("key"), Cursor("keys")
+TEXT_LEFT, AD_LEFT, OUTPUT_LEFT = (Cursor(name, Space.NONE) for name in ("bytes", "ad_bytes", "out_bytes"))
+OUTPUT_LENGTH, UNUSED = Cursor("output_length"), Cursor("nsec")  # NIST's
 FRAME = Cursor("frame")
-LENGTH_BYTES = 8
+LENGTHS = {Message.AD: AD_LEFT, Message.TEXT: TEXT_LEFT, Message.OUTPUT: OUTPUT_LEFT}
+LENGTH_BYTES = 8  # NIST's lengths are `unsigned long long`, of which only a pointer's width is read
+
+_ROLES = {each.name: each for each in (AD, TAG, NONCE, KEY, KEYS, UNUSED, *LENGTHS.values())}
+_ROLES |= {"out": OUTPUT, "in": INPUT, "message": INPUT, "digest": TAG, "custom": AD, "custom_bytes": AD_LEFT}
+_ROLES |= {"adlen": AD_LEFT, "npub": NONCE, "k": KEY}
 
 
 def _roles(export: Export) -> tuple[Cursor, ...]:
     made, given = ("m", "c") if export.decrypts else ("c", "m")
-    roles = {made: OUTPUT, f"{made}len": OUTPUT_LENGTH, given: INPUT, f"{given}len": TEXT_LEFT}
-    roles |= {"ad": AD, "adlen": AD_LEFT, "nsec": UNUSED, "npub": NONCE, "k": KEY}
+    roles = _ROLES | {made: OUTPUT, f"{made}len": OUTPUT_LENGTH, given: INPUT, f"{given}len": TEXT_LEFT}
     return tuple(roles[name] for name in export.parameters)
 
 
-PARAMETERS = {export.name: _roles(export) for export in OF_NIST}
+PARAMETERS = {export.name: _roles(export) for family in OF_KIND.values() for export in family}
 
 
-def is_entry(function: Function) -> bool:
-    return function.name in PARAMETERS
+def parameters(export: Export, mode: Mode) -> tuple[Cursor, ...]:
+    roles = PARAMETERS[export.name]
+    return roles[:-2] if export is XOF and Message.AD not in mode.messages else roles
+
+
+def is_nist(function: Function) -> bool:
+    return EXPORTS.get(function.name) in OF_NIST
+
+
+def has_verdict(function: Function) -> bool:
+    """Whether it is an entry that returns 0 or -1."""
+    export = EXPORTS.get(function.name)
+    if export is None or export.operation not in (Operation.MESSAGE, Operation.NIST):
+        return False
+    return export.decrypts or export in (SEAL, *OF_NIST)
+
+
+def written(export: Export) -> set[Cursor]:
+    """The parameters that are not `const`."""
+    return {KEYS} if export is KEY_SCHEDULE else {OUTPUT, OUTPUT_LENGTH, UNUSED if export.decrypts else TAG}
 
 
 @dataclass(frozen=True)
 class Entry:
-    """An exported function with those PARAMETERS, which does this, in order.
+    """An exported function with those `parameters`, which does this, in order. The first two steps are only NIST's.
 
     1. To decrypt: if TEXT_LEFT is below `tag_bytes`, it returns -1. Otherwise it takes `tag_bytes` off TEXT_LEFT.
     2. It stores TEXT_LEFT, plus `tag_bytes` to encrypt, as an `unsigned long long` at OUTPUT_LENGTH.
     3. It reserves `frame_bytes` of stack, aligned for a limb. FRAME is their lowest address.
     4. It makes the CALLs that are the function's body. Each passes FRAME and then up to three of the parameters, as
-       they were after step 1, and with a length as wide as a pointer.
+       they were after step 1, and with a length as wide as a pointer. C may pass four.
     5. It returns the frame's first limb, which is zero or all ones, as an `int`: 0 or -1.
        Before that it wipes the frame and the stack of its calls, unless `wipe` is None.
 
@@ -48,6 +72,8 @@ class Entry:
     function: Function
     frame_bytes: int  # a multiple of the limb's size
     tag_bytes: int  # at most 63
+    is_guarded: bool = False  # if the first call leaves a first limb that is not zero, the others are not made
+    stores_keys: bool = False  # KEYS goes to the start of the frame after any guard, for calls that have no room for it
     wipe: Wipe | None = None
 
     @property

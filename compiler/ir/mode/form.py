@@ -225,6 +225,17 @@ def defines(item: Item) -> Wires:
     return tuple(bit for field in _DEFINED.get(type(item), ()) for bit in getattr(item, field))
 
 
+def free_bits(*items: Item) -> set[Bit]:
+    """Those that they read, and do not define."""
+    inside = list(walk(items))
+    return {bit for item in inside for bit in reads(item)}.difference(*map(defines, inside))
+
+
+def node_by_node(items: Items) -> Iterator[Item]:
+    for item in items:
+        yield from (Compute((node,)) for node in item.nodes) if isinstance(item, Compute) else (item,)
+
+
 def nested(item: Item) -> list[Items]:
     return [getattr(item, field) for field in _NESTED.get(type(item), ())]
 

@@ -18,23 +18,25 @@ Orders = Mapping[Primitive, Sequence[int]]  # which bit of its block lies at eac
 
 
 class Frame:
-    def __init__(self, body: Items, orders: Orders, limb_bits: int) -> None:
+    def __init__(self, body: Items, orders: Orders, limb_bits: int, first: int) -> None:
+        """The cells before `first` are not its own."""
         self.bits, self.orders = limb_bits, orders
-        self.buffer = range(max((-(-len(order) // limb_bits) for order in orders.values()), default=1))
+        self.buffer = range(first, first + max((-(-len(order) // limb_bits) for order in orders.values()), default=1))
         self.cells: Cells = {}
-        self.size = len(self.buffer)  # in cells
+        self.size = self.buffer.stop  # in cells
         self._origins: dict[Bit, int] = {}  # the position in the buffer of the bit that each derives from
         self._trace(body)
 
     def in_buffer(self, primitive: Primitive, block: Wires) -> Cells:
-        return dict(enumerate(packed(tuple(block[at] for at in self.orders[primitive]), self.bits)))
+        ordered = tuple(block[at] for at in self.orders[primitive])
+        return dict(enumerate(packed(ordered, self.bits), self.buffer.start))
 
     def holding(self, live: Collection[Bit]) -> Cells:
         return {cell: limb for cell, limb in self.cells.items() if any(bit > ONE and bit in live for bit in limb)}
 
     def vacant(self, length: int, taken: Collection[int]) -> int:
         """The first of so many cells in a row."""
-        start = next(at for at in count(len(self.buffer)) if not any(at + i in taken for i in range(length)))
+        start = next(at for at in count(self.buffer.stop) if not any(at + i in taken for i in range(length)))
         self.size = max(self.size, start + length)
         return start
 
@@ -63,7 +65,8 @@ class Frame:
     def _trace(self, items: Items) -> None:
         for item in items:
             if isinstance(item, Apply):
-                self._origins.update((item.result[bit], at) for at, bit in enumerate(self.orders[item.primitive]))
+                places = enumerate(self.orders[item.primitive], self.buffer.start * self.bits)
+                self._origins.update((item.result[bit], at) for at, bit in places)
             elif isinstance(item, Compute):
                 for node in item.nodes:
                     for operand in node.operands if node.op in BITWISE else ():

@@ -36,6 +36,12 @@ def typical_lengths(mode: Mode) -> dict[Message, int]:
     return {each: min(length, most.get(each, length)) * (each in mode.messages) for each, length in TYPICAL.items()}
 
 
+def short_lengths(mode: Mode) -> dict[Message, int]:
+    """A byte more than the smallest block of each message."""
+    least = {each: min((take.size for take in takes(mode.body, each)), default=0) for each in Message}
+    return {each: min(length, least[each] + 1) for each, length in typical_lengths(mode).items()}
+
+
 @work.limited()
 def covering_lengths(mode: Mode) -> list[Lengths]:
     """A few, each of which takes a way that the earlier ones do not."""

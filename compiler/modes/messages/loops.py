@@ -9,8 +9,6 @@ from lwcc.compiler.ir.limbs.form import AtLeast, Cursor, Imm, Kind, Loop, LoopPh
 from lwcc.compiler.limbs.emitter import Emitter
 from lwcc.compiler.limbs.prices import Prices
 
-_CHUNKS = (128, 8, 1)  # in which a length is counted off
-
 
 def over_bytes(
     emitter: Emitter, length: Cursor, moving: Sequence[Cursor], widths: Sequence[int], body: Callable[[int], None]
@@ -32,15 +30,19 @@ def widths(prices: Prices, cursor: Cursor, most: int, wants_speed: bool) -> list
     return [size, 1] if wants_speed and most >= tuning.WORDS_WORTH_A_LOOP * size and word < size * byte else [1]
 
 
-def counted(emitter: Emitter, length: Cursor, limbs: int, most: int | None) -> Sequence[Operand]:
+def counted(emitter: Emitter, length: Cursor, limbs: int, wants_speed: bool) -> Sequence[Operand]:
     """Use up a length, and give it as limbs. No step reads a cursor's value, so it is counted off."""
     total: Sequence[Operand] = [Imm(0)] * limbs
-    for chunk in _CHUNKS:
-        if chunk == 1 or most is None or most >= 2 * chunk:
-            variables, finals, start = emitter.fresh(limbs), emitter.fresh(limbs), len(emitter.items)
-            following = emitter.word(Kind.ADD, variables, [Imm(chunk), *[Imm(0)] * (limbs - 1)])
-            emitter.advance(length, -chunk)
-            carried = tuple(map(LoopPhi, variables, total, following, finals))
-            emitter.items.append(Loop(carried, emitter.take(start), 2, AtLeast(length, chunk), "count"))
-            total = finals
+    for chunk in chunks(wants_speed):
+        variables, finals, start = emitter.fresh(limbs), emitter.fresh(limbs), len(emitter.items)
+        following = emitter.word(Kind.ADD, variables, [Imm(chunk), *[Imm(0)] * (limbs - 1)])
+        emitter.advance(length, -chunk)
+        carried = tuple(map(LoopPhi, variables, total, following, finals))
+        emitter.items.append(Loop(carried, emitter.take(start), 2, AtLeast(length, chunk), "count"))
+        total = finals
     return total
+
+
+def chunks(wants_speed: bool) -> Sequence[int]:
+    """In which a length is counted off."""
+    return (128, 8, 1) if wants_speed else (1,)

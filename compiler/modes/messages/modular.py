@@ -62,15 +62,7 @@ class ModularProduct:
         self.has_secret_table = False
 
     def schedule(self, emitter: Emitter, keys: Cursor, key: Cursor) -> None:
-        size = self.bits // 8
-
-        def copy(_: Word) -> Word:
-            emitter.store(keys, 0, size, emitter.load(key, 0, size))
-            emitter.advance(key, size)
-            emitter.advance(keys, size)
-            return ()
-
-        emitter.repeat(self.keys_bytes // size, (), copy, "word")
+        emitter.copy(keys, key, self.keys_bytes)
 
     def apply(self, emitter: Emitter, block: Cursor, keys: Cursor) -> None:
         """Between digits the total is below 2^k + 2^(k - 8), which is less than twice the modulus."""
@@ -78,7 +70,10 @@ class ModularProduct:
         count = self._limbs(self.modulus.bits + 1)
 
         def one_digit(total: Word, digit: Operand) -> Word:
-            wide = [*total, *[_ZERO] * (self._limbs(max(self.block_bits, self.modulus.bits + 1) + self.digit + 1) - count)]
+            wide = [
+                *total,
+                *[_ZERO] * (self._limbs(max(self.block_bits, self.modulus.bits + 1) + self.digit + 1) - count),
+            ]
             add = self._by_bit if self.digit == 1 else self._by_limb if self.digit == bits else self._by_half
             return self._folded(emitter, add(emitter, wide, digit, block))
 
@@ -89,7 +84,9 @@ class ModularProduct:
         def one_piece(total: Word) -> Word:
             emitter.advance(keys, -size)
             piece = emitter.load(keys, 0, size)
-            return emitter.repeat(8, [*total, piece], one_bit, "bit")[:-1] if self.digit == 1 else one_digit(total, piece)
+            return (
+                emitter.repeat(8, [*total, piece], one_bit, "bit")[:-1] if self.digit == 1 else one_digit(total, piece)
+            )
 
         emitter.note = "multiply, from the highest digit down"
         emitter.advance(keys, self.key_bytes)

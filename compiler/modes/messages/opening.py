@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
-from lwcc.compiler.ir.graph.form import ONE, Bit, Wires
+from lwcc.compiler.ir.graph.form import ONE, Wires
 from lwcc.compiler.ir.mode.form import (
-    Compute,
     Give,
     Item,
     Items,
@@ -14,10 +13,11 @@ from lwcc.compiler.ir.mode.form import (
     Restart,
     Take,
     defines,
+    free_bits,
     gives,
     mentions,
     nested,
-    reads,
+    node_by_node,
     renamed,
     walk,
     with_nested,
@@ -40,11 +40,11 @@ def with_passes_swapped(items: Items, tag: Wires, given: Wires) -> Items | None:
     """The pass that gives a text must come before the one that reads the plaintext, and after the one that reads the
     ciphertext. None if the second needs something of the first that is not the tag."""
     cut = next(at for at, item in enumerate(items) if isinstance(item, Restart))
-    first, second = list(_apart(items[:cut])), items[cut + 1 :]
+    first, second = list(node_by_node(items[:cut])), items[cut + 1 :]
     if gives(second):
         made = {bit for item in first for bit in defines(item)}
         second = renamed(second, {bit: new for bit, new in zip(tag, given, strict=True) if bit > ONE and bit in made})
-    needed, has_ad = _free_bits(*second), Message.AD in mentions(*second)
+    needed, has_ad = free_bits(*second), Message.AD in mentions(*second)
     taking = next((at for at, item in enumerate(first) if _takes_text(item)), len(first))
     early, late = list[Item](), list[Item]()
     for at, item in reversed(list(enumerate(first))):
@@ -54,19 +54,9 @@ def with_passes_swapped(items: Items, tag: Wires, given: Wires) -> Items | None:
             return None
         else:
             early.insert(0, item)
-            needed |= _free_bits(item)
+            needed |= free_bits(item)
             has_ad |= Message.AD in mentions(item)
     return (*early, *second, items[cut], *late)
-
-
-def _apart(items: Items) -> Iterator[Item]:
-    for item in items:
-        yield from (Compute((node,)) for node in item.nodes) if isinstance(item, Compute) else (item,)
-
-
-def _free_bits(*items: Item) -> set[Bit]:
-    inside = list(walk(items))
-    return {bit for item in inside for bit in reads(item)}.difference(*map(defines, inside))
 
 
 def _takes_text(item: Item) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -10,14 +10,17 @@ from typing import NamedTuple
 from lwcc.compiler import passes
 from lwcc.compiler.codegen.wiping import stack_depth, wiping_routines
 from lwcc.compiler.encode.library import Library
+from lwcc.compiler.ir.exports import Export
 from lwcc.compiler.ir.limbs.form import Function, Kind, Site, Step
 from lwcc.compiler.ir.machine.form import Wipe
 from lwcc.compiler.ir.mode import entry
 from lwcc.compiler.job import Job
 from lwcc.compiler.limbs.cleanup import clean
 from lwcc.compiler.limbs.kernel import Kernel
-from lwcc.compiler.modes.messages.phases import Phase
+from lwcc.compiler.limbs.likeness import likeness
 from lwcc.compiler.modes.block import with_addressing
+from lwcc.compiler.modes.messages.layout import Written
+from lwcc.compiler.modes.messages.phases import Phase
 from lwcc.compiler.target import Routine, Target
 
 
@@ -29,17 +32,14 @@ class Wired(NamedTuple):
 
 
 class Wiring:
-    def __init__(
-        self, job: Job, target: Target, library: Library, phases: Mapping[str, Sequence[Phase]], frame_bytes: int
-    ) -> None:
-        self.job, self.target, self.library, self.frame_bytes = job, target, library, frame_bytes
-        self._phases = {name: [phase for phase in own if phase.body] for name, own in phases.items()}
-        self._built: dict[str, Routine] = {}
+    def __init__(self, job: Job, target: Target, library: Library, written: Written) -> None:
+        self.job, self.target, self.library, self.written = job, target, library, written
+        self._built: dict[str, tuple[object, Routine]] = {}
 
     def wired(self, primitives: Sequence[Routine]) -> Wired:
         """A later routine replaces an earlier one of its name."""
         built = {routine.function.symbol: routine for routine in primitives}
-        wanted = [self._entry(name, built) for name in self._phases]
+        wanted = [self._entry(export, built) for export in self.job.exports]
         if self.job.clears_stack and self.target.wiper:
             depths = [max(stack_depth(built[call.symbol], built) for call in each.calls) for each in wanted]
             makers = [partial(self._wiping_entry, each) for each in wanted]
@@ -50,26 +50,33 @@ class Wiring:
         cycles = sum(built[call.symbol].cycles for each in wanted for call in each.calls)
         return Wired(entries, [*built.values(), *shared], cycles, max(stack_depth(each, built) for each in entries))
 
-    def _entry(self, name: str, built: dict[str, Routine]) -> entry.Entry:
+    def _entry(self, export: Export, built: dict[str, Routine]) -> entry.Entry:
         """Adds the functions that it calls to `built`."""
         assert self.job.mode is not None
-        roles = {cursor.name: cursor for cursor in (entry.FRAME, *entry.PARAMETERS[name])}
-        calls = []
-        for phase in self._phases[name]:
-            symbol = f"{self.job.prefix}_mode_{phase.name}"
-            built[symbol] = self._routine(symbol, phase)
+        parameters, own = entry.parameters(export, self.job.mode), self.written.phases[export]
+        roles, calls = {cursor.name: cursor for cursor in (entry.FRAME, *parameters)}, []
+        for phase in own.phases:
+            routine = self._routine(phase)
+            built[routine.function.symbol] = routine
             passed = tuple(roles[each.name] for each in phase.parameters)
-            calls.append(Step(Kind.CALL, symbol=symbol, passed=passed, site=Site(phase.name)))
-        function = Function(name, self.job.symbols[name], entry.PARAMETERS[name], tuple(calls))
-        return entry.Entry(function, self.frame_bytes, len(self.job.mode.tag) // 8)
+            calls.append(Step(Kind.CALL, symbol=routine.function.symbol, passed=passed, site=Site(phase.name)))
+        function = Function(export.name, self.job.symbols[export.name], parameters, tuple(calls))
+        tag_bytes = len(self.job.mode.tag) // 8
+        return entry.Entry(function, self.written.frames[export], tag_bytes, own.is_guarded, own.stores_keys)
 
     def _wiping_entry(self, wanted: entry.Entry, wipe: Wipe) -> Routine:
         return self.target.entry(replace(wanted, wipe=wipe))
 
-    def _routine(self, symbol: str, phase: Phase) -> Routine:
+    def _routine(self, phase: Phase) -> Routine:
+        """Functions share a phase that they would write alike."""
+        body = clean(Kernel((), phase.body, ()), self.library.prices.bits).body
+        shape = likeness(Function("", "", phase.parameters, body))
+        symbol, namesakes = f"{self.job.prefix}_mode_{phase.name}", 1
+        while symbol in self._built and self._built[symbol][0] != shape:
+            namesakes += 1
+            symbol = f"{self.job.prefix}_mode_{phase.name}_{namesakes}"
         if symbol not in self._built:
-            body = clean(Kernel((), phase.body, ()), self.library.prices.bits).body
             plain = passes.derived(Function(symbol, symbol, phase.parameters, body, exported=False), phase)
             function = with_addressing(plain, self.library)
-            self._built[symbol] = passes.run("build", None, self.target.build, function, self.library.variant)
-        return self._built[symbol]
+            self._built[symbol] = shape, passes.run("build", None, self.target.build, function, self.library.variant)
+        return self._built[symbol][1]
