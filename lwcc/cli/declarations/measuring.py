@@ -69,7 +69,7 @@ def declare_explore(parser: argparse.ArgumentParser) -> None:
     add_targets(cost, more=", or none")
     cost.add_argument("--opt", metavar="GOAL", default="balanced", help="speed, size, ram or balanced (the default)")
     add_search(parser, effort=0.1)
-    add_interface(parser, emitted="encrypt")
+    add_interface(parser, emitted="encrypt, or one direction of a mode")
     _add_tables(parser)
     _add_work(parser)
 
