@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from copy import copy
 from dataclasses import replace
 from functools import partial
 
+from lwcc.compiler.errors import InputError
 from lwcc.compiler.ir.graph.form import Bit, Graph, Wires
 from lwcc.compiler.ir.mode.form import (
     LARGEST_BLOCK,
@@ -27,7 +29,7 @@ from lwcc.compiler.ir.mode.form import (
 from lwcc.compiler.modes.messages.opening import with_blocks_undone, with_passes_swapped
 from lwcc.dsl import syntax as s
 from lwcc.dsl.callables import Builtin, Function, Site
-from lwcc.dsl.interpreter import Variable
+from lwcc.dsl.interpreter import Frame, Variable
 from lwcc.dsl.kinds import MESSAGES
 from lwcc.dsl.layout import Layout
 from lwcc.dsl.library import BUILTINS
@@ -76,8 +78,14 @@ class ModeElaborator(PrimitiveElaborator):
     def mode(self, cipher: Graph | None) -> Mode | None:
         """None after a fault. `cipher` is the graph of the `encrypt` that it may call."""
         self._cipher = cipher
-        mode = self._recorded()
-        return self._recorded() if mode and self._has_spare_primitives else mode
+        budget, mode = copy(self.budget), self._recorded()
+        if mode and not self.problems and self._share_primitives():
+            budget, self.budget = self.budget, budget  # the limits are for one recording
+            # That fails where a function needs its constant to be one, as an index must be.
+            with suppress(InputError), self.entering(Frame(self.module, "")):
+                mode = self._recorded() or mode
+            self.budget, self.problems = budget, {}
+        return mode
 
     def _recorded(self) -> Mode | None:
         entry, function, self._has_output = self.entry, self.entry.function, False
@@ -105,7 +113,8 @@ class ModeElaborator(PrimitiveElaborator):
 
     def _layouts(self) -> dict[str, Layout]:
         roles = [*(role for role in self.entry.roles if role not in MESSAGES), "tag"]
-        layouts, types = (dict(zip(roles, each, strict=False)) for each in (self.layouts(self.entry), self.entry.types))
+        layouts = dict(zip(roles, self.layouts(self.entry), strict=False))
+        types = dict(zip(roles, self.entry.types, strict=False))
         most = LARGEST_TAG if self.kind is ModeKind.AEAD else LARGEST_BLOCK
         if "tag" in layouts and layouts["tag"].bits > 8 * most:
             raise Mistake(f"a {self.entry.names[-1]} has at most {most} bytes", at=types["tag"].at)
@@ -133,7 +142,8 @@ class ModeElaborator(PrimitiveElaborator):
             return undone, ()
         given = () if self._has_output else recorder.builder.fresh(len(tag))
         if (swapped := with_passes_swapped(undone or body, tag, given or tag)) is None:
-            hint = "decryption makes them in the other order, so the second may use only the tag of the first"
+            usable = "nothing" if self._has_output else "only the tag"
+            hint = f"decryption makes them in the other order, so the second may use {usable} of the first"
             raise Mistake("no decryption can be derived, since the second pass depends on the first", hint)
         return swapped, given
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 
 from lwcc.compiler.graph.builder import Builder
@@ -45,7 +45,8 @@ class PrimitiveElaborator(Elaborator):
         self.recorder = Recorder(Builder(0, 0), {})
         self._primitives: dict[object, tuple[Primitive, Type]] = {}
         self._in_line: set[object] = set()
-        self._wider: set[object] = set()  # primitives that would have served a call, had they been made by then
+        self._calls: dict[object, list[Sequence[Value]]] = {}  # of each large function, by its arguments' types
+        self._varying: dict[object, list[bool]] = {}
         self._trial: Trial | None = None
         self._cipher: Graph | None = None
         self._builtins = {
@@ -62,10 +63,15 @@ class PrimitiveElaborator(Elaborator):
         """Not so inside a primitive, or while an S-box is tabulated."""
         return self.builder is self.recorder.builder
 
-    @property
-    def _has_spare_primitives(self) -> bool:
-        """Whether recording the mode again would do with fewer."""
-        return not self._wider.isdisjoint(self._primitives)
+    def _share_primitives(self) -> bool:
+        """Let calls that differ only in constant words share their code from now on. Whether there were any."""
+        for signature, calls in self._calls.items():
+            if len({tuple(None if is_secret(value) else value for value in call) for call in calls}) > 1:
+                self._varying[signature] = [
+                    any(map(is_secret, values)) or (isinstance(values[0], Word) and len(set(values)) > 1)
+                    for values in zip(*calls, strict=True)
+                ]
+        return bool(self._varying)
 
     def _name(self, node: s.Name) -> Value:
         hidden = node.text in self.frame.variables or node.text in self.frame.module.values
@@ -150,11 +156,10 @@ class PrimitiveElaborator(Elaborator):
             with self.entering(Frame(function.module, function.name)):
                 state = self.resolve(definition.result)
             arguments = [self.budget.coerce(arguments[0], state, definition.arguments[0].name.text), *arguments[1:]]
-        # A word that is constant in this call varies too if that lets an earlier call's code serve.
-        widest = [bool(bits_of(type_of(value))) for value in arguments]
+        given, arguments = arguments, arguments if definition.is_permutation else self._typed(function, arguments)
+        signature = _identity(definition, arguments, [bool(bits_of(type_of(value))) for value in arguments])
         needed = [is_secret(value) or (definition.is_permutation and not at) for at, value in enumerate(arguments)]
-        if (wide := _identity(definition, arguments, widest)) in self._primitives:
-            needed = widest
+        needed = [a or b for a, b in zip(needed, self._varying.get(signature, needed), strict=True)]
         inputs = [flatten(value) for value, varies in zip(arguments, needed, strict=True) if varies]
         identity, wires = _identity(definition, arguments, needed), sum(inputs, ())
         if identity in self._in_line:
@@ -167,8 +172,8 @@ class PrimitiveElaborator(Elaborator):
             if not definition.is_permutation and trial.goes_in_line(graph):
                 self._in_line.add(identity)
                 return super().call(function, arguments, site)
-            self._wider |= {wide} - {identity}
-            numbers = (str(value) for value in arguments if isinstance(value, int) and value >= 0)
+            fixed = (value for value, varies in zip(given, needed, strict=True) if not varies)
+            numbers = (str(value) for value in fixed if isinstance(value, int) and value >= 0)
             word_bits = bits_of(leaf_of(type_of(arguments[0]))) * definition.is_permutation
             primitive = Primitive(
                 "_".join([function.name, *numbers]),
@@ -178,11 +183,23 @@ class PrimitiveElaborator(Elaborator):
                 family=function.name,
             )
             self._primitives[identity] = primitive, type_of(result)
+        if not definition.is_permutation:
+            self._calls.setdefault(signature, []).append(arguments)
         primitive, gives = self._primitives[identity]
         block, key = (wires[: len(inputs[0])], wires[len(inputs[0]) :]) if primitive.graph.key else (wires, ())
         block += (ZERO,) * (len(primitive.graph.block) - len(block))
         key += (ZERO,) * (len(primitive.graph.key) - len(key))
         return regroup(self.recorder.apply(primitive, block, key)[: bits_of(gives)], gives)
+
+    def _typed(self, function: Function, arguments: Sequence[Value]) -> list[Value]:
+        """With integers as the words that the function takes them for. The call itself reports a misfit."""
+        typed = list(arguments)
+        with self.entering(Frame(function.module, function.name)):
+            for at, (argument, value) in enumerate(zip(function.definition.arguments, arguments, strict=True)):
+                if argument.type and not bits_of(type_of(value)):
+                    with suppress(Mistake):
+                        typed[at] = self.budget.coerce(value, self.resolve(argument.type), argument.name.text)
+        return typed
 
     def _calls_primitives(self, function: Function) -> bool:
         """By what its text names, and the texts that that names."""
