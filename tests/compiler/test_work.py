@@ -115,7 +115,7 @@ def test_inversion_is_limited_outside_a_compilation(monkeypatch):
 
 def test_kat_refuses_a_slow_mode_and_writes_nothing(monkeypatch, tmp_path, capsys):
     (spec := tmp_path / "slow.lwc").write_text(MODE)
-    monkeypatch.setattr(work, "UNITS", 500_000)
+    monkeypatch.setattr(work, "UNITS", 50_000)
     assert main(["kat", str(spec), "-o", str(tmp_path / "kat.txt")]) == 2
     assert "limit of 500,000 units" in capsys.readouterr().err
     assert not (tmp_path / "kat.txt").exists()

@@ -28,9 +28,10 @@ def test_known_answers_in_both_directions(item):
     assert list(cipher.instances) == [other.name for other in bundled() if other.path == item.path]
     verify(cipher.graph)
     assert check_tests(cipher) >= 2
-    if cipher.mode:
+    if cipher.kind == "aead":
         public = lwcc.Cipher(cipher)
         assert all(public.unseal(test.key, test.nonce, test.cipher, ad=test.ad) == test.plain for test in cipher.tests)
+    if cipher.mode:
         return
     decryption = cipher.decryption or invert(cipher.graph)
     assert [run(decryption, test.key + test.tweak, test.cipher) for test in cipher.tests] == [
@@ -40,7 +41,7 @@ def test_known_answers_in_both_directions(item):
 
 @pytest.mark.parametrize("path", VECTOR_FILES, ids=[path.stem for path in VECTOR_FILES])
 def test_vector_file(path):
-    assert lwcc.Cipher(loaded(path.stem)).check_vectors(path) == path.read_text().count("\nCT = ")
+    assert lwcc.Cipher(loaded(path.stem)).check_vectors(path) == len(re.findall("\n(CT|MD|Tag) =", path.read_text()))
 
 
 def test_names_are_unique():
@@ -55,6 +56,8 @@ def test_the_table_in_the_docs_gives_each_instance_and_its_sizes():
     for row in rows:
         names, blocks, keys = (cell.split(", ") for cell in row)
         for i, name in enumerate(names):
-            listed[name.strip("`")] = (int(blocks[i % len(blocks)]), int(keys[i % len(keys)]))
+            sizes = blocks[i % len(blocks)], keys[i % len(keys)]
+            listed[name.strip("`")] = tuple(int(each) if each.isdecimal() else 0 for each in sizes)
     ciphers = [lwcc.Cipher(loaded(name)) for name in NAMES]
-    assert listed == {c.instance: (8 * (c.nonce_bytes or c.block_bytes), 8 * c.key_bytes) for c in ciphers}
+    firsts = [c.block_bytes if c.kind == "block" else c.nonce_bytes or c.tag_bytes or c.digest_bytes for c in ciphers]
+    assert listed == {c.instance: (8 * (first or 0), 8 * c.key_bytes) for c, first in zip(ciphers, firsts, strict=True)}

@@ -16,7 +16,7 @@ from lwcc.output.files.guard import check_outputs, is_stdout, is_stream, write_f
 _ROW = 33  # vectors; those of one row take about as much work as those of the next
 
 
-@work.limited()
+@work.limited(effort=1)
 def run(given: Namespace, progress: Progress) -> Reply:
     cipher = tested(read_cipher(given.spec, given))
     generator, streams = Generator(cipher), is_stream(path := Path(given.output))
