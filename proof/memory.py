@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -148,7 +148,7 @@ class Memory:
 
     def _look_up(self, region: Region, offset: int, index: Word, size: int, alignment: int) -> Word:
         circuit = self._numbers.circuit
-        if region.table is None or not self._secret_indices or circuit.origin(index) & (ADDRESS | LENGTH):
+        if not self._is_indexable(region) or not self._secret_indices or circuit.origin(index) & (ADDRESS | LENGTH):
             raise Breach(f"the address of this load depends on {described(self._numbers, index)}")
         weights: dict[Bit, int] = {}
         for place, bit in enumerate(index):
@@ -161,15 +161,26 @@ class Memory:
                 weights[bit] = weights.get(bit, 0) + (1 << place)
         if any(weight % size for weight in weights.values()):
             raise Breach("the alignment of this load depends on a secret")
-        offset %= 1 << self._numbers.width
+        span = 1 << self._numbers.width
+        offset = (offset + span // 2) % span - span // 2 if region is self.stack else offset % span
         least, most = (offset + sum(pick(0, weight) for weight in weights.values()) for pick in (min, max))
-        if least < 0 or most + size > region.size:
+        if region is self.stack:
+            self._check(region, most, size, 1)
+        elif least < 0 or most + size > region.size:
             raise Breach(f"its index is not known to stay inside the {region.size} bytes of {region.name}")
         self._check(region, least, size, alignment)
         if len(weights) > MOST_SELECTORS:
             raise OutOfReach(f"this index has more than {MOST_SELECTORS} secret bits")
+        return self._entry(region, offset, weights, size)
+
+    def _is_indexable(self, region: Region) -> bool:
+        return region.table is not None
+
+    def _entry(self, region: Region, offset: int, weights: Mapping[Bit, int], size: int) -> Word:
+        """What lies at the offset, plus the weight of each bit that is set."""
+        assert region.table is not None
         tables = _columns(region.table, offset, tuple(weights.values()), size)
-        return tuple(circuit.look_up(table, tuple(weights)) for table in tables)
+        return tuple(self._numbers.circuit.look_up(table, tuple(weights)) for table in tables)
 
 
 def described(numbers: Numbers, word: Word) -> str:

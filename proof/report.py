@@ -13,7 +13,7 @@ from lwcc.proof.failures import Forbidden, Unproved
 from lwcc.proof.program import Program
 from lwcc.proof.round_keys import needs_layouts
 
-_MODE = "the mode: that it pads, chains and computes the tag as the spec says. Running it is a test and no proof"
+_MODE = "the mode: that it pads, chains and computes its results as the spec says. Running it is a test and no proof"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,19 +71,6 @@ def conduct(job: Job) -> dict[str, str]:
         found["stack"] = "no secret is left in the dead stack"
     if job.wipe:
         found["wipe"] = "no secret is left in a register, a flag or the dead stack"
-    return found
-
-
-def only_tested(job: Job) -> dict[str, str]:
-    """What has only been seen to hold on some inputs, by a lasting name."""
-    if not job.mode:
-        return {}
-    found = {
-        "mode": "the texts, their lengths and the computed tag are the spec's, "
-        "on one random input for each way through the mode"
-    }
-    if "aead_decrypt" in job.symbols:
-        found["computed_tag"] = "decryption computes the spec's tag of an empty message, for many random keys"
     return found
 
 

@@ -18,10 +18,12 @@ from lwcc.output.options import Options
 from lwcc.output.request import Request, make_request
 from lwcc.output.requirements import guarded
 from lwcc.output.sources import order_for
-from lwcc.proof.modes.prove import prove_aead
+from lwcc.proof.modes.call import examined
+from lwcc.proof.modes.claims import Findings
+from lwcc.proof.modes.prove import prove_mode
 from lwcc.proof.program import KeysType
 from lwcc.proof.prove import prove
-from lwcc.proof.report import ProofFailure, only_tested, trusted
+from lwcc.proof.report import ProofFailure, trusted
 from lwcc.proof.round_keys import needs_layouts
 
 _MOST_FILE_BYTES = 1 << 24
@@ -37,6 +39,7 @@ class Verification:
     device: str
     claims: Mapping[str, str]  # empty unless proved
     tested: Mapping[str, str]  # what was only tested; likewise
+    skipped: tuple[str, ...]  # functions that were not looked at, of which nothing is claimed
     trusted: tuple[str, ...]
     failure: ProofFailure | None
 
@@ -53,27 +56,41 @@ def verify(
     if request.language != "asm":
         raise InputError("only assembly can be proved", hint="name an architecture that has it, and leave --lang c out")
     text = None if file is None else read_text(Path(file), _MOST_FILE_BYTES)
-    if job.mode:
-        text = guarded(request, generate(order_for(request), progress).source) if text is None else text
-        outcome = prove_aead(text, job, device, progress)
-    else:
-        outcome = _prove_block_cipher(text, file, request, progress)
-    claims, failure = ({}, outcome) if isinstance(outcome, ProofFailure) else (outcome, None)
+    outcome = (_prove_mode if job.mode else _prove_block_cipher)(text, file, request, progress)
+    found, failure = (Findings({}, {}), outcome) if isinstance(outcome, ProofFailure) else (outcome, None)
     return Verification(
         proved=failure is None,
         instance=request.instance,
         arch=device.arch,
         device=device.name,
-        claims=claims,
-        tested={} if failure else only_tested(job),
+        claims=found.claims,
+        tested=found.tested,
+        skipped=tuple(name for name in job.symbols if job.mode and name not in examined(job)),
         trusted=trusted(job),
         failure=failure,
     )
 
 
+def _prove_mode(
+    text: str | None, file: str | Path | None, request: Request, progress: Progress
+) -> Findings | ProofFailure:
+    job = request.job
+    if not examined(job):
+        hint = "add a function on whole messages to --emit"
+        raise InputError("`verify` does not look at functions that take a message in pieces", hint=hint)
+    keys = None if "key_schedule" in job.symbols else KeysType(0, 1)
+    if file is not None and keys is None:
+        keys = _declared_keys(Path(file).with_suffix(".h"), job.prefix)
+    if text is None or keys is None:
+        generated = generate(order_for(request), progress)
+        text = guarded(request, generated.source) if text is None else text
+        keys = KeysType(generated.keys_bytes, generated.keys_alignment)
+    return prove_mode(text, job, request.device, keys, progress)
+
+
 def _prove_block_cipher(
     text: str | None, file: str | Path | None, request: Request, progress: Progress
-) -> dict[str, str] | ProofFailure:
+) -> Findings | ProofFailure:
     job, device = request.job, request.device
     keys = None if file is None or needs_layouts(job) else _declared_keys(Path(file).with_suffix(".h"), job.prefix)
     layouts: Sequence[KeyTable] = ()
@@ -83,7 +100,8 @@ def _prove_block_cipher(
             guarded(request, generated.source) if text is None else text,
             KeysType(generated.keys_bytes, generated.keys_alignment),
         )
-    return prove(text, job, device, keys, layouts, progress)
+    outcome = prove(text, job, device, keys, layouts, progress)
+    return outcome if isinstance(outcome, ProofFailure) else Findings(outcome, {})
 
 
 def _declared_keys(header: Path, prefix: str) -> KeysType | None:

@@ -1,1 +1,1 @@
-"""Proving an authenticated cipher: its primitives against the spec, and the conduct of the whole at every length."""
+"""Proving a mode: its primitives against the spec, and the conduct of the whole at every length."""

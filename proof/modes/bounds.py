@@ -13,7 +13,8 @@ from lwcc.proof.core import Core
 from lwcc.proof.failures import Breach
 from lwcc.proof.lengths import Ranges
 from lwcc.proof.logic import Bit, Word
-from lwcc.proof.memory import Memory, Region, described
+from lwcc.proof.memory import Region, described
+from lwcc.proof.modes.lookups import KeyedMemory
 from lwcc.proof.numbers import Number, Unknown
 
 
@@ -105,17 +106,19 @@ def blurred(circuit: Circuit, bits: Iterable[Bit]) -> Bit:
     return circuit.fresh(1, circuit.secrecy(bits))[0]
 
 
-class BoundedMemory(Memory):
+class BoundedMemory(KeyedMemory):
     """Each read of a caller's buffer gives a new secret, so it does not matter what was written, or which overlap."""
 
     spans: Mapping[Region, Number]  # the sizes of those buffers
     bounds: Bounds
+    indexed: set[Region]  # by a secret, on any path, though they are no constant tables
     # For a subclass that follows what is in the buffers.
     stage: Hashable = None  # paths meet only at the same one
     mark: Word = ()  # a pointer, which a meeting treats as if registers held it
 
     def load(self, address: Number, size: int, alignment: int = 1, space: Space | None = None) -> Word:
-        if (found := self._bounded(address, size, alignment, space)) is None:
+        is_look_up = address.variable and not self._offset(address).terms
+        if is_look_up or (found := self._bounded(address, size, alignment, space)) is None:
             return super().load(address, size, alignment, space)
         (region, offset), circuit = found, self._numbers.circuit
         if region in self.spans:
@@ -137,6 +140,18 @@ class BoundedMemory(Memory):
             either = tuple(blurred(circuit, (bit, stored)) for bit in self.content(region, start, size))
             super().store(region.start.moved(start), either)
         return None
+
+    def _entry(self, region: Region, offset: int, weights: Mapping[Bit, int], size: int) -> Word:
+        if region.table is not None:
+            return super()._entry(region, offset, weights, size)
+        self.indexed.add(region)
+        least, most = (offset + sum(pick(0, weight) for weight in weights.values()) for pick in (min, max))
+        if region in self.spans:
+            within = self._read(region, Number(constant=least), size)
+        else:
+            within = self.content(region, least, most + size - least)
+        circuit = self._numbers.circuit
+        return circuit.fresh(8 * size, circuit.secrecy((*within, *weights)))
 
     def _read(self, region: Region, offset: Number, size: int) -> Word:
         return self._numbers.circuit.fresh(8 * size, MESSAGE)

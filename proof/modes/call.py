@@ -1,12 +1,13 @@
-"""One call of NIST's `crypto_aead_encrypt` or `crypto_aead_decrypt`."""
+"""One call of a mode's function on whole messages, or of its `key_schedule`."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
+from enum import Enum, auto
 
-from lwcc.compiler.ir.exports import (
-    EXPORTS,
-)
+from lwcc.compiler.ir.exports import EXPORTS, OF_NIST, SEAL, Operation
+from lwcc.compiler.ir.mode import entry
+from lwcc.compiler.ir.mode.form import Message, Mode, free_bits
 from lwcc.compiler.job import Job
 from lwcc.proof.circuit import UNKNOWN
 from lwcc.proof.core import RETURNED, Core
@@ -15,38 +16,93 @@ from lwcc.proof.memory import Region
 from lwcc.proof.numbers import Number
 from lwcc.proof.program import Program
 
-LENGTH_BYTES = 8
+_KNOWN = Operation.SCHEDULE, Operation.MESSAGE, Operation.NIST
+
+
+class Refusal(Enum):
+    """Lengths for which a function must return -1, and write no text and no tag."""
+
+    SHORT = auto()  # NIST's ciphertext is less than a tag; the text's length is then all of it
+    LONG = auto()  # a message passes a limit of the spec
+
+
+def mode_of(job: Job) -> Mode:
+    assert job.mode is not None
+    return job.mode
 
 
 def tag_bytes(job: Job) -> int:
-    assert job.mode is not None
-    return len(job.mode.tag) // 8
+    return len(mode_of(job).tag) // 8
+
+
+def examined(job: Job) -> list[str]:
+    """The functions that a proof looks at. It has no contract for those that take a message in pieces."""
+    return [export.name for export in job.exports if export.operation in _KNOWN]
+
+
+def on_messages(job: Job) -> list[str]:
+    return [name for name in examined(job) if not EXPORTS[name].writes_keys]
+
+
+def decrypts_with_tag(job: Job) -> bool:
+    """Whether the given tag is an input of decryption, as a synthetic IV is."""
+    mode = mode_of(job)
+    return not free_bits(*mode.opening or ()).isdisjoint(mode.given)
 
 
 class Arguments:
-    def __init__(self, program: Program, function: str, ad: Number, plain: Number, sealed: Number) -> None:
-        """From the lengths of the associated data, the plaintext, and the ciphertext with its tag."""
-        self._program, self._function, job = program, function, program.job
-        assert job.mode is not None
-        self.output, self.output_length = EXPORTS[function].parameters[:2]
-        self.input = "c" if self.output == "m" else "m"
-        fixed = {self.output_length: LENGTH_BYTES, "npub": len(job.mode.nonce) // 8, "k": job.key_bytes}
-        self.sizes = {"m": plain, "c": sealed, "ad": ad} | {name: Number(constant=size) for name, size in fixed.items()}
+    """Buffers go by their names in the header."""
+
+    def __init__(
+        self, program: Program, function: str, lengths: Mapping[Message, Number], refusal: Refusal | None = None
+    ) -> None:
+        """The text's length is without the tag."""
+        self._program, self.export, self.refusal = program, EXPORTS[function], refusal
+        mode, tag, decrypts = mode_of(program.job), tag_bytes(program.job), self.export.decrypts
+        self.is_nist = self.export in OF_NIST
+        self.has_result = decrypts or self.export in (SEAL, *OF_NIST)
+        self.names = dict(zip(entry.parameters(self.export, mode), self.export.parameters, strict=False))
+        ad, text, out = (lengths.get(each, Number()) for each in (Message.AD, Message.TEXT, Message.OUTPUT))
+        given = text.moved(tag * (self.is_nist and decrypts and refusal is not Refusal.SHORT))
+        made = out if entry.OUTPUT_LEFT in self.names else text.moved(tag * (self.is_nist and not decrypts))
+        self._lengths = {entry.AD_LEFT: ad, entry.TEXT_LEFT: given, entry.OUTPUT_LEFT: out}
+        constant = {
+            entry.TAG: 0 if refusal and not decrypts else tag,
+            entry.OUTPUT_LENGTH: entry.LENGTH_BYTES,
+            entry.NONCE: len(mode.nonce) // 8,
+            entry.KEY: len(mode.key) // 8,
+            entry.KEYS: program.keys.size,
+        }
+        sizes = {entry.OUTPUT: Number() if refusal else made, entry.INPUT: given, entry.AD: ad}
+        sizes |= {role: Number(constant=size) for role, size in constant.items()}
+        self.sizes = {self.names[role]: size for role, size in sizes.items() if role in self.names}
+        self._roles = {name: role for role, name in self.names.items()}
+
+    @property
+    def tag_holder(self) -> str:
+        """The buffer that ends with the tag."""
+        if self.is_nist:
+            return self.names[entry.INPUT if self.export.decrypts else entry.OUTPUT]
+        return self.names[entry.TAG]
 
     def alignment(self, name: str) -> int:
-        return self._program.word_bytes if self._program.job.aligned or name == self.output_length else 1
+        program, role = self._program, self._roles[name]
+        if role == entry.KEYS:
+            return program.keys.alignment
+        return program.word_bytes if program.job.aligned or role == entry.OUTPUT_LENGTH else 1
 
     def is_writable(self, name: str) -> bool:
-        return name in (self.output, self.output_length)
+        return self._roles[name] in entry.written(self.export)
 
     def enter(self, core: Core, buffers: Mapping[str, Region]) -> None:
         numbers, words = core.numbers, list[Word]()
-        for name in EXPORTS[self._function].parameters:
+        for role, name in self.names.items():
             if name in buffers:
                 words.append(numbers.word(buffers[name].start))
-            elif name == "nsec":
+            elif role == entry.UNUSED:
                 words.append(core.circuit.fresh(numbers.width, UNKNOWN))
             else:
-                words.append(widened(numbers.word(self.sizes[name.removesuffix("len")]), 8 * LENGTH_BYTES))
+                length = numbers.word(self._lengths[role])
+                words.append(widened(length, 8 * entry.LENGTH_BYTES) if self.is_nist else length)
         core.pass_arguments(words)
-        core.call(core.listing.labels[self._program.job.symbols[self._function]], RETURNED)
+        core.call(core.listing.labels[self._program.job.symbols[self.export.name]], RETURNED)

@@ -7,9 +7,9 @@ only renames the tags, and leaves the usual comparison as a plain OR.
 
 from __future__ import annotations
 
-from lwcc.proof.modes.diagrams import Diagrams
 from lwcc.proof.circuit import AND, TAG, XOR, Circuit
 from lwcc.proof.logic import Bit, Word
+from lwcc.proof.modes.diagrams import Diagrams
 
 
 class Comparison:

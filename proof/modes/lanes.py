@@ -1,4 +1,4 @@
-"""Many decryptions of an empty message for the price of one: the code runs on symbols, and its gates on all at once.
+"""Many checks of an empty message's tag for the price of one: the code runs on symbols, and its gates on all at once.
 
 The proof takes the computed tag as it comes. One that is wrong in a single bit would pass every other trial.
 """
@@ -10,13 +10,16 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 
 from lwcc.compiler.circuits.truth import columns
-from lwcc.proof.modes.call import Arguments, tag_bytes
+from lwcc.compiler.ir.exports import KEY_SCHEDULE
+from lwcc.compiler.ir.mode import entry
 from lwcc.proof.call import STEPS_PER_BLOCK
 from lwcc.proof.circuit import AND, INPUT, MESSAGE, TABLE, Circuit
-from lwcc.proof.core import RETURNED
+from lwcc.proof.core import RETURNED, Core
 from lwcc.proof.logic import Bit, Word, joined, split
 from lwcc.proof.memory import Region
-from lwcc.proof.numbers import Number
+from lwcc.proof.modes.call import Arguments
+from lwcc.proof.modes.cases import Case
+from lwcc.proof.modes.lookups import KeyedMemory
 from lwcc.proof.program import Program
 from lwcc.proof.truth import composed
 
@@ -25,29 +28,38 @@ LANES = 1 << _SELECTORS
 _EVERY = (1 << LANES) - 1
 
 
-def refused(program: Program, inputs: Sequence[Mapping[str, bytes]], primitives: Collection[int]) -> list[int]:
-    """Which of LANES inputs do not make it return 0."""
-    arguments = Arguments(program, "aead_decrypt", Number(), Number(), Number(constant=tag_bytes(program.job)))
-    circuit, buffers = Circuit(), dict[str, Region]()
-    lanes = _Lanes(circuit)
-    for name, (_, size, _) in arguments.sizes.items():
-        word = lanes.word([each.get(name, bytes(size)) for each in inputs])
-        initial = partial(list.__getitem__, split(word))
-        buffers[name] = Region(name, arguments.alignment(name), size, initial, writable=arguments.is_writable(name))
-    regions = list(buffers.values())
-    core = program.start(program.numbers(circuit, regions, None), regions)
-    arguments.enter(core, buffers)
-    core.pauses = primitives
-    while core.pc != RETURNED:
-        circuit.forget_secrets()
-        core.run(STEPS_PER_BLOCK)
-        lanes.evaluate(joined(core.words()))
+def refused(program: Program, cases: Sequence[Case], primitives: Collection[int]) -> list[int]:
+    """Which of LANES cases, of the same lengths, do not make it return 0."""
+    lanes, arguments, keys = _Lanes(Circuit()), cases[0].arguments, entry.KEYS.name
+    contents = {name: lanes.word([case.inputs[name] for case in cases]) for name in cases[0].inputs}
+    if keys in arguments.sizes:
+        core, buffers = lanes.run(program, Arguments(program, KEY_SCHEDULE.name, {}), contents, primitives)
+        contents[keys] = core.memory.content(buffers[keys], 0, program.keys.size)
+    core, _ = lanes.run(program, arguments, contents, primitives)
     return [lane for lane in range(LANES) if any(lanes.of(bit) >> lane & 1 for bit in core.argument(0))]
 
 
 class _Lanes:
     def __init__(self, circuit: Circuit) -> None:
         self._circuit, self._dice, self._values = circuit, random.Random(0), {0: 0}
+
+    def run(
+        self, program: Program, arguments: Arguments, contents: Mapping[str, Word], primitives: Collection[int]
+    ) -> tuple[Core, dict[str, Region]]:
+        circuit, buffers = self._circuit, dict[str, Region]()
+        for name, (_, size, _) in arguments.sizes.items():
+            initial = partial(list.__getitem__, split(contents.get(name) or circuit.fresh(8 * size, MESSAGE)))
+            buffers[name] = Region(name, arguments.alignment(name), size, initial, writable=arguments.is_writable(name))
+        regions = list(buffers.values())
+        core = program.start(program.numbers(circuit, regions, None), regions, KeyedMemory)
+        arguments.enter(core, buffers)
+        core.pauses = primitives
+        while core.pc != RETURNED:
+            circuit.forget_secrets()
+            core.run(STEPS_PER_BLOCK)
+            written = (word for region in regions for word in core.memory.written[region].values())
+            self.evaluate(joined([*core.words(), *written]))
+        return core, buffers
 
     def word(self, contents: Sequence[bytes]) -> Word:
         word = self._circuit.fresh(8 * len(contents[0]), MESSAGE)

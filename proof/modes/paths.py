@@ -1,6 +1,6 @@
-"""Following a mode through every pair of lengths, to show how it behaves and not what it computes.
+"""Following a mode through every length of its messages, to show how it behaves and not what it computes.
 
-The two lengths are unknowns with ranges, which each branch on them cuts. Paths meet at the heads of loops and on
+The lengths are unknowns with ranges, which each branch on them cuts. Paths meet at the heads of loops and on
 entering a primitive. A meeting keeps one state that admits all that have come, and runs on from it whenever it grows.
 When none grows any more, every run of the code has been covered.
 
@@ -11,29 +11,30 @@ identity whatever the guess, and so a wrong guess, or a wrong choice of where to
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterator
 from itertools import count
 from typing import NamedTuple
 
-from lwcc.compiler.ir.exports import (
-    EXPORTS,
-)
-from lwcc.proof.modes.bounds import BoundedMemory, Bounds, bounded_memory, signed
-from lwcc.proof.modes.call import Arguments, tag_bytes
-from lwcc.proof.modes.states import Place, State
-from lwcc.proof.modes.verdict import OpeningMemory
+from lwcc.compiler.ir.exports import EXPORTS, OF_NIST
+from lwcc.compiler.ir.mode import entry
+from lwcc.compiler.ir.mode.form import Message
 from lwcc.proof.call import STEPS_PER_BLOCK, check_restored, leftovers
 from lwcc.proof.circuit import SECRET, Circuit
 from lwcc.proof.core import RETURNED, Core, Fork
 from lwcc.proof.failures import Breach, OutOfReach, Unproved
 from lwcc.proof.logic import fixed
 from lwcc.proof.memory import Region
+from lwcc.proof.modes.bounds import BoundedMemory, Bounds, bounded_memory, signed
+from lwcc.proof.modes.call import Arguments, Refusal, decrypts_with_tag, mode_of, tag_bytes
+from lwcc.proof.modes.states import Place, State
+from lwcc.proof.modes.verdict import OpeningMemory
 from lwcc.proof.numbers import Number, Unknown
 from lwcc.proof.program import Program
 
-_AD, _TEXT = Unknown("adlen", is_length=True), Unknown("mlen", is_length=True)
+_LENGTHS = {message: Unknown(f"bytes of {message.value}", is_length=True) for message in Message}
 _MOST_STRETCHES = 20_000  # between forks and meetings
 _MOST_STRETCHES_IN_A_TRIP = 64
+_RESULTS = {None: "0", Refusal.SHORT: "-1 for less than a tag", Refusal.LONG: "-1 for too long a message"}
 
 Site = tuple[int, ...]  # the open calls, and the instruction
 
@@ -54,22 +55,43 @@ class _TooLong(OutOfReach):
     pass
 
 
-def prove_conduct(program: Program, function: str, primitives: Collection[int]) -> None:
-    """`primitives` are the first instructions of long subroutines, which should be run as seldom as may be."""
-    tag, top = tag_bytes(program.job), 1 << program.core.convention.address_bits
-    ad, text = Number(((_AD, 1),)), Number(((_TEXT, 1),))
-    cases = [(Arguments(program, function, ad, text, text.moved(tag)), range(top - tag))]
-    if EXPORTS[function].decrypts:
-        cases.append((Arguments(program, function, ad, Number(), text), range(tag)))
-    for arguments, lengths in cases:
-        bounds = Bounds({_AD: range(top), _TEXT: lengths})
+def prove_conduct(program: Program, function: str, primitives: Collection[int]) -> bool:
+    """Returns whether a secret is ever an index into the keys or the stack.
+
+    `primitives` are the first instructions of long subroutines, which should be run as seldom as may be.
+    """
+    indexed = set[Region]()
+    for ranges, refusal in _cases(program, function):
+        lengths = {message: Number(((_LENGTHS[message], 1),)) for message in ranges}
+        arguments = Arguments(program, function, lengths, refusal)
+        bounds = Bounds({_LENGTHS[message]: values for message, values in ranges.items()})
         try:
-            _Paths(program, primitives, keeps_apart=False).follow(arguments, bounds)
+            _Paths(program, primitives, keeps_apart=False).follow(arguments, bounds, indexed)
         except Unproved as first:
             try:
-                _Paths(program, primitives, keeps_apart=True).follow(arguments, bounds)
+                _Paths(program, primitives, keeps_apart=True).follow(arguments, bounds, indexed)
             except _TooLong:
                 raise first from None
+    return bool(indexed)
+
+
+def _cases(program: Program, function: str) -> Iterator[tuple[dict[Message, range], Refusal | None]]:
+    """All lengths, parted into those that it must take and those that it must refuse."""
+    mode, export, top = mode_of(program.job), EXPORTS[function], 1 << program.core.convention.address_bits
+    if export.writes_keys:
+        yield {}, None
+        return
+    tag = tag_bytes(program.job) * (export in OF_NIST)
+    every = {message: range(top - tag * (message is Message.TEXT)) for message in mode.messages}
+    taken = dict(every)
+    for message, bound in mode.limits:
+        taken[message] = taken[message][:bound]
+    yield taken, None
+    for message, bound in mode.limits:
+        if every[message][bound:]:
+            yield every | {message: every[message][bound:]}, Refusal.LONG
+    if tag and export.decrypts:
+        yield every | {Message.TEXT: range(tag)}, Refusal.SHORT
 
 
 class _Paths:
@@ -82,19 +104,21 @@ class _Paths:
         self._grown: dict[Hashable, tuple[Site, Unknown | None]] = {}
         self._loops: dict[Site, _Loop] = {}
 
-    def follow(self, arguments: Arguments, bounds: Bounds) -> None:
-        program = self._program
+    def follow(self, arguments: Arguments, bounds: Bounds, indexed: set[Region]) -> None:
+        program, job = self._program, self._program.job
         buffers = {
-            name: Region(name, arguments.alignment(name), 0, lambda _: (), writable=arguments.is_writable(name))
-            for name in arguments.sizes
+            name: Region(name, arguments.alignment(name), least, lambda _: (), writable=arguments.is_writable(name))
+            for name, (_, least, _) in arguments.sizes.items()
         }
         regions = list(buffers.values())
-        decrypts, has_tag = arguments.output == "m", bool(arguments.sizes["m"].terms)
-        memory = OpeningMemory if decrypts and has_tag else BoundedMemory
+        memory = OpeningMemory if arguments.export.decrypts and not arguments.refusal else BoundedMemory
         core = program.start(program.numbers(self._circuit, regions, None), regions, memory)
         bounded_memory(core).spans = {buffers[name]: size for name, size in arguments.sizes.items()}
+        bounded_memory(core).indexed = indexed
         if isinstance(core.memory, OpeningMemory):
-            core.memory.expect_tag(buffers["m"], buffers["c"], tag_bytes(program.job))
+            by_role = {role: buffers.get(name) for role, name in arguments.names.items()}
+            texts = by_role.get(entry.OUTPUT), by_role[entry.INPUT]
+            core.memory.expect_tag(*texts, buffers[arguments.tag_holder], tag_bytes(job), decrypts_with_tag(job))
         core.ranges = bounds.ranges
         arguments.enter(core, buffers)
         before = core.preserved()
@@ -103,8 +127,7 @@ class _Paths:
             try:
                 if self._advance(path):
                     check_restored(path.core, before)
-                    if decrypts:
-                        _check_verdict(path.core)
+                    _check_result(arguments, path.core)
                     _check_wiped(program, path.core)
             except Unproved as failure:
                 failure.lengths = failure.lengths or _least_lengths(path.core)
@@ -159,7 +182,7 @@ class _Paths:
         """A length that was last found to have one value is taken to be used up. Any other keeps paths apart."""
         state = State(path.core, _bounds(path))
         tested = None if path.tested in state.bounds.known() else path.tested
-        state.settle((_AD, _TEXT))
+        state.settle(_LENGTHS.values())
         self._meet(path.core, state, tested, tested and state.bounds.ranges[tested])
 
     def _meet_at_head(self, path: _Path) -> None:
@@ -180,7 +203,8 @@ class _Paths:
                 state.set_slice(place, value.less(Number(((new, -sign),))))
         state.bounds = state.bounds.naming(new, old, signed(counter.number.constant, counter.width), loop.stride)
         moving = tuple(map(state.slices.get, loop.moving))
-        state.settle([_AD, _TEXT, *(unknown for value in moving if value for unknown, _ in value.number.terms)])
+        mentioned = (unknown for value in moving if value for unknown, _ in value.number.terms)
+        state.settle([*_LENGTHS.values(), *mentioned])
         self._meet(path.core, state, new, (moving, state.lengths()))
 
     def _meet(self, core: Core, state: State, tested: Unknown | None, kind: Hashable) -> None:
@@ -226,24 +250,24 @@ def _site(core: Core) -> Site:
     return *core.callers, core.pc
 
 
-def _least_lengths(core: Core) -> tuple[int, int]:
-    return core.ranges[_AD].start, core.ranges[_TEXT].start
+def _least_lengths(core: Core) -> tuple[int, ...]:
+    return tuple(core.ranges.get(unknown, range(1)).start for unknown in _LENGTHS.values())
 
 
 def _bounds(path: _Path) -> Bounds:
     return Bounds(path.core.ranges, path.bounds.gaps)
 
 
-def _check_verdict(core: Core) -> None:
+def _check_result(arguments: Arguments, core: Core) -> None:
     if isinstance(core.memory, OpeningMemory):
         core.memory.check_return(core)
-    elif core.argument(0) != fixed(-1, core.numbers.width):
-        raise Breach("it is not shown to return -1 for less than a tag", core.line)
+    elif arguments.has_result and core.argument(0) != fixed(-bool(arguments.refusal), core.numbers.width):
+        raise Breach(f"it is not shown to return {_RESULTS[arguments.refusal]}", core.line)
 
 
 def _check_wiped(program: Program, core: Core) -> None:
     """The verdict is one bit that depends on the secrets, and the caller is told it."""
-    verdict = core.argument(0)[0]
+    verdict = core.argument(0)[0] if isinstance(core.memory, OpeningMemory) else 0
     for place, word in leftovers(program.job, core).items():
         if core.circuit.origin(bit for bit in word if bit ^ verdict > 1) & SECRET:
             raise Breach(f"it leaves a secret in {place}", core.line)

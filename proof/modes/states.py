@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
-from lwcc.proof.modes.bounds import Bounds, blurred, bounded_memory, minus, substituted
 from lwcc.proof.circuit import LENGTH
 from lwcc.proof.core import Core
 from lwcc.proof.logic import Bit, Word, fixed, is_fixed, joined, split, value_of
+from lwcc.proof.modes.bounds import Bounds, blurred, bounded_memory, minus, substituted
 from lwcc.proof.numbers import Number, Numbers, Unknown, summed
 
 Place = tuple[str, int]
