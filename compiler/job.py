@@ -107,7 +107,8 @@ class Generated:
     static_ram: int
     secret_tables: bool
     keys_bytes: int = 0
-    keys_alignment: int = 1
+    keys_alignment: int = 1  # and that of a context
+    context_bytes: int = 0
     layout_digest: str = ""  # eight hex digits that differ between round-key layouts
     candidates: tuple[Candidate, ...] = ()  # the winner, then the runners-up
     steps: tuple[StepCost, ...] = ()

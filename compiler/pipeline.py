@@ -142,15 +142,16 @@ def _compile_mode(job: Job, mode: Mode, target: Target, progress: Progress) -> G
     )
     progress("checking against the interpreter")
     spend_on_mode_check(job, target, built)
-    functions, digest = passes.run("check", None, check_mode, job, built.unit, built.keys_bytes)
+    functions, digest = passes.run("check", None, check_mode, job, built.unit, built.keys_bytes, built.context_bytes)
     unit = passes.derived(built.unit, needed)
-    check_ram(job, built.keys_bytes, unit, functions)
+    check_ram(job, built.keys_bytes + built.context_bytes, unit, functions)
     generated = _generated(job, unit, built.routines, functions, built.description, unit.padding)
     return replace(
         generated,
         secret_tables=generated.secret_tables or built.has_secret_table,
         keys_bytes=built.keys_bytes,
-        keys_alignment=target.traits.limb_bits // 8 if built.keys_bytes else 1,
+        keys_alignment=target.traits.limb_bits // 8 if built.keys_bytes + built.context_bytes else 1,
+        context_bytes=built.context_bytes,
         layout_digest=digest,
         candidates=tuple(_candidate(best, f"{each.name}: ") for each, best in built.winners.items()),
         steps=tuple(

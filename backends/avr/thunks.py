@@ -45,7 +45,7 @@ class AvrThunks(Thunks):
             *(subtract(RESULT, entry.frame_bytes), _SET_SP),
         ]
         closing = [
-            *(Instruction(op.POP, (RESULT,)), Instruction(op.MOV, (RESULT + 1,), (RESULT,))),
+            *(Instruction(op.POP, (RESULT,)), Instruction(op.MOV, (RESULT + 1,), (RESULT,))) * entry.has_verdict,
             *(subtract(Y, -2 * len(kept)), Instruction(WRITE_SP, (), (Y,))),
             *(Instruction(op.POP, (Y + half,)) for half in (0, 1)),
         ]
@@ -60,8 +60,9 @@ class AvrThunks(Thunks):
     def fetch(self, unit: int, offset: int) -> list[Instruction]:
         return [Instruction(op.LDD, (unit + half,), (Y,), (offset + half,)) for half in (0, 1)]
 
-    def store_first(self, unit: int, entry: Entry) -> list[Instruction]:
-        return [*self.frame_address(Z, entry), *(Instruction(op.STD, (), (Z, unit + half), (half,)) for half in (0, 1))]
+    def store_in_frame(self, unit: int, offset: int, entry: Entry) -> list[Instruction]:
+        stores = (Instruction(op.STD, (), (Z, unit + half), (offset + half,)) for half in (0, 1))
+        return [*self.frame_address(Z, entry), *stores]
 
     def jump_if_refused(self, label: Label, entry: Entry) -> list[Line]:
         test = [Instruction(op.LDD, (RESULT,), (Z,), (0,)), Instruction(op.CPI, (), (RESULT,), (0,))]

@@ -8,7 +8,7 @@ from lwcc.backends.c import clearing
 from lwcc.backends.c.dialects import Dialect
 from lwcc.backends.c.helpers import braced
 from lwcc.backends.c.signatures import BYTES, CONSTANT_BYTES, LENGTH
-from lwcc.compiler.ir.exports import EXPORTS
+from lwcc.compiler.ir.exports import EXPORTS, PIECES
 from lwcc.compiler.ir.limbs.form import Cursor, Function, Space
 from lwcc.compiler.ir.mode import entry as roles
 from lwcc.compiler.ir.mode.entry import Entry
@@ -41,6 +41,8 @@ class CEntry:
         names = dict(zip(function.parameters, EXPORTS[function.name].parameters, strict=False))
         parameters = [self._type(role, prefix) + name for role, name in names.items()]
         passed, opening = names | {roles.FRAME: "frame"}, [""]
+        if roles.CONTEXT in names:
+            passed[roles.CONTEXT] = f"({BYTES})context"
         if roles.KEYS in names:
             passed[roles.KEYS] = f"({BYTES if EXPORTS[function.name].writes_keys else CONSTANT_BYTES})keys"
         if roles.is_nist(function):
@@ -51,14 +53,15 @@ class CEntry:
         calls = [f"{call.symbol}({', '.join(passed[role] for role in call.passed)});" for call in entry.calls]
         if entry.is_guarded:
             calls = [calls[0], "if (frame[0])", "    return -1;", *calls[1:]]
-        cells, returns, closing = entry.frame_bytes * 8 // bits, roles.has_verdict(function), []
+        cells, returns, closing = entry.frame_bytes * 8 // bits, entry.has_verdict, []
         if depth is not None:
-            cells = clearing.cells(entry.frame_bytes, self.dialect)
-            closing = [f"{clearing.clear_stack(depth, self.dialect)}();", f"clear{bits}(cells, {cells});"]
+            cells = cells and clearing.cells(entry.frame_bytes, self.dialect)
+            closing = [f"{clearing.clear_stack(depth, self.dialect)}();"]
+            closing += [f"clear{bits}(cells, {cells});"] * bool(cells)
         if returns:
             verdict = "-(frame[0] & 1)"
             closing = [f"verdict = {verdict};", *closing, "return verdict;"] if closing else [f"return {verdict};"]
-        declared = [f"uint{bits}_t cells[{cells}];", "uint8_t *const frame = (uint8_t *)cells;"]
+        declared = [f"uint{bits}_t cells[{cells}];", "uint8_t *const frame = (uint8_t *)cells;"] * bool(cells)
         declared += ["int verdict;"] * (returns and depth is not None)
         rows = ",\n    ".join(", ".join(parameters[at : at + _IN_A_ROW]) for at in range(0, len(parameters), _IN_A_ROW))
         heading = f"{'int' if returns else 'void'} {function.symbol}({rows})"
@@ -77,6 +80,8 @@ class CEntry:
         is_nist = roles.is_nist(self.function)
         if role.space is Space.NONE:
             return "unsigned long long " if is_nist else LENGTH
-        special = {roles.KEYS: f"{prefix}_keys", roles.OUTPUT_LENGTH: "unsigned long long"}
+        kind = next((kind.value for kind, own in PIECES.items() if EXPORTS[self.function.name] in own), "")
+        special = {roles.CONTEXT: f"{prefix}_{kind}_context"}
+        special |= {roles.KEYS: f"{prefix}_keys", roles.OUTPUT_LENGTH: "unsigned long long"}
         is_constant = role not in roles.written(EXPORTS[self.function.name])
         return f"{'const ' * is_constant}{special.get(role, 'unsigned char' if is_nist else 'uint8_t')} *"

@@ -13,7 +13,7 @@ from lwcc.backends.c.executor.program import Programs
 from lwcc.backends.c.lowering import Lowering
 from lwcc.backends.c.signatures import signatures
 from lwcc.backends.c.tables import find_tables
-from lwcc.compiler.ir.exports import DECRYPT, ENCRYPT, EXPORTS
+from lwcc.compiler.ir.exports import DECRYPT, ENCRYPT, EXPORTS, PIECES
 from lwcc.compiler.ir.limbs.calls import Buffer, Run
 from lwcc.compiler.ir.limbs.form import Function, Kind, Space, steps, tables
 from lwcc.compiler.ir.machine.listing import comment
@@ -58,6 +58,7 @@ class CUnit:
         header = [
             "#include <stddef.h>\n#include <stdint.h>",
             "typedef union lwcc_keys lwcc_keys;\ntypedef union lwcc_decrypt_keys lwcc_decrypt_keys;",
+            *(f"typedef union lwcc_{kind.value}_context lwcc_{kind.value}_context;" for kind in PIECES),
             *(f"{printing.prototype(f, types[s])};" for s, f in self._functions.items() if types[s].in_header),
         ]
         return Programs(self.source((), "lwcc.h"), {"lwcc.h": "\n".join(header)}, self._dialect.machines)

@@ -44,7 +44,7 @@ class Msp430Thunks(Thunks):
         depth = entry.frame_bytes + 2 * len(kept)
         opening = [Instruction(isa.PUSH, (), (unit,)) for unit in kept]
         opening.append(Instruction(isa.stack_adjustment(-entry.frame_bytes)))
-        closing = [isa.move(Place(Mode.TOP), _RESULT), Instruction(isa.stack_adjustment(depth))]
+        closing = [*[isa.move(Place(Mode.TOP), _RESULT)] * entry.has_verdict, Instruction(isa.stack_adjustment(depth))]
         slots, stack = {unit: depth - 2 * at for at, unit in enumerate(kept, 1)}, self.abi.return_bytes + depth
         return EntryFrame(opening, closing, slots, stack, stack, depth)
 
@@ -54,8 +54,8 @@ class Msp430Thunks(Thunks):
     def fetch(self, unit: int, offset: int) -> list[Instruction]:
         return [isa.move(Place(Mode.SLOT, value=offset), unit)]
 
-    def store_first(self, unit: int, entry: Entry) -> list[Instruction]:
-        return [Operation("mov", held(unit), Place(Mode.SLOT, value=0)).encode()]
+    def store_in_frame(self, unit: int, offset: int, entry: Entry) -> list[Instruction]:
+        return [Operation("mov", held(unit), Place(Mode.SLOT, value=offset)).encode()]
 
     def jump_if_refused(self, label: Label, entry: Entry) -> list[Line]:
         return [*self.fetch(_ZERO, 0), _TEST_ZERO, jump(isa.JNE, label)]

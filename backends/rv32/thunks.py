@@ -47,7 +47,7 @@ class Rv32Thunks(Thunks):
         saves = [Instruction(op.SPILL, (), (unit,), (offset,)) for unit, offset in places.items()]
         opening = [_with(op.MOVE_STACK, -above), *saves, *move_stack(below, down=True)]
         released = below + above - (ALIGNMENT if entry.wipe else 0)  # what is left holds only arguments and ra
-        closing = [*reload(_RESULT, 0), *reload(RA, below), *move_stack(released, down=False)]
+        closing = [*reload(_RESULT, 0) * entry.has_verdict, *reload(RA, below), *move_stack(released, down=False)]
         slots = {unit: below + offset for unit, offset in places.items()}
         return EntryFrame(opening, closing, slots, below + above, below + above, released)
 
@@ -57,8 +57,8 @@ class Rv32Thunks(Thunks):
     def fetch(self, unit: int, offset: int) -> list[Instruction]:
         return reload(unit, offset)
 
-    def store_first(self, unit: int, entry: Entry) -> list[Instruction]:
-        return [Instruction(op.SPILL, (), (unit,), (0,))]
+    def store_in_frame(self, unit: int, offset: int, entry: Entry) -> list[Instruction]:
+        return [Instruction(op.SPILL, (), (unit,), (offset,))]
 
     def jump_if_refused(self, label: Label, entry: Entry) -> list[Line]:
         return [*reload(_RESULT, 0), Instruction(op.branch("bnez", True), (), (_RESULT,), (Symbol(label.name),))]

@@ -59,15 +59,15 @@ class ThumbThunks(Thunks):
         stack += -stack % self.abi.stack_alignment
         below = stack - 4 * len(pushed)
         opening = [accesses.push(pushed), *self.move_stack(below, down=True)]
-        closing = [*self.fetch(0, 0), *self.move_stack(stack - 4, down=False)]
+        closing = [*(self.fetch(0, 0) if entry.has_verdict else ()), *self.move_stack(stack - 4, down=False)]
         slots = {unit: below + 4 * at for at, unit in enumerate(pushed)}
         return EntryFrame(opening, closing, slots, stack, stack, stack - 4)
 
     def frame_address(self, unit: int, entry: Entry) -> list[Instruction]:
         return [Instruction(_READ_SP, (unit,))]
 
-    def store_first(self, unit: int, entry: Entry) -> list[Instruction]:
-        return [*self.frame_address(0, entry), Instruction(self.store, (), (0, unit), (0,))]
+    def store_in_frame(self, unit: int, offset: int, entry: Entry) -> list[Instruction]:
+        return [*self.frame_address(0, entry), Instruction(self.store, (), (0, unit), (offset,))]
 
     def jump_if_refused(self, label: Label, entry: Entry) -> list[Line]:
         return [*self.fetch(0, 0), Instruction(op.SHORT_COMPARE, (), (0,), (0,)), jump(op.branch("ne", True), label)]

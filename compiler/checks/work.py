@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from lwcc.compiler import work
+from lwcc.compiler.ir.exports import Piece
 from lwcc.compiler.ir.graph.evaluate import WORK_PER_BULK
 from lwcc.compiler.ir.graph.form import bulk_of
 from lwcc.compiler.ir.mode.form import Apply, Compute, Message, executed
@@ -31,7 +32,7 @@ def spend_on_mode_check(job: Job, target: Target, built: LinkedMode) -> None:
     mode, empty = job.mode, dict.fromkeys(Message, 0)
     lengths = [*covering_lengths(mode), typical_lengths(mode), *[short_lengths(mode)] * _SHORT_RUNS]
     cycles = bulk = 0.0
-    for export in (each for each in job.exports if not each.writes_keys):
+    for export in (each for each in job.exports if each.piece in (None, Piece.INIT) and not each.writes_keys):
         for each in lengths + [empty] * (len(mode.tag) // 8 * export.decrypts):
             cycles += _CYCLES_PER_BYTE * (sum(each.values()) + job.key_bytes)
             for item in executed(mode.body, each):

@@ -15,12 +15,12 @@ from lwcc.compiler.codegen.wiping import body_symbol
 from lwcc.compiler.ir.limbs.form import Cursor, Function
 from lwcc.compiler.ir.machine.form import Instruction, Label, Line, Opcode, Wipe, jump, noted
 from lwcc.compiler.ir.machine.routine import MachineRoutine
-from lwcc.compiler.ir.mode.entry import FRAME, KEYS, TEXT_LEFT, Entry, is_nist
+from lwcc.compiler.ir.mode.entry import FRAME, TEXT_LEFT, Entry, is_nist
 
 REFUSE, TELL_LENGTH = "refuse less than a tag", "give the length of the output"
 WIPE_STACK, WIPE_REGISTERS = "overwrite the stack that it used", "clear scratch registers and flags"
 _MAKE_FRAME, _GIVE_VERDICT = "make the frame", "return the verdict, which the last phase left in the frame"
-_STORE_KEYS = "leave the address of the keys in the frame"
+_LEAVE_FRAME = "give the frame back"
 _ABOUT_MODE = "Keeps the arguments, makes the frame that holds the cipher's state, and calls each phase of the mode."
 _ABOUT_WIPING = "Runs the code of the same name with _body, then wipes what that leaves behind."
 
@@ -38,7 +38,7 @@ class EntryFrame(NamedTuple):
     """Offsets are as `fetch` takes them."""
 
     opening: Sequence[Instruction]
-    closing: Sequence[Instruction]  # puts the verdict in the result, and leaves the stack as `wipe` or `back` needs it
+    closing: Sequence[Instruction]  # puts any verdict in the result, and leaves the stack as `wipe` or `back` needs it
     slots: Mapping[int, int]  # the offset at which each unit is kept
     arguments: int  # that of the arguments on the caller's stack
     stack: int
@@ -71,8 +71,8 @@ class Thunks(ABC):
         """Load a pointer's worth from the stack."""
 
     @abstractmethod
-    def store_first(self, unit: int, entry: Entry) -> Sequence[Instruction]:
-        """Put a pointer at the start of the frame. It is in the second register for arguments, and the first is free."""
+    def store_in_frame(self, unit: int, offset: int, entry: Entry) -> Sequence[Instruction]:
+        """A pointer's worth, which is in the second register for arguments. The first is free."""
 
     @abstractmethod
     def jump_if_refused(self, label: Label, entry: Entry) -> Sequence[Line]:
@@ -103,7 +103,7 @@ class Thunks(ABC):
         units = {cursor: arrival.unit for cursor, arrival in arrivals.items() if arrival.unit is not None}
         if length.unit is not None:
             units[TEXT_LEFT] = length.unit
-        needed = {cursor for call in entry.calls for cursor in call.passed} | ({KEYS} if entry.stores_keys else set())
+        needed = {cursor for call in entry.calls for cursor in call.passed} | {*entry.slots}
         kept = {cursor: unit for cursor, unit in units.items() if cursor in needed and unit not in self.abi.preserved}
         frame = self.frame(entry, list(kept.values()))
 
@@ -122,13 +122,14 @@ class Thunks(ABC):
         for at, call in enumerate(entry.calls):
             if entry.is_guarded and at == 1:
                 code += self.jump_if_refused(refused, entry)
-            if entry.stores_keys and at == entry.is_guarded:
-                code += noted([*argument(spare, KEYS), *self.store_first(spare, entry)], _STORE_KEYS)
+            for index, slot in enumerate(entry.slots if at == entry.is_guarded else ()):
+                storing = self.store_in_frame(spare, index * self.abi.pointer_bytes, entry)
+                code += noted([*argument(spare, slot), *storing], f"leave `{slot.name}` in the frame")
             passing = [line for lines in map(argument, self.abi.arguments, call.passed) for line in lines]
             code += noted([*passing, jump(self.call, call.symbol)], call.note)
         code += [refused] * entry.is_guarded
-        code += noted(frame.closing, _GIVE_VERDICT)
-        code += self.wipe(entry.wipe.deeper(frame.released), keeps_result=True) if entry.wipe else [self.back]
+        code += noted(frame.closing, _GIVE_VERDICT if entry.has_verdict else _LEAVE_FRAME)
+        code += self.wipe(entry.wipe.deeper(frame.released), entry.has_verdict) if entry.wipe else [self.back]
         routine = self.lay_out(entry.function, [*code, *length.after_return])
         return replace(routine, stack=frame.stack, register_map=(_ABOUT_MODE,))
 

@@ -16,6 +16,14 @@ class Operation(Enum):
     CTR = auto()
     MESSAGE = auto()  # a mode, on whole messages
     NIST = auto()  # the same, with the key itself and the tag after the text
+    PIECE = auto()  # a mode, on messages in pieces
+
+
+class Piece(Enum):
+    INIT = auto()
+    UPDATE = auto()
+    SEEK = auto()
+    FINAL = auto()
 
 
 @dataclass(frozen=True)
@@ -25,6 +33,7 @@ class Export:
     parameters: tuple[str, ...]  # as the header names them, without the length of CBC and CTR, which may be fixed
     meaning: str
     decrypts: bool = False  # or prepares the round keys for that, or checks a tag
+    piece: Piece | None = None
 
     @property
     def writes_keys(self) -> bool:
@@ -97,4 +106,57 @@ OF_KIND = {
     ModeKind.STREAM: (KEY_SCHEDULE, STREAM_XOR),
     ModeKind.AEAD: (KEY_SCHEDULE, SEAL, OPEN, *OF_NIST),
 }
-EXPORTS = {each.name: each for family in (OF_BLOCK_CIPHERS, *OF_KIND.values()) for each in family}
+
+
+def _piece(name: str, piece: Piece, parameters: tuple[str, ...], meaning: str) -> Export:
+    decrypts = name.startswith("open") or name.endswith("verify")
+    return Export(name, Operation.PIECE, ("context", *parameters), meaning, decrypts, piece)
+
+
+_STARTS, _ADDS, _TEXT = "starts a message", "takes more of the message", ("out", "in", "bytes")
+_ADDS_AD, _CHECKS = "takes more of the associated data", "says whether a tag is the message's, and wipes the context"
+_GIVES = "gives the {}, and wipes the context"
+PIECES = {
+    ModeKind.HASH: (
+        _piece("hash_init", Piece.INIT, (), _STARTS),
+        _piece("hash_update", Piece.UPDATE, _MESSAGE, _ADDS),
+        _piece("hash_final", Piece.FINAL, ("digest",), _GIVES.format("digest")),
+    ),
+    ModeKind.XOF: (
+        _piece("xof_init", Piece.INIT, XOF.parameters[-2:], _STARTS),
+        _piece("xof_update", Piece.UPDATE, _MESSAGE, _ADDS),
+        _piece("xof_squeeze", Piece.UPDATE, XOF.parameters[:2], "gives the next bytes of the output"),
+    ),
+    ModeKind.MAC: (
+        _piece("mac_init", Piece.INIT, ("keys",), _STARTS),
+        _piece("mac_update", Piece.UPDATE, _MESSAGE, _ADDS),
+        _piece("mac_final", Piece.FINAL, ("tag",), _GIVES.format("tag")),
+        _piece("mac_final_verify", Piece.FINAL, ("tag",), _CHECKS),
+    ),
+    ModeKind.STREAM: (
+        _piece("stream_init", Piece.INIT, ("keys", "nonce"), _STARTS),
+        _piece("stream_update", Piece.UPDATE, _TEXT, "adds the keystream to more of the message"),
+        _piece("stream_seek", Piece.SEEK, ("counter",), "goes to the start of the block with this number"),
+    ),
+    ModeKind.AEAD: (
+        _piece("seal_init", Piece.INIT, ("keys", "nonce"), _STARTS),
+        _piece("seal_ad", Piece.UPDATE, ("ad", "ad_bytes"), _ADDS_AD),
+        _piece("seal_update", Piece.UPDATE, _TEXT, "encrypts more of the message"),
+        _piece("seal_final", Piece.FINAL, ("tag",), _GIVES.format("tag")),
+        _piece("open_init", Piece.INIT, ("keys", "nonce"), _STARTS),
+        _piece("open_ad", Piece.UPDATE, ("ad", "ad_bytes"), _ADDS_AD),
+        _piece("open_update", Piece.UPDATE, _TEXT, "decrypts more of the message, before its tag is checked"),
+        _piece("open_final", Piece.FINAL, ("tag",), _CHECKS),
+    ),
+}
+EXPORTS = {each.name: each for family in (OF_BLOCK_CIPHERS, *OF_KIND.values(), *PIECES.values()) for each in family}
+
+
+def sequence_of(export: Export) -> list[Export]:
+    """The calls that take one message from start to end, with this one among them, in their order."""
+    stem = export.name.partition("_")[0]
+    family = [each for each in EXPORTS.values() if each.piece and each.name.startswith(f"{stem}_")]
+    last = export if export.piece in (Piece.FINAL, Piece.SEEK) else None
+    last = last or next((each for each in family if each.piece is Piece.FINAL), None)
+    calls = [each for each in family if each.piece in (Piece.INIT, Piece.UPDATE) or each is last]
+    return sorted(calls, key=lambda each: (each.piece is not Piece.INIT, each.piece is not Piece.SEEK))

@@ -82,9 +82,9 @@ class Emitter:
         self.items.append(Loop(carried, self.take(start), trips, name=name))
         return finals
 
-    def copy(self, to: Cursor, source: Cursor, byte_count: int) -> None:
-        """Whole limbs, in a loop that moves both cursors on."""
-        size = self.bits // 8
+    def copy(self, to: Cursor, source: Cursor, byte_count: int, size: int = 0) -> None:
+        """A limb or `size` bytes at a time, in a loop that moves both cursors on."""
+        size = size or self.bits // 8
 
         def one_limb(_: Sequence[Operand]) -> Sequence[Operand]:
             self.store(to, 0, size, self.load(source, 0, size))

@@ -20,7 +20,7 @@ from lwcc.compiler.ir.machine.padding import Padding
 from lwcc.compiler.ir.mode.form import Apply, Mode, Primitive, Schedule, executed, walk
 from lwcc.compiler.job import Goal, Job, Progress
 from lwcc.compiler.modes.messages.interleaving import can_interleave, dealt, interleaved
-from lwcc.compiler.modes.messages.layout import Written, bodies, written
+from lwcc.compiler.modes.messages.layout import Layout, Written, bodies
 from lwcc.compiler.modes.messages.lengths import typical_lengths
 from lwcc.compiler.modes.messages.merge_round_counts import merged
 from lwcc.compiler.modes.messages.wiring import Wired, Wiring
@@ -44,6 +44,7 @@ class LinkedMode:
     totals: Totals  # its cycles are an estimate
     runs: dict[str, list[tuple[FileCandidate, str, int]]]  # how often each export runs each function of each winner
     keys_bytes: int
+    context_bytes: int
     cycles: dict[Primitive, float]  # of one call
     has_secret_table: bool  # in the round keys of a product
 
@@ -121,7 +122,7 @@ class _Builder:
         keys_bytes |= {each: made.keys_bytes for each, made in self.products.items()}
         self.progress("writing the mode")
         setting = Setting(self.job, self.mode, self.policy, self.library, self.target.traits, orders, callees)
-        code = written(setting, self.bodies, keys_bytes)
+        code = Layout(setting, self.bodies, keys_bytes).written()
         routines = [routine for winner in winners.values() for routine in winner.routines]
         routines += [routine for made in self.products.values() for routine in made.routines.values()]
         parts = [
@@ -152,14 +153,23 @@ class _Builder:
         each_call |= {each: made.routines[ENCRYPT.name].cycles for each, made in self.products.items()}
         cycles = delay + sum(each.totals.cycles for each in winners.values())
         cycles += sum(self.runs[Apply, each] * each_call[each] for each in self.products)
-        cycles = file.mode_cycles + cycles * max(1, sum(not each.writes_keys for each in self.calls))
+        cycles = file.mode_cycles + cycles * max(1, sum(not (each.writes_keys or each.piece) for each in self.calls))
         unit = link(self.target, [*file.entries, *file.routines])
         padding = unit.padding if self.job.counts_padding else Padding()
-        ram = unit.static_ram + padding.ram + file.stack + code.keys_bytes
+        ram = unit.static_ram + padding.ram + file.stack + code.keys_bytes + code.context_bytes
         totals = Totals(cycles, unit.code_bytes, ram, padding.flash)
         is_tabled = any(made.has_secret_table for made in self.products.values())
         return LinkedMode(
-            unit, file.routines, winners, description, totals, runs, code.keys_bytes, each_call, is_tabled
+            unit,
+            file.routines,
+            winners,
+            description,
+            totals,
+            runs,
+            code.keys_bytes,
+            code.context_bytes,
+            each_call,
+            is_tabled,
         )
 
     def _twins(self, primitive: Primitive) -> list[Primitive]:

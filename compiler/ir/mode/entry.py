@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from lwcc.compiler.ir.exports import EXPORTS, KEY_SCHEDULE, OF_KIND, OF_NIST, SEAL, XOF, Export, Operation
+from lwcc.compiler.ir.exports import EXPORTS, KEY_SCHEDULE, OF_KIND, OF_NIST, PIECES, SEAL, Export, Piece
 from lwcc.compiler.ir.limbs.form import Cursor, Function, Space, Step, steps
 from lwcc.compiler.ir.machine.form import Wipe
 from lwcc.compiler.ir.mode.form import Message, Mode
@@ -14,11 +14,11 @@ OUTPUT, INPUT, AD, TAG = Cursor("output"), Cursor("input"), Cursor("ad"), Cursor
 NONCE, KEY, KEYS = Cursor("nonce"), Cursor("key"), Cursor("keys")
 TEXT_LEFT, AD_LEFT, OUTPUT_LEFT = (Cursor(name, Space.NONE) for name in ("bytes", "ad_bytes", "out_bytes"))
 OUTPUT_LENGTH, UNUSED = Cursor("output_length"), Cursor("nsec")  # NIST's
-FRAME = Cursor("frame")
+FRAME, CONTEXT, COUNTER = Cursor("frame"), Cursor("context"), Cursor("counter")
 LENGTHS = {Message.AD: AD_LEFT, Message.TEXT: TEXT_LEFT, Message.OUTPUT: OUTPUT_LEFT}
 LENGTH_BYTES = 8  # NIST's lengths are `unsigned long long`, of which only a pointer's width is read
 
-_ROLES = {each.name: each for each in (AD, TAG, NONCE, KEY, KEYS, UNUSED, *LENGTHS.values())}
+_ROLES = {each.name: each for each in (AD, TAG, NONCE, KEY, KEYS, UNUSED, CONTEXT, COUNTER, *LENGTHS.values())}
 _ROLES |= {"out": OUTPUT, "in": INPUT, "message": INPUT, "digest": TAG, "custom": AD, "custom_bytes": AD_LEFT}
 _ROLES |= {"adlen": AD_LEFT, "npub": NONCE, "k": KEY}
 
@@ -29,29 +29,29 @@ def _roles(export: Export) -> tuple[Cursor, ...]:
     return tuple(roles[name] for name in export.parameters)
 
 
-PARAMETERS = {export.name: _roles(export) for family in OF_KIND.values() for export in family}
+PARAMETERS = {export.name: _roles(export) for family in (*OF_KIND.values(), *PIECES.values()) for export in family}
 
 
 def parameters(export: Export, mode: Mode) -> tuple[Cursor, ...]:
     roles = PARAMETERS[export.name]
-    return roles[:-2] if export is XOF and Message.AD not in mode.messages else roles
+    return roles[:-2] if "custom" in export.parameters and Message.AD not in mode.messages else roles
 
 
 def is_nist(function: Function) -> bool:
     return EXPORTS.get(function.name) in OF_NIST
 
 
-def has_verdict(function: Function) -> bool:
+def has_verdict(function: Function | Export) -> bool:
     """Whether it is an entry that returns 0 or -1."""
     export = EXPORTS.get(function.name)
-    if export is None or export.operation not in (Operation.MESSAGE, Operation.NIST):
+    if export is None or export.name not in PARAMETERS:
         return False
-    return export.decrypts or export in (SEAL, *OF_NIST)
+    return export in (SEAL, *OF_NIST) or (export.decrypts and export.piece in (None, Piece.FINAL))
 
 
 def written(export: Export) -> set[Cursor]:
     """The parameters that are not `const`."""
-    return {KEYS} if export is KEY_SCHEDULE else {OUTPUT, OUTPUT_LENGTH, UNUSED if export.decrypts else TAG}
+    return {KEYS} if export is KEY_SCHEDULE else {CONTEXT, OUTPUT, OUTPUT_LENGTH, UNUSED if export.decrypts else TAG}
 
 
 @dataclass(frozen=True)
@@ -61,9 +61,9 @@ class Entry:
     1. To decrypt: if TEXT_LEFT is below `tag_bytes`, it returns -1. Otherwise it takes `tag_bytes` off TEXT_LEFT.
     2. It stores TEXT_LEFT, plus `tag_bytes` to encrypt, as an `unsigned long long` at OUTPUT_LENGTH.
     3. It reserves `frame_bytes` of stack, aligned for a limb. FRAME is their lowest address.
-    4. It makes the CALLs that are the function's body. Each passes FRAME and then up to three of the parameters, as
-       they were after step 1, and with a length as wide as a pointer. C may pass four.
-    5. It returns the frame's first limb, which is zero or all ones, as an `int`: 0 or -1.
+    4. It makes the CALLs that are the function's body. Each passes up to four of FRAME and the parameters, as
+       they were after step 1, and with a length as wide as a pointer. C may pass more.
+    5. If it has a verdict, it returns the frame's first limb, which is zero or all ones, as an `int`: 0 or -1.
        Before that it wipes the frame and the stack of its calls, unless `wipe` is None.
 
     It handles no secret itself.
@@ -73,12 +73,16 @@ class Entry:
     frame_bytes: int  # a multiple of the limb's size
     tag_bytes: int  # at most 63
     is_guarded: bool = False  # if the first call leaves a first limb that is not zero, the others are not made
-    stores_keys: bool = False  # KEYS goes to the start of the frame after any guard, for calls that have no room for it
+    slots: tuple[Cursor, ...] = ()  # go to the start of the frame after any guard, for calls with no room for them
     wipe: Wipe | None = None
 
     @property
     def decrypts(self) -> bool:
         return EXPORTS[self.function.name].decrypts
+
+    @property
+    def has_verdict(self) -> bool:
+        return has_verdict(self.function)
 
     @property
     def calls(self) -> list[Step]:

@@ -1,4 +1,4 @@
-"""Where a mode is cut into phases. Each is a function that takes the frame and at most three of the arguments."""
+"""Where a mode is cut into phases. Each is a function that takes the frame, and has room for three arguments."""
 
 from __future__ import annotations
 
@@ -36,15 +36,12 @@ def cuts(body: Items, first: Collection[Cursor]) -> list[Cut]:
             found.append(Cut(set(), text))
         for at, (item, *each) in enumerate(zip(items, *needs, strict=True), before + 1):
             needed = set[Cursor]().union(*each)
-            is_cut = len(found[-1].cursors | needed) > ROOM or (at == before + 1 and before >= 0)
             earlier = [needs[1][at - before - 2], needs[2][at - before - 2]] if at > before + 1 else []
-            splits = any(len(a) > 1 and len(b) > 1 for a, b in zip([ad[at - 1], *earlier], each, strict=False))
-            if len(needed) > ROOM or (is_cut and at and splits):
-                raise InputError(
-                    "this mode cannot be compiled, because it works on two of its messages at once",
-                    hint="finish one before you take from the other; a length can be kept in a variable before that",
-                )
-            if len(found[-1].cursors | needed) > ROOM:
+            pairs = zip([ad[at - 1] if at else set(), *earlier], each, strict=False)
+            is_midway = any(len(last) > 1 and len(own) > 1 for last, own in pairs)
+            if is_midway and before >= 0 and at == before + 1:
+                raise InputError("this mode cannot be compiled: it reads the text again before it has all of `ad`")
+            if len(found[-1].cursors | needed) > ROOM and not is_midway and not needed <= found[-1].cursors:
                 found.append(Cut(set(), text))
             found[-1].cursors |= needed
             found[-1].items.append(item)

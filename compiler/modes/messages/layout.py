@@ -2,95 +2,125 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import accumulate
 from typing import NamedTuple
 
 from lwcc.compiler import forms, passes
-from lwcc.compiler.ir.exports import KEY_SCHEDULE, Export
+from lwcc.compiler.ir.exports import KEY_SCHEDULE, OF_NIST, Export, Operation
 from lwcc.compiler.ir.graph.form import ZERO
-from lwcc.compiler.ir.mode import entry
-from lwcc.compiler.ir.mode.form import Items, Mode, Primitive, Schedule, renamed, walk
+from lwcc.compiler.ir.mode.form import Apply, Items, Mode, Primitive, Schedule, renamed, walk
 from lwcc.compiler.limbs.kernel import Kernel
+from lwcc.compiler.modes.messages.context import Context
 from lwcc.compiler.modes.messages.keys import KeyStage, key_stage, with_schedules
-from lwcc.compiler.modes.messages.phases import Phases, key_phases, message_phases
+from lwcc.compiler.modes.messages.phases import Phase, Phases, key_phases, message_phases
+from lwcc.compiler.modes.messages.pieces import Pieces
+from lwcc.compiler.modes.messages.resume import Resumer
+from lwcc.compiler.modes.messages.waits import in_pieces
 from lwcc.compiler.modes.messages.writer import Setting
 
 
 class Bodies(NamedTuple):
-    """The items that each function runs."""
+    """The items that each function runs. Those that take pieces all have the same."""
 
     items: dict[Export, Items]
     stage: KeyStage
+    bit_count: int
 
 
 class Written(NamedTuple):
     phases: dict[Export, Phases]
     frames: dict[Export, int]  # in bytes
     keys_bytes: int
+    context_bytes: int
+    called: list[Phase]  # by other phases
 
 
 def bodies(mode: Mode, exports: list[Export]) -> Bodies:
-    zeros = dict.fromkeys(mode.counter, ZERO)
-    own = {each: renamed(mode.directed(each.decrypts).body, zeros) for each in exports if each is not KEY_SCHEDULE}
-    keyed = [each for each in own if entry.KEYS in entry.PARAMETERS[each.name]]
+    zeros, whole = dict.fromkeys(mode.counter, ZERO), [each for each in exports if not (each.piece or each.writes_keys)]
+    own = {each: renamed(mode.directed(each.decrypts).body, zeros) for each in whole}
+    pieces = [each for each in exports if each.piece]
+    if pieces:
+        mode = in_pieces(mode)
+        own[pieces[0]] = mode.body
+    keyed = [each for each in own if each not in OF_NIST and mode.has_keys]
     stage = key_stage(mode, [own[each] for each in keyed] or [mode.body] * (KEY_SCHEDULE in exports))
     found = {KEY_SCHEDULE: stage.items} | {each: with_schedules(items) for each, items in own.items()}
     found |= dict(zip(keyed, stage.rest, strict=False))
-    return Bodies({each: found[each] for each in exports}, stage)
+    return Bodies({each: found[pieces[0] if each.piece else each] for each in exports}, stage, mode.bit_count)
 
 
-def written(setting: Setting, wanted: Bodies, keys_bytes: Mapping[Primitive, int]) -> Written:
-    """Round keys come last, so that the mode's own cells are within easy reach."""
-    word, stage = setting.traits.limb_bits // 8, wanted.stage
-    tabled, table_bytes = _places(stage.tabled, _whole(-(-len(stage.stored) // 8), word), keys_bytes, word)
-    families = {each: entry.KEYS in entry.PARAMETERS[each.name] for each in wanted.items}
-    phases, frames = dict[Export, Phases](), dict[Export, int]()
+class Layout:
+    """Round keys come after the frame, so that the mode's own cells are within easy reach.
 
-    def write(export: Export, framed: Mapping[Primitive, int]) -> Phases:
-        own = tabled if families[export] else {}
+    So code is written once to learn the size of the frame, and again if there are round keys to place.
+    """
+
+    def __init__(self, setting: Setting, wanted: Bodies, keys_bytes: Mapping[Primitive, int]) -> None:
+        self.setting = replace(setting, mode=replace(setting.mode, bit_count=wanted.bit_count))
+        self.wanted, self.sizes, self.word = wanted, keys_bytes, setting.traits.limb_bits // 8
+        self.tabled, size = self._places(wanted.stage.tabled, -(-len(wanted.stage.stored) // 8))
+        self.keys_bytes = max(self.word, size) * (KEY_SCHEDULE in wanted.items)
+
+    def written(self) -> Written:
+        exports, phases, frames = list(self.wanted.items), dict[Export, Phases](), dict[Export, int]()
+        whole = [each for each in exports if each.operation is Operation.MESSAGE]
+        for family in (
+            [KEY_SCHEDULE] * (KEY_SCHEDULE in exports),
+            whole,
+            [each for each in exports if each in OF_NIST],
+        ):
+            phases |= {each: self._whole(each, {}) for each in family}
+            frames |= {each: phases[each].cells * self.word for each in family}
+            framed, size = self._framed(family, max((frames[each] for each in family), default=0))
+            if framed:
+                phases |= {each: self._whole(each, framed) for each in family}
+                frames |= dict.fromkeys(family, size)
+        family = [each for each in exports if each.piece]
+        if not family:
+            return Written(phases, frames, self.keys_bytes, 0, [])
+        body = self.wanted.items[family[0]]
+        context = Context(self.setting.mode, body, self.word)
+        trial = Resumer(self._setting(family[0], {}), body, context, 0)
+        trial.written()
+        framed, size = self._framed(family, trial.frame.size * self.word)
+        resumer = Resumer(self._setting(family[0], framed), body, context, size)
+        pieces = Pieces(resumer, self.keys_bytes, size + self.keys_bytes)
+        called = self._composed(lambda: Phases([pieces.resume], 0)).phases
+        phases |= {each: self._composed(partial(pieces.of, each)) for each in family}
+        frames |= {each: phases[each].cells * self.word for each in family}
+        return Written(phases, frames, self.keys_bytes, pieces.context_bytes, called)
+
+    def _setting(self, export: Export, framed: Mapping[Primitive, int]) -> Setting:
+        tabled, stored = ({}, ()) if export in OF_NIST else (self.tabled, self.wanted.stage.stored)
         callees = {
-            each: callee._replace(keys_offset=own.get(each, framed.get(each, 0)), is_tabled=each in own)
-            for each, callee in setting.callees.items()
+            each: callee._replace(keys_offset=tabled.get(each, framed.get(each, 0)), is_tabled=each in tabled)
+            for each, callee in self.setting.callees.items()
         }
-        placed = replace(setting, callees=callees, stored=stage.stored if families[export] else ())
+        return replace(self.setting, callees=callees, stored=stored)
+
+    def _whole(self, export: Export, framed: Mapping[Primitive, int]) -> Phases:
+        setting = self._setting(export, framed)
         if export is KEY_SCHEDULE:
-            return _composed(partial(key_phases, placed, stage), word)
-        return _composed(partial(message_phases, placed, export, wanted.items[export]), word)
+            return self._composed(partial(key_phases, setting, self.wanted.stage))
+        return self._composed(partial(message_phases, setting, export, self.wanted.items[export]))
 
-    for has_keys in dict.fromkeys(families.values()):
-        family = [each for each in wanted.items if families[each] == has_keys]
-        phases |= {each: write(each, {}) for each in family}
-        frames |= {each: phases[each].cells * word for each in family}
-        family = [each for each in family if each is not KEY_SCHEDULE]
-        keyed = [each for each in setting.callees if each.graph.key and not (has_keys and each in tabled)]
-        scheduled = {
-            item.primitive for each in family for item in walk(wanted.items[each]) if isinstance(item, Schedule)
-        }
-        if keyed := [each for each in keyed if each in scheduled or each.tweak_bits]:
-            framed, size = _places(tuple(keyed), max((frames[each] for each in family), default=0), keys_bytes, word)
-            phases |= {each: write(each, framed) for each in family}
-            frames |= dict.fromkeys(family, size)
-    return Written(phases, frames, max(word, table_bytes) * (KEY_SCHEDULE in wanted.items))
+    def _framed(self, family: Sequence[Export], start: int) -> tuple[dict[Primitive, int], int]:
+        """The round keys that are set for each message."""
+        items = (item for each in family if each is not KEY_SCHEDULE for item in walk(self.wanted.items[each]))
+        setting = (i.primitive for i in items if isinstance(i, Schedule) or (isinstance(i, Apply) and i.tweak))
+        return self._places(tuple(dict.fromkeys(setting)), start)
 
+    def _places(self, primitives: Sequence[Primitive], start: int) -> tuple[dict[Primitive, int], int]:
+        sizes = (start, *(self.sizes[each] for each in primitives))
+        ends = list(accumulate(size + -size % self.word for size in sizes))
+        return dict(zip(primitives, ends, strict=False)), ends[-1]
 
-def _composed(write: Callable[[], Phases], word: int) -> Phases:
-    form: passes.Form[Phases] = forms.inside(
-        forms.kernel(8 * word), lambda found: [Kernel((), each.body, ()) for each in found.phases]
-    )
-    found = passes.run("compose", form, write)
-    return found._replace(phases=[passes.derived(phase, found) for phase in found.phases])
-
-
-def _places(
-    primitives: tuple[Primitive, ...], start: int, sizes: Mapping[Primitive, int], word: int
-) -> tuple[dict[Primitive, int], int]:
-    places = {}
-    for each in primitives:
-        places[each], start = start, start + _whole(sizes[each], word)
-    return places, start
-
-
-def _whole(size: int, word: int) -> int:
-    return size + -size % word
+    def _composed(self, write: Callable[[], Phases]) -> Phases:
+        form: passes.Form[Phases] = forms.inside(
+            forms.kernel(8 * self.word), lambda found: [Kernel((), each.body, ()) for each in found.phases]
+        )
+        found = passes.run("compose", form, write)
+        return found._replace(phases=[passes.derived(phase, found) for phase in found.phases])

@@ -30,11 +30,14 @@ def widths(prices: Prices, cursor: Cursor, most: int, wants_speed: bool) -> list
     return [size, 1] if wants_speed and most >= tuning.WORDS_WORTH_A_LOOP * size and word < size * byte else [1]
 
 
-def counted(emitter: Emitter, length: Cursor, limbs: int, wants_speed: bool) -> Sequence[Operand]:
+def counted(
+    emitter: Emitter, length: Cursor, limbs: int, wants_speed: bool, each_trip: Callable[[], None] = lambda: None
+) -> Sequence[Operand]:
     """Use up a length, and give it as limbs. No step reads a cursor's value, so it is counted off."""
     total: Sequence[Operand] = [Imm(0)] * limbs
     for chunk in chunks(wants_speed):
         variables, finals, start = emitter.fresh(limbs), emitter.fresh(limbs), len(emitter.items)
+        each_trip()
         following = emitter.word(Kind.ADD, variables, [Imm(chunk), *[Imm(0)] * (limbs - 1)])
         emitter.advance(length, -chunk)
         carried = tuple(map(LoopPhi, variables, total, following, finals))

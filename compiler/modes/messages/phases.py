@@ -8,8 +8,9 @@ from functools import reduce
 from typing import NamedTuple
 
 from lwcc.compiler.encode.layouts import packed
+from lwcc.compiler.graph.builder import Builder
 from lwcc.compiler.ir.exports import OF_NIST, Export
-from lwcc.compiler.ir.graph.form import ZERO, Op
+from lwcc.compiler.ir.graph.form import ZERO, Op, Wires
 from lwcc.compiler.ir.limbs.form import Block, Cursor, If, Imm, Kind, steps
 from lwcc.compiler.ir.mode import entry
 from lwcc.compiler.ir.mode.form import Items, Message, ModeKind, mentions
@@ -35,7 +36,7 @@ class Phases(NamedTuple):
     phases: list[Phase]
     cells: int  # of the frame
     is_guarded: bool = False
-    stores_keys: bool = False
+    slots: tuple[Cursor, ...] = ()
 
 
 def key_phases(setting: Setting, stage: KeyStage) -> Phases:
@@ -44,20 +45,34 @@ def key_phases(setting: Setting, stage: KeyStage) -> Phases:
     writer.block(writer.body, frozenset(stage.stored))
     limbs = enumerate(packed(stage.stored, writer.bits, ZERO))
     writer.sinks += [Access(writer.aligned(entry.KEYS), at * writer.word, limb) for at, limb in limbs]
-    writer.flush({0: (ZERO,) * writer.bits}, frozenset())
+    writer.flush({}, frozenset())
     return Phases([_phase(writer, "keys", {entry.KEY})], writer.frame.size)
 
 
 def message_phases(setting: Setting, export: Export, body: Items) -> Phases:
     mode, roles = setting.mode, entry.parameters(export, setting.mode)
     first = [each for each, wires in ((entry.KEY, mode.key), (entry.NONCE, mode.nonce)) if each in roles and wires]
-    is_full = any(len(cut.cursors) == ROOM for cut in cuts(body, first))
-    stores_keys = entry.KEYS in roles and is_full and not setting.traits.is_portable
-    slot = setting.traits.length_bits // setting.traits.limb_bits * stores_keys
-    writer = Writer(setting, body, export.decrypts, slot)
+    crowded = [cut.cursors | ({entry.KEYS} & {*roles}) for cut in cuts(body, first)]
+    slots = tuple(each for each in _ORDER if any(each in _fetched(setting, cursors) for cursors in crowded))
+    writer = Writer(setting, body, export.decrypts, len(slots) * setting.traits.length_bits // setting.traits.limb_bits)
+    writer.slots = slots
     guard = _guard(writer)
-    phases = [*guard, *_Direction(writer, export, stores_keys).phases(cuts(writer.body, first))]
-    return Phases([each for each in phases if each.body], writer.frame.size, bool(guard), stores_keys)
+    phases = [*guard, *_Direction(writer, export).phases(cuts(writer.body, first))]
+    return Phases([each for each in phases if each.body], writer.frame.size, bool(guard), slots)
+
+
+def differs(builder: Builder, a: Wires, b: Wires, limb_bits: int) -> Wires:
+    """One bit."""
+    pairs = zip(packed(a, limb_bits, ZERO), packed(b, limb_bits, ZERO), strict=True)
+    wrong = reduce(lambda x, y: builder.apply(Op.OR, x, y), (builder.apply(Op.XOR, *pair) for pair in pairs))
+    while len(wrong) > 1:
+        wrong = builder.apply(Op.OR, wrong[: len(wrong) // 2], wrong[len(wrong) // 2 :])
+    return wrong
+
+
+def _fetched(setting: Setting, cursors: set[Cursor]) -> list[Cursor]:
+    """Those that a phase has no room for."""
+    return [] if setting.traits.is_portable else [each for each in _ORDER if each in cursors][ROOM:]
 
 
 def _phase(writer: Writer, name: str, cursors: set[Cursor]) -> Phase:
@@ -65,7 +80,8 @@ def _phase(writer: Writer, name: str, cursors: set[Cursor]) -> Phase:
     body = writer.take_phase()
     used = {cursor for step in steps(body) for cursor in (step.cursor, step.source)}
     cursors = cursors | {entry.KEYS} if writer.aligned(entry.KEYS) in used else cursors
-    return Phase(name, (writer.cells, *(writer.aligned(each) for each in _ORDER if each in cursors)), body)
+    passed = [each for each in _ORDER if each in cursors and each not in _fetched(writer.setting, cursors)]
+    return Phase(name, (writer.cells, *map(writer.aligned, passed)), body)
 
 
 def _guard(writer: Writer) -> list[Phase]:
@@ -82,8 +98,8 @@ def _guard(writer: Writer) -> list[Phase]:
 
 
 class _Direction:
-    def __init__(self, writer: Writer, export: Export, stores_keys: bool) -> None:
-        self.writer, self.export, self.stores_keys, self.mode = writer, export, stores_keys, writer.setting.mode
+    def __init__(self, writer: Writer, export: Export) -> None:
+        self.writer, self.export, self.mode = writer, export, writer.setting.mode
         self.is_nist, self.keys = export in OF_NIST, writer.keys
         self.end = entry.INPUT if export.decrypts else entry.OUTPUT  # of the text that NIST's tag follows
 
@@ -101,7 +117,9 @@ class _Direction:
             writer.sources += accesses(writer.aligned(role), 0, wires, writer.bits) * (role in parts[0].cursors)
         for part, live in zip(parts, lives[1:], strict=True):
             writer.text = part.text
-            writer.keys = None if self.stores_keys and len(part.cursors) == ROOM else self.keys
+            writer.keys = None if entry.KEYS in _fetched(writer.setting, {*part.cursors, entry.KEYS}) else self.keys
+            for role in _fetched(writer.setting, part.cursors):
+                writer.fetch(role, writer.aligned(role))
             writer.block(tuple(part.items), live)
             if part is parts[-1]:
                 yield from self._last(part, live)
@@ -160,10 +178,7 @@ class _Direction:
         if self.export.decrypts:
             given = builder.fresh(len(tag))
             writer.sources += accesses(cursor, 0, given, bits)
-            pairs = zip(packed(tag, bits, ZERO), packed(given, bits, ZERO), strict=True)
-            wrong = reduce(lambda a, b: builder.apply(Op.OR, a, b), (builder.apply(Op.XOR, *pair) for pair in pairs))
-            while len(wrong) > 1:
-                wrong = builder.apply(Op.OR, wrong[: len(wrong) // 2], wrong[len(wrong) // 2 :])
+            wrong = differs(builder, tag, given, bits)
             writer.nodes += builder.cut()
         else:
             if writer.sources:  # the tag may overwrite the message
@@ -171,7 +186,7 @@ class _Direction:
             writer.sinks += accesses(cursor, 0, tag, bits)
             wrong = (ZERO,)
         writer.moved.clear()
-        writer.flush({0: wrong * bits}, frozenset())
+        writer.flush({0: wrong * bits} if entry.has_verdict(self.export) else {}, frozenset())
 
     def _erase(self) -> Phase:
         writer, emitter, output = self.writer, self.writer.emitter, self.writer.aligned(entry.OUTPUT)

@@ -39,6 +39,8 @@ class Wiring:
     def wired(self, primitives: Sequence[Routine]) -> Wired:
         """A later routine replaces an earlier one of its name."""
         built = {routine.function.symbol: routine for routine in primitives}
+        for phase in self.written.called:
+            built[self._routine(phase).function.symbol] = self._routine(phase)
         wanted = [self._entry(export, built) for export in self.job.exports]
         if self.job.clears_stack and self.target.wiper:
             depths = [max(stack_depth(built[call.symbol], built) for call in each.calls) for each in wanted]
@@ -62,7 +64,7 @@ class Wiring:
             calls.append(Step(Kind.CALL, symbol=routine.function.symbol, passed=passed, site=Site(phase.name)))
         function = Function(export.name, self.job.symbols[export.name], parameters, tuple(calls))
         tag_bytes = len(self.job.mode.tag) // 8
-        return entry.Entry(function, self.written.frames[export], tag_bytes, own.is_guarded, own.stores_keys)
+        return entry.Entry(function, self.written.frames[export], tag_bytes, own.is_guarded, own.slots)
 
     def _wiping_entry(self, wanted: entry.Entry, wipe: Wipe) -> Routine:
         return self.target.entry(replace(wanted, wipe=wipe))

@@ -71,6 +71,9 @@ class Setting:
     callees: Mapping[Primitive, Callee]
     stored: Wires = ()  # the bits at the start of the caller's keys, which are read where they lie
 
+    def symbol(self, phase: str) -> str:
+        return f"{self.job.prefix}_mode_{phase}"
+
 
 class Writer:
     def __init__(self, setting: Setting, body: Items, decrypts: bool, first_cell: int = 0) -> None:
@@ -81,7 +84,8 @@ class Writer:
         self.frame, self.emitter = Frame(self.body, setting.orders, self.bits, first_cell), Emitter(self.bits)
         self.trips = Counter(map(id, executed(self.body, typical_lengths(setting.mode))))
         self.cells = entry.FRAME._replace(alignment=self.word)
-        self.keys: Cursor | None = entry.KEYS._replace(alignment=self.word)  # None if the frame starts with it
+        self.keys: Cursor | None = entry.KEYS._replace(alignment=self.word)  # None if it has to be fetched
+        self.slots: Sequence[Cursor] = ()  # the arguments at the start of the frame
         self.text = entry.INPUT  # where the text is read
         self.stored = frozenset(setting.stored)
         # What has been put off.
@@ -101,9 +105,9 @@ class Writer:
 
     def block(self, items: Items, after: Live) -> None:
         for item, live in zip(items, live_after(items, after), strict=True):
-            self._item(item, live)
+            self.item(item, live)
 
-    def _item(self, item: Item, live: Live) -> None:
+    def item(self, item: Item, live: Live) -> None:
         """`live` is what is needed after it."""
         match item:
             case Compute():
@@ -121,9 +125,9 @@ class Writer:
                 self._apply(item, live.difference(item.result))
             case Schedule():
                 order = self.setting.callees[item.primitive].key_order
-                cell, writes = self._in_a_row(tuple(item.key[at] for at in order), live)
+                cell, writes = self.in_a_row(tuple(item.key[at] for at in order), live)
                 self.flush(writes, live)
-                self._call(item.primitive, "key_schedule", self._pointer("key", cell))
+                self._call(item.primitive, "key_schedule", self.pointer("key", cell))
             case Repeat():
                 self._repeat(item, live)
             case Choice():
@@ -159,26 +163,34 @@ class Writer:
         wanted = {bit for sink in sinks for bit in sink.bits}
         if self.stored.isdisjoint(wanted.union(*(w for n in needed_nodes(self.nodes, wanted) for w in n.operands))):
             return []
-        keys = self._keys()
+        keys = self.keys_cursor()
         return [Access(keys, at * self.word, limb) for at, limb in enumerate(packed(self.setting.stored, self.bits))]
 
-    def _keys(self) -> Cursor:
+    def keys_cursor(self) -> Cursor:
         if self.keys:
             return self.keys
-        emitter, limbs = self.emitter, range(self.setting.traits.length_bits // self.bits)
-        emitter.note = "the address of the keys"
-        address = tuple(emitter.load(self.cells, at * self.word, self.word) for at in limbs)
-        origin, keys = (self.new(self.cells._replace(name=name)) for name in ("origin", "keys"))
-        emitter.point(origin, None)
-        emitter.add(Step(Kind.POINT, args=address, cursor=keys, source=origin))
-        return keys
+        return self.fetch(entry.KEYS, self.new(self.cells._replace(name="keys")))
 
-    def _in_a_row(self, wires: Wires, live: Live) -> tuple[int, Cells]:
+    def fetch(self, role: Cursor, cursor: Cursor) -> Cursor:
+        """Set a cursor to an argument that the entry left in the frame."""
+        limbs = self.setting.traits.length_bits // self.bits
+        self.emitter.note, first = f"fetch the {role.name}", self.slots.index(role) * limbs
+        self.point_at(
+            cursor, [self.emitter.load(self.cells, (first + at) * self.word, self.word) for at in range(limbs)]
+        )
+        return cursor
+
+    def point_at(self, cursor: Cursor, value: Sequence[Operand], more: int = 0) -> None:
+        origin = self.new(cursor._replace(name="origin"))
+        self.emitter.point(origin, None)
+        self.emitter.add(Step(Kind.POINT, args=tuple(value), cursor=cursor, source=origin, offset=more))
+
+    def in_a_row(self, wires: Wires, live: Live) -> tuple[int, Cells]:
         limbs = packed(wires, self.bits)
         start = self.frame.vacant(len(limbs), self.frame.holding(live))
         return start, dict(enumerate(limbs, start))
 
-    def _pointer(self, name: str, cell: int, base: Cursor | None = None) -> Cursor:
+    def pointer(self, name: str, cell: int, base: Cursor | None = None) -> Cursor:
         if not cell and name == "state":
             return self.cells
         cursor = self.new(self.cells._replace(name=name))
@@ -196,12 +208,12 @@ class Writer:
 
     # Messages
 
-    def _source(self, message: Message) -> Cursor | None:
+    def source(self, message: Message) -> Cursor | None:
         """An XOF's output is the keystream of a message that is not there."""
         return None if message is Message.OUTPUT else self.aligned(entry.AD if message is Message.AD else self.text)
 
     def _whole(self, take: Take) -> None:
-        source, width = self._source(take.message), 8 * take.size
+        source, width = self.source(take.message), 8 * take.size
         self.moved[entry.LENGTHS[take.message]] -= take.size
         if source is None:
             self._give(take.keystream)
@@ -217,17 +229,18 @@ class Writer:
     def _give(self, data: Wires, moves: bool = True) -> None:
         output = self.aligned(entry.OUTPUT)
         self.sinks += accesses(output, self.moved[output], data, self.bits)
-        self.moved[output] += len(data) // 8 * moves
+        if data and moves:
+            self.moved[output] += len(data) // 8
 
     def _short(self, take: Take, live: Live) -> None:
         """Through zeroed cells of the frame. After them come those of the mask, and of the keystream."""
         emitter, span = self.emitter, -(-(take.size + bool(take.mark)) // self.word)
         filled = [wires for wires in (take.data, take.present) if wires]
-        start, writes = self._in_a_row((ZERO,) * (len(filled) * span * self.bits) + take.keystream, live)
+        start, writes = self.in_a_row((ZERO,) * (len(filled) * span * self.bits) + take.keystream, live)
         self.flush(writes, live)
 
         emitter.note = "a last block, which may be short"
-        length, source, output = entry.LENGTHS[take.message], self._source(take.message), self.aligned(entry.OUTPUT)
+        length, source, output = entry.LENGTHS[take.message], self.source(take.message), self.aligned(entry.OUTPUT)
         if not take.is_last:
             length, whole = self.new(Cursor("count", Space.NONE)), AtLeast(length, take.size)
             emitter.point(length, whole.length)
@@ -237,7 +250,7 @@ class Writer:
             then = emitter.take(begin)
             emitter.point(whole.length, None, 0)
             emitter.items.append(If(whole, then, emitter.take(begin)))
-        at = self._pointer("block", start)
+        at = self.pointer("block", start)
 
         def move(size: int) -> None:
             plain: Operand = emitter.load(source, 0, size) if source else Imm(0)
@@ -251,9 +264,9 @@ class Writer:
             if take.data:
                 emitter.store(at, 0, size, plain)
 
-        moving = list(dict.fromkeys(filter(None, (source, take.keystream and output))))
+        moving = [*dict.fromkeys(filter(None, (source, output if take.keystream else None))), at]
         sizes = loops.widths(self.setting.library.prices, moving[0], take.size, self.is_quick)
-        loops.over_bytes(emitter, length, [*moving, at], sizes, move)
+        loops.over_bytes(emitter, length, moving, sizes, move)
         if take.mark and take.data:
             emitter.store(at, 0, 1, Imm(take.mark))
         for cell in writes:
@@ -269,7 +282,7 @@ class Writer:
     def _measure(self, item: Measure, live: Live) -> None:
         self.flush({}, live)
         width = self.setting.traits.length_bits
-        start, cells = self._in_a_row(item.result[:width], live)
+        start, cells = self.in_a_row(item.result[:width], live)
         self.emitter.note = "the length"
         length = self.new(Cursor("count", Space.NONE))
         self.emitter.point(length, entry.LENGTHS[item.message])
@@ -282,19 +295,19 @@ class Writer:
 
     def _apply(self, item: Apply, live: Live) -> None:
         block = self.frame.in_buffer(item.primitive, item.block)
-        start, tweak = self._in_a_row(item.tweak, live)
+        start, tweak = self.in_a_row(item.tweak, live)
         self.flush(block | tweak, live)
         if item.tweak:
-            self._call(item.primitive, "tweak_schedule", self._pointer("tweak", start))
-        self._call(item.primitive, "encrypt", self._pointer("state", self.frame.buffer.start))
+            self._call(item.primitive, "tweak_schedule", self.pointer("tweak", start))
+        self._call(item.primitive, "encrypt", self.pointer("state", self.frame.buffer.start))
         self.frame.cells |= self.frame.in_buffer(item.primitive, item.result)
 
     def _call(self, primitive: Primitive, name: str, argument: Cursor) -> None:
         callee, passed = self.setting.callees[primitive], [argument]
-        base = self._keys() if callee.is_tabled else self.cells
+        base = self.keys_cursor() if callee.is_tabled else self.cells
         self.emitter.note = f"{primitive.name}: {name.replace('_', ' ')}".removesuffix(": encrypt")
         if primitive.graph.key:
-            passed.insert(name == "encrypt", self._pointer("keys", callee.keys_offset // self.word, base))
+            passed.insert(name == "encrypt", self.pointer("keys", callee.keys_offset // self.word, base))
         self.emitter.add(Step(Kind.CALL, symbol=callee.symbols[name], passed=tuple(passed)))
 
     # Control
@@ -326,9 +339,8 @@ class Writer:
 
     def at_least(self, test: Test) -> AtLeast | None:
         """None if no length can be that long."""
-        return (
-            None if test.bound >> self.setting.traits.length_bits else AtLeast(entry.LENGTHS[test.message], test.bound)
-        )
+        is_possible = test.bound < 1 << self.setting.traits.length_bits
+        return AtLeast(entry.LENGTHS[test.message], test.bound) if is_possible else None
 
     def _way(self, items: Items, head: Cells, writes: Cells, lasting: Live) -> Block:
         """What lasts is in cells that nothing here has reason to write, so it is there at the end too."""

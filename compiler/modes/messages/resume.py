@@ -1,0 +1,158 @@
+"""The function that runs a mode from where it last waited until it has to wait again.
+
+Limb code has no jumps. So the loops and branches that hold a wait are taken apart into places, and one loop chooses
+between those.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from lwcc.compiler.ir.limbs.form import AtLeast, Block, Cursor, If, Imm, Kind, Loop, Operand, Space, Step, steps
+from lwcc.compiler.ir.mode import entry
+from lwcc.compiler.ir.mode.form import Item, Items, Measure, Message, Wait
+from lwcc.compiler.modes.messages import loops
+from lwcc.compiler.modes.messages.context import DEAD, PLACE, STAGE, START, Context
+from lwcc.compiler.modes.messages.liveness import Live, pruned
+from lwcc.compiler.modes.messages.waits import opening_of
+from lwcc.compiler.modes.messages.segments import accesses
+from lwcc.compiler.modes.messages.writer import Setting, Writer
+
+_NEXT = Cursor("place", Space.NONE)  # plus one; zero to return
+
+
+class Resumer(Writer):
+    """Its frame is the context."""
+
+    def __init__(self, setting: Setting, body: Items, context: Context, keys_offset: int) -> None:
+        super().__init__(setting, body, False, context.end * 8 // setting.traits.limb_bits)
+        self.context, self.keys_offset, self.cells = context, keys_offset, entry.CONTEXT._replace(alignment=self.word)
+        self.window = self.aligned(entry.INPUT)._replace(name="window")
+        self.window = self.window._replace(alignment=min(self.window.alignment, self.aligned(entry.AD).alignment))
+        self._waits: list[Wait] = []
+        self._places: list[Block] = [(), ()]
+
+    def written(self) -> tuple[Block, Block]:
+        """What takes a customisation string, and the function itself. Any tag is then in the frame."""
+        emitter, context, mode = self.emitter, self.context, self.setting.mode
+        self.sources = accesses(self.cells, context.nonce, mode.nonce + mode.counter, self.bits)
+        opening, rest = opening_of(mode, self.body)
+        if opening:
+            self.block(opening, live := pruned(rest, {*mode.tag})[1])
+            self.flush({}, live)
+        custom = self.take_phase()
+        self.block(rest, frozenset(mode.tag))
+        self.flush({}, frozenset(mode.tag))
+        emitter.point(_NEXT, None, 0)
+        self._places[START] = self._apart(emitter.take(0), ())
+
+        emitter.note = "a context that is not in use takes a byte at a time, and does nothing"
+        for each in context.messages:
+            emitter.store(self.cells, context.held(each), 1, Imm(0))
+            emitter.store(self.cells, context.wanted(each), 1, Imm(1))
+        emitter.point(_NEXT, None, 0)
+        self._places[DEAD] = emitter.take(0)
+
+        emitter.note = "go on from where it waited"
+        emitter.point(self.window, self.cells, context.window)
+        for each in context.messages:
+            self.read(entry.LENGTHS[each], context.held(each))
+        self.read(_NEXT, PLACE, 1)
+        emitter.items.append(Loop((), _chosen(self._places, 0), 2, AtLeast(_NEXT, 1), "place", entered=True))
+        return custom, self.take_phase()
+
+    def read(self, length: Cursor, offset: int, more: int = 0) -> Cursor:
+        """Set a length to a byte of the context."""
+        self.point_at(length, [self.emitter.load(self.cells, offset, 1)], more)
+        return length
+
+    def keys_cursor(self) -> Cursor:
+        return self.pointer("keys", self.keys_offset // self.word)
+
+    def source(self, message: Message) -> Cursor | None:
+        if message not in self.context.messages:
+            return super().source(message)
+        return self.window if message in self.context.kept else None
+
+    def item(self, item: Item, live: Live) -> None:
+        if isinstance(item, Wait):
+            self.sinks += accesses(self.cells, self.context.keystream, item.keystream, self.bits)
+            self.flush({}, live)
+            self.emitter.add(Step(Kind.CALL, offset=len(self._waits)))  # a mark, which `_apart` replaces
+            self._waits.append(item)
+        elif isinstance(item, Measure) and item.is_total and item.message in self.context.messages:
+            self.flush({}, live.difference(item.result))
+            start, cells = self.in_a_row(item.result, live.difference(item.result))
+            self.emitter.note = "the length: all that was waited for, less what did not come"
+            missing = self.emitter.load(self.cells, self.context.wanted(item.message), 1)
+            self._total(item.message, Kind.SUB, missing, start * self.word, len(cells))
+            self.frame.cells |= cells
+        else:
+            super().item(item, live)
+
+    def _total(self, message: Message, kind: Kind, term: Operand, to: int, limbs: int) -> None:
+        emitter, start = self.emitter, self.context.totals[message]
+        total = [emitter.load(self.cells, start + at * self.word, self.word) for at in range(limbs)]
+        for at, limb in enumerate(emitter.word(kind, total, [term, *[Imm(0)] * (limbs - 1)])):
+            emitter.store(self.cells, to + at * self.word, self.word, limb)
+
+    def _apart(self, block: Block, after: Block) -> Block:
+        at = next((at for at, item in enumerate(block) if any(map(_is_mark, steps([item])))), None)
+        if at is None:
+            return block + after
+        item, number = block[at], self._place()
+        self._places[number] = self._apart(block[at + 1 :], after)
+        rest = _jump(number)
+        if isinstance(item, Step):
+            return block[:at] + self._wait(self._waits[item.offset], number)
+        if isinstance(item, If):
+            return (*block[:at], If(item.condition, self._apart(item.then, rest), self._apart(item.otherwise, rest)))
+        assert item.condition
+        head = self._place()
+        self._places[head] = (If(item.condition, self._apart(item.body, _jump(head)), rest),)
+        return block[:at] + _jump(head)
+
+    def _place(self) -> int:
+        self._places.append(())
+        return len(self._places) - 1
+
+    def _wait(self, wait: Wait, place: int) -> Block:
+        emitter, context, length = self.emitter, self.context, entry.LENGTHS[wait.message]
+        emitter.note = "wait for more of the message"
+        stage = self.read(self.new(Cursor("stage", Space.NONE)), STAGE)
+        reading = emitter.take(0)
+        emitter.advance(length, -1)
+        front = self.pointer("front", context.window // self.word)
+
+        def move() -> None:
+            if wait.message in context.kept:
+                emitter.store(front, 0, 1, emitter.load(self.window, 0, 1))
+                emitter.advance(front, 1)
+                emitter.advance(self.window, 1)
+
+        (held,) = loops.counted(emitter, length, 1, False, move)
+        wanted = emitter.word(Kind.SUB, [Imm(wait.size)], [held])[0]
+        for each in context.messages[: context.stage(wait.message) + 1]:
+            emitter.store(self.cells, context.held(each), 1, held if each is wait.message else Imm(0))
+        emitter.store(self.cells, context.wanted(wait.message), 1, wanted)
+        if limbs := context.total_limbs.get(wait.message):
+            self._total(wait.message, Kind.ADD, wanted, context.totals[wait.message], limbs)
+        emitter.store(self.cells, PLACE, 1, Imm(place))
+        emitter.point(_NEXT, None, 0)
+        has_ended = If(AtLeast(stage, context.stage(wait.message) + 1), _jump(place), emitter.take(0))
+        return (If(AtLeast(length, wait.size + 1), _jump(place), (*reading, has_ended)),)
+
+
+def _is_mark(step: Step) -> bool:
+    return step.kind is Kind.CALL and not step.symbol
+
+
+def _jump(place: int) -> Block:
+    return (Step(Kind.POINT, cursor=_NEXT, offset=place + 1),)
+
+
+def _chosen(places: Sequence[Block], first: int) -> Block:
+    if len(places) == 1:
+        return places[0]
+    half = len(places) // 2
+    return (If(AtLeast(_NEXT, first + half + 1), _chosen(places[half:], first + half), _chosen(places[:half], first)),)
