@@ -217,7 +217,7 @@ def test_the_self_test_passes_whatever_is_emitted(answer, options):
 
 @pytest.mark.parametrize(
     ("function", "number"),
-    [("encrypt", 2), ("decrypt", 4), ("cbc_encrypt", 5), ("cbc_decrypt", 6), ("ctr", 7), ("ctr_update", 8)],
+    [("encrypt", 3), ("decrypt", 5), ("cbc_encrypt", 6), ("cbc_decrypt", 7), ("ctr", 8), ("ctr_update", 9)],
 )
 @SLOW
 def test_the_self_test_names_a_function_that_is_wrong(answer, function, number):
