@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from lwcc.compiler.encode.layouts import packed
 from lwcc.compiler.graph.builder import Builder
-from lwcc.compiler.ir.exports import OF_NIST, Export
+from lwcc.compiler.ir.exports import OF_NIST, OPEN, SEAL, Export
 from lwcc.compiler.ir.graph.form import ZERO, Op, Wires
 from lwcc.compiler.ir.limbs.form import Block, Cursor, If, Imm, Kind, steps
 from lwcc.compiler.ir.mode import entry
-from lwcc.compiler.ir.mode.form import Items, Message, ModeKind, mentions
+from lwcc.compiler.ir.mode.form import Items, ModeKind
 from lwcc.compiler.job import TYPICAL_MESSAGE_BYTES
 from lwcc.compiler.modes.messages import loops
 from lwcc.compiler.modes.messages.cuts import ROOM, Cut, cuts
@@ -54,11 +54,22 @@ def message_phases(setting: Setting, export: Export, body: Items) -> Phases:
     first = [each for each, wires in ((entry.KEY, mode.key), (entry.NONCE, mode.nonce)) if each in roles and wires]
     crowded = [cut.cursors | ({entry.KEYS} & {*roles}) for cut in cuts(body, first)]
     slots = tuple(each for each in _ORDER if any(each in _fetched(setting, cursors) for cursors in crowded))
-    writer = Writer(setting, body, export.decrypts, len(slots) * setting.traits.length_bits // setting.traits.limb_bits)
-    writer.slots = slots
+    first_cell, is_shared = (
+        len(slots) * setting.traits.length_bits // setting.traits.limb_bits,
+        _shares(setting, export),
+    )
+    writer = Writer(setting, body, export.decrypts, first_cell + is_shared)
+    writer.slots, writer.direction = slots, first_cell if is_shared else None
     guard = _guard(writer)
     phases = [*guard, *_Direction(writer, export).phases(cuts(writer.body, first))]
     return Phases([each for each in phases if each.body], writer.frame.size, bool(guard), slots)
+
+
+def _shares(setting: Setting, export: Export) -> bool:
+    """Whether one code serves both directions, which a mask tells apart."""
+    pair = OF_NIST if export in OF_NIST else (SEAL, OPEN)
+    is_paired = all(each in setting.job.exports for each in pair)
+    return is_paired and setting.mode.opening is None and not setting.policy.straight_modes
 
 
 def differs(builder: Builder, a: Wires, b: Wires, limb_bits: int) -> Wires:
@@ -105,6 +116,15 @@ class _Direction:
 
     def phases(self, parts: Sequence[Cut]) -> Iterator[Phase]:
         writer, mode = self.writer, self.mode
+        if writer.direction is not None:
+            writer.emitter.note = "the direction"
+            writer.emitter.store(
+                writer.cells,
+                writer.direction * writer.word,
+                writer.word,
+                Imm(writer.emitter.ones * self.export.decrypts),
+            )
+            yield _phase(writer, "to_open" if self.export.decrypts else "to_seal", set())
         lives = [frozenset(mode.tag)]
         for part in reversed(parts):
             lives.insert(0, pruned(tuple(part.items), lives[0])[1])
@@ -131,7 +151,9 @@ class _Direction:
 
     def _name(self, part: Cut) -> str:
         if entry.OUTPUT in part.cursors and part.text != entry.OUTPUT:
-            return "squeeze" if self.mode.kind is ModeKind.XOF else "open" if self.export.decrypts else "seal"
+            if self.mode.kind is ModeKind.AEAD and self.writer.direction is None:
+                return "open" if self.export.decrypts else "seal"
+            return "squeeze" if self.mode.kind is ModeKind.XOF else "text"
         return "absorb" if part.cursors & {entry.AD, entry.INPUT, entry.OUTPUT} else "start"
 
     def _settle(self, live: Live) -> None:
@@ -144,7 +166,7 @@ class _Direction:
         has_keys = entry.KEYS in entry.PARAMETERS[self.export.name]
         if not self.mode.tag:
             cursor = entry.TAG
-        elif self.is_nist and self.end in cursors and Message.TEXT in mentions(*part.items):
+        elif self.is_nist and self.end in cursors and writer.direction is None:
             if writer.moved:
                 writer.flush({}, live)
             writer.emitter.note, cursor = "the tag", Cursor("tag")
@@ -152,7 +174,10 @@ class _Direction:
         elif not self.is_nist and len(cursors) + has_keys < ROOM:
             cursor, cursors = writer.aligned(entry.TAG), cursors | {entry.TAG}
         else:
-            self._settle(live)
+            if writer.direction is None:
+                self._settle(live)
+            else:
+                writer.flush({}, live)
             yield _phase(writer, self._name(part), cursors)
             writer.keys = self.keys
             cursor, cursors = self._found_tag()

@@ -14,8 +14,8 @@ from lwcc.compiler.ir.mode.form import Item, Items, Measure, Message, Wait
 from lwcc.compiler.modes.messages import loops
 from lwcc.compiler.modes.messages.context import DEAD, PLACE, STAGE, START, Context
 from lwcc.compiler.modes.messages.liveness import Live, pruned
-from lwcc.compiler.modes.messages.waits import opening_of
 from lwcc.compiler.modes.messages.segments import accesses
+from lwcc.compiler.modes.messages.waits import opening_of
 from lwcc.compiler.modes.messages.writer import Setting, Writer
 
 _NEXT = Cursor("place", Space.NONE)  # plus one; zero to return

@@ -86,6 +86,7 @@ class Writer:
         self.cells = entry.FRAME._replace(alignment=self.word)
         self.keys: Cursor | None = entry.KEYS._replace(alignment=self.word)  # None if it has to be fetched
         self.slots: Sequence[Cursor] = ()  # the arguments at the start of the frame
+        self.direction: int | None = None  # if the code serves both: the cell that is all ones to decrypt
         self.text = entry.INPUT  # where the text is read
         self.stored = frozenset(setting.stored)
         # What has been put off.
@@ -220,7 +221,13 @@ class Writer:
             return
         given, result = (wires or self.builder.fresh(width) for wires in (take.data, ()))
         if take.keystream:
-            given, result = (result, given) if self.decrypts else (given, result)
+            if self.direction is not None and take.data:
+                given, mask, added = (self.builder.fresh(each) for each in (width, self.bits, width))
+                self.sources.append(Access(self.cells, self.direction * self.word, mask))
+                self.nodes.append(Node(Op.AND, (take.keystream, (mask * take.size)[:width]), added))
+                self.nodes.append(Node(Op.XOR, (given, added), take.data))
+            elif self.decrypts:
+                given, result = result, given
             self.nodes.append(Node(Op.XOR, (given, take.keystream), result))
             self._give(result, moves=self.text != entry.OUTPUT)
         self.sources += accesses(source, self.moved[source], given, self.bits)
@@ -255,10 +262,14 @@ class Writer:
         def move(size: int) -> None:
             plain: Operand = emitter.load(source, 0, size) if source else Imm(0)
             if take.keystream:
-                other = emitter.load(at, len(filled) * span * self.word, size)
-                other = emitter.op(Kind.XOR, other, plain) if source else other
+                keystream = emitter.load(at, len(filled) * span * self.word, size)
+                other = emitter.op(Kind.XOR, keystream, plain) if source else keystream
                 emitter.store(output, 0, size, other)
-                plain = other if self.decrypts else plain
+                if self.direction is None:
+                    plain = other if self.decrypts else plain
+                else:
+                    mask = emitter.load(self.cells, self.direction * self.word, size)
+                    plain = emitter.op(Kind.XOR, plain, emitter.op(Kind.AND, keystream, mask))
             if take.present:
                 emitter.store(at, bool(take.data) * span * self.word, size, Imm((1 << 8 * size) - 1))
             if take.data:
