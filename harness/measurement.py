@@ -60,3 +60,8 @@ class Measurement:
         return replace(
             self, cycles=None, cycles_per_byte=None, timing=NOT_MODELLED, functions=functions, lengths=lengths
         )
+
+
+def processed_bytes(kind: str, ad: int, message: int) -> int:
+    """By one call of each function in the scenario of a kind of mode."""
+    return {"aead": 2 * (ad + message), "mac": 2 * message}.get(kind, message)

@@ -11,9 +11,9 @@ from lwcc.compiler.ir.limbs.calls import Fault
 from lwcc.compiler.ir.mode.evaluate import Inputs
 from lwcc.compiler.job import Progress
 from lwcc.compiler.target import Device
-from lwcc.harness.measurement import CallCost, LengthCost, Measurement
+from lwcc.harness.measurement import CallCost, LengthCost, Measurement, processed_bytes
 from lwcc.harness.modes.code import Code, Vector
-from lwcc.harness.modes.lengths import TYPICAL, Lengths, processed_bytes, suited
+from lwcc.harness.modes.lengths import TYPICAL, Lengths, suited
 from lwcc.harness.modes.trial import Trial, buffer_room
 from lwcc.harness.platforms.image import Image
 from lwcc.harness.platforms.machine import MAX_CYCLES, Call, OutOfHeap, OutOfRam, StackOverflow
@@ -77,7 +77,7 @@ class ModeBenchmark:
             code_bytes=image.code_bytes,
             ram_bytes=max(stacks.values()) + static_ram + code.keys_bytes,
             cycles=cycles,
-            cycles_per_byte=round(cycles / max(1, processed_bytes(code.kind, self._typical)), 2),
+            cycles_per_byte=round(cycles / max(1, processed_bytes(code.kind, *self._typical)), 2),
             stack_bytes=max(stacks.values()),
             static_ram=static_ram,
             keys_bytes=code.keys_bytes,

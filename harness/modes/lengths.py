@@ -53,11 +53,6 @@ def suited(lengths: Iterable[Lengths], has_ad: bool) -> tuple[Lengths, ...]:
     return tuple(sorted({each if has_ad else each._replace(ad=0) for each in lengths}))
 
 
-def processed_bytes(kind: str, lengths: Lengths) -> int:
-    """By one call of each function of the kind's scenario."""
-    return {"aead": 2 * sum(lengths), "mac": 2 * lengths.message}.get(kind, lengths.message)
-
-
 def workload(lengths: Iterable[Lengths]) -> dict[str, list[list[int]]]:
     """For the results file."""
     return {"lengths": [list(pair) for pair in lengths]}

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from lwcc.backends.registry import DEVICES, find_device
-from lwcc.harness.modes.lengths import TYPICAL, processed_bytes
+from lwcc.compiler.job import TYPICAL_AD_BYTES, TYPICAL_MESSAGE_BYTES
+from lwcc.harness.measurement import processed_bytes
 from lwcc.harness.results.records import Figures, Result, Topic
 from lwcc.harness.results.safeguards import Safeguards, safeguards_of
 from lwcc.output.kinds import BLOCK, KINDS
@@ -44,7 +45,7 @@ class Entry:
         """Counting each direction."""
         block, length = self.block_bytes, int(SCENARIOS.get(self.scenario, {}).get("length", 0))
         if self.scenario in KINDS and self.scenario != BLOCK:
-            return processed_bytes(self.scenario, TYPICAL)
+            return processed_bytes(self.scenario, TYPICAL_AD_BYTES, TYPICAL_MESSAGE_BYTES)
         if self.scenario == "cbc":
             return 2 * (-(-length // block) * block if block else length)
         return length or (block and {"encrypt": block, "block": 2 * block}.get(self.scenario))
