@@ -141,7 +141,8 @@ class _Paths:
             return None
         key = min(self._grown, key=lambda each: self._grown[each][0])
         core = self._meetings[key].core()
-        core.pauses = ()
+        awaits_call = isinstance(core.memory, OpeningMemory) and core.memory.is_starting
+        core.pauses = self._primitives if awaits_call else ()
         return _Path(core, self._meetings[key].bounds, self._grown.pop(key)[1])
 
     def _advance(self, path: _Path) -> bool:

@@ -26,6 +26,7 @@ from lwcc.proof.program import STACK, Program
 from lwcc.proof.report import Counterexample
 
 _LONGEST = 1024  # bytes of a message
+_KEYS_TRIED = 16  # pairs of them, for a schedule
 _EMPTY: Lengths = dict.fromkeys(Message, 0)
 _FORGED_LENGTHS = {Message.AD: 1, Message.TEXT: 5}
 
@@ -46,7 +47,7 @@ def refute(program: Program, function: str, likely: Sequence[int]) -> Counterexa
     """After a failed proof. Two runs of each path also show what differs with the secrets."""
     mode, make, export = mode_of(program.job), Cases(program, function), EXPORTS[function]
     lengths: list[Lengths] = [dict(zip(Message, likely, strict=True))] if likely and max(likely) <= _LONGEST else []
-    tried = [_EMPTY] if export.writes_keys else lengths + covering_lengths(mode)
+    tried = [_EMPTY] * _KEYS_TRIED if export.writes_keys else lengths + covering_lengths(mode)
     paths = ([make.honest(each) for _ in range(2)] for each in tried)
     usual = _EMPTY | {message: length for message, length in _FORGED_LENGTHS.items() if message in mode.messages}
     forgeries = _forgeries(program, make, [*lengths, usual]) if export.decrypts else ()

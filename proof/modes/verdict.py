@@ -55,9 +55,13 @@ class OpeningMemory(BoundedMemory):
         self._loaded: Mapping[Number, Word] = {}
         self._stored: tuple[tuple[Bit, Bit], ...] = ()
 
+    @property
+    def is_starting(self) -> bool:
+        return self.stage is _Stage.STARTING
+
     def settle(self, core: Core) -> None:
         """Find the verdict if the core holds it, check the stores so far, and put the common symbol for it."""
-        if self.stage is _Stage.STARTING and core.pc in core.pauses:
+        if self.is_starting and core.pc in core.pauses:
             self.stage = _Stage.DECRYPTING
         if self.stage in _BEFORE_THE_TAG:
             return
@@ -92,7 +96,7 @@ class OpeningMemory(BoundedMemory):
     def _read(self, region: Region, offset: Number, size: int) -> Word:
         circuit = self._numbers.circuit
         may_be_tag = region is self._holder and self.bounds.least(minus(self._tag_start, offset)) < size
-        if may_be_tag and self.stage is not _Stage.STARTING:
+        if may_be_tag and not self.is_starting:
             return self._read_tag(offset, size)
         if self.stage in _BEFORE_THE_TAG or not (region.writable or region is self._text):
             return super()._read(region, offset, size)
