@@ -9,7 +9,7 @@ from dataclasses import replace
 from lwcc.compiler.graph.builder import Builder
 from lwcc.compiler.ir.graph.form import ZERO, Graph, Op, Wires, constant
 from lwcc.compiler.ir.mode.form import Primitive
-from lwcc.compiler.modes.messages.modular import why_no_modulus
+from lwcc.compiler.ir.mode.moduli import why_no_modulus
 from lwcc.dsl import syntax as s
 from lwcc.dsl.callables import Builtin, Function, Site
 from lwcc.dsl.elaborate import Elaborator

@@ -10,6 +10,7 @@ from lwcc.compiler.encode.library import Library
 from lwcc.compiler.ir.exports import ENCRYPT, KEY_SCHEDULE
 from lwcc.compiler.ir.limbs.form import Cursor, Function
 from lwcc.compiler.ir.mode.form import Primitive
+from lwcc.compiler.ir.mode.moduli import modulus_of
 from lwcc.compiler.job import Goal, Job
 from lwcc.compiler.limbs.cleanup import clean
 from lwcc.compiler.limbs.emitter import Emitter
@@ -17,7 +18,7 @@ from lwcc.compiler.limbs.kernel import Kernel
 from lwcc.compiler.modes.block import with_addressing
 from lwcc.compiler.modes.messages.carryless import CarrylessProduct
 from lwcc.compiler.modes.messages.fields import field_of
-from lwcc.compiler.modes.messages.modular import ModularProduct, modulus_of
+from lwcc.compiler.modes.messages.modular import ModularProduct
 from lwcc.compiler.target import Routine, Target
 
 

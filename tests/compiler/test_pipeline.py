@@ -83,10 +83,9 @@ def test_a_pass_is_timed_without_those_inside_it(monkeypatch):
     assert (observer.nanoseconds, observer.runs) == ({"outer": 69, "inner": 31}, {"outer": 1, "inner": 2})
 
 
-def without_a_computation(found):
-    items, live = found
-    first = next(item for item in items if isinstance(item, Compute))
-    return tuple(item for item in items if item is not first), live
+def without_a_computation(mode):
+    first = next(item for item in mode.body if isinstance(item, Compute))
+    return replace(mode, body=tuple(item for item in mode.body if item is not first))
 
 
 @pytest.mark.parametrize(
@@ -94,7 +93,7 @@ def without_a_computation(found):
     [
         ("canonicalise", CIPHER, graphs, "canonical", lambda graph: replace(graph, nodes=graph.nodes[1:])),
         ("choose-addressing", CIPHER, block, "choose_addressing", lambda body: body[::-1]),
-        ("prune-mode", MODE, pipeline, "pruned", without_a_computation),
+        ("prune-mode", MODE, pipeline, "pruned_mode", without_a_computation),
     ],
     ids=["graph", "limbs", "mode"],
 )

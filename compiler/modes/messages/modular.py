@@ -6,44 +6,18 @@ A digit is as wide as the multiplier whose time is fixed allows: a limb, half of
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from lwcc.compiler.encode.library import Library
 from lwcc.compiler.graph.builder import Builder
-from lwcc.compiler.ir.graph.form import ZERO, Graph, Op, Wires, constant, constant_value
+from lwcc.compiler.ir.graph.form import ZERO, Graph, Op, Wires, constant
 from lwcc.compiler.ir.limbs.form import Cursor, Imm, Kind, Operand
+from lwcc.compiler.ir.mode.moduli import Modulus
 from lwcc.compiler.limbs.emitter import Emitter
 from lwcc.compiler.modes.messages.segments import on_limbs
 
-_MOST_SPARE_BITS = 14  # of the first factor, above the modulus
-_ROOM = 32 + _MOST_SPARE_BITS + 10  # that the fold needs below 2^k, beside the bits of c
 _ZERO = Imm(0)
 
 Word = Sequence[Operand]
-
-
-class Modulus(NamedTuple):
-    bits: int
-    excess: int  # c
-
-
-def _parts(modulus: int) -> Modulus:
-    return Modulus(modulus.bit_length(), (1 << modulus.bit_length()) - modulus)
-
-
-def why_no_modulus(modulus: int, factor_bits: int) -> str | None:
-    bits, excess = _parts(modulus)
-    if modulus < 2 or excess.bit_length() + _ROOM > bits:
-        return f"this modulus is not just below a power of two: c must be under 2^(k - {_ROOM})"
-    if not bits <= factor_bits <= bits + _MOST_SPARE_BITS - 7:
-        return f"the first factor has {factor_bits} bits, and needs from {bits} to {bits + _MOST_SPARE_BITS - 7}"
-    return None
-
-
-def modulus_of(graph: Graph) -> Modulus | None:
-    if len(graph.nodes) != 1 or graph.nodes[0].op is not Op.PRODUCT:
-        return None
-    return _parts(constant_value(graph.nodes[0].operands[1]) or 0)
 
 
 class ModularProduct:

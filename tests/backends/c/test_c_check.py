@@ -64,7 +64,7 @@ def searched(spec: str, arch: str):
     job, target = request.job, CTarget(request.device)
     if job.mode:
         built = search_mode(job, target, lambda _: None)
-        return lambda: check_mode(job, target.link([*built.unit._entries, *built.routines]))
+        return lambda: check_mode(job, target.link([*built.unit._entries, *built.routines]), 0, 0)
     best = search_within_limits(job, target, lambda _: None).candidate
     return lambda: check(job, best.plan, target.link(best.routines))
 

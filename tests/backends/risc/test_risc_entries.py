@@ -84,7 +84,7 @@ def test_c_can_seal_and_unseal(device, options):
     assert code.call("unseal", key, nonce, ad, sealed[: cipher.tag_bytes - 1], 0)[0] == REFUSED
 
 
-@pytest.mark.parametrize("name", entry.PARAMETERS)
+@pytest.mark.parametrize("name", ["aead_encrypt", "aead_decrypt"])
 def test_arguments_are_found_beyond_a_large_frame(target, name):
     """Each phase copies a byte to the output, and the last leaves a verdict."""
     cells, routines, calls = entry.FRAME._replace(alignment=4), [], []

@@ -27,6 +27,6 @@ def test_lengths_reach_every_branch_without_trying_every_pair(monkeypatch):
     chosen = lengths.covering_lengths(mode)
     arms = [arm for item in walk(mode.body) if isinstance(item, Choice) for arm in (item.then, item.otherwise)]
     wanted = {id(item) for arm in arms for item in arm if isinstance(item, Compute)}
-    reached = {id(item) for pair in chosen for item in executed(mode.body, dict(zip(Message, pair, strict=True)))}
+    reached = {id(item) for pair in chosen for item in executed(mode.body, pair)}
     assert len(wanted) >= 20 and wanted <= reached
     assert len(tried) < len(lengths._candidates(mode, Message.AD)) * len(lengths._candidates(mode, Message.TEXT)) / 2
