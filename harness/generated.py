@@ -103,6 +103,7 @@ def benchmark_of(
                 has_status=each.decrypts or each.operation is Operation.NIST,
             )
             for each in request.job.exports
+            if not each.piece
         },
         sizes=sizes,
         keys_bytes=generated.keys_bytes,

@@ -31,7 +31,7 @@ def check_mode(job: Job, unit: Unit, keys_bytes: int, context_bytes: int) -> tup
         try:
             if export.piece:
                 trials = [Trial(job, mode, unit, keys_bytes, seed) for seed in range(3)]
-                return check_sequence(trials, sequence_of(export), context_bytes, covering)
+                return check_sequence(trials, sequence_of(export, job.symbols), context_bytes, covering)
             runs = _runs([_Whole(job, mode, unit, keys_bytes, seed, export) for seed in range(3)], covering)
         except Fault as fault:
             raise fault.in_code(name) from None
@@ -39,7 +39,7 @@ def check_mode(job: Job, unit: Unit, keys_bytes: int, context_bytes: int) -> tup
         fixed = cycles if export.writes_keys else None
         return {name: Measured(Figures(job.symbols[name], fixed, stack, cycles), runs[-1].profile())}
 
-    distinct = {tuple(sequence_of(each)) if each.piece else each: each.name for each in job.exports}
+    distinct = {tuple(sequence_of(each, job.symbols)) if each.piece else each: each.name for each in job.exports}
     found = {name: each for own in gathered(figures, list(distinct.values())).values() for name, each in own.items()}
     keys = Trial(job, mode, unit, keys_bytes, 0).scheduled[0].content if keys_bytes else b""
     digest = hashlib.sha256(keys + context_bytes.to_bytes(4)).hexdigest()[:8] * bool(keys_bytes + context_bytes)

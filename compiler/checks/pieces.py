@@ -72,9 +72,11 @@ class _Pieces:
                 if export.piece is Piece.SEEK and is_split:  # from the middle of a block
                     self._update(last, Message.TEXT, self.dice.randbytes(1))
                 self._call(export, {entry.COUNTER: trial.buffer(counter, False)})
+            elif export.piece is Piece.INIT:
+                self._call(export, {entry.AD: trial.buffer(ad, False)}, lengths)
             else:
-                parts = self._parts(contents[message]) if is_split and export.piece is Piece.UPDATE else None
-                given += b"".join(self._update(export, message, part) for part in parts or [contents[message]])
+                parts = self._parts(contents[message]) if is_split else [contents[message]]
+                given += b"".join(self._update(export, message, part) for part in parts)
         expect(given == wanted, f"a text of {len(wanted)} bytes comes out wrong in pieces")
         return self.runs
 

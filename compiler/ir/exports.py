@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -136,7 +137,7 @@ PIECES = {
     ModeKind.STREAM: (
         _piece("stream_init", Piece.INIT, ("keys", "nonce"), _STARTS),
         _piece("stream_update", Piece.UPDATE, _TEXT, "adds the keystream to more of the message"),
-        _piece("stream_seek", Piece.SEEK, ("counter",), "goes to the start of the block with this number"),
+        _piece("stream_seek", Piece.SEEK, ("counter",), "goes to the block with this number, which is little-endian"),
     ),
     ModeKind.AEAD: (
         _piece("seal_init", Piece.INIT, ("keys", "nonce"), _STARTS),
@@ -152,11 +153,14 @@ PIECES = {
 EXPORTS = {each.name: each for family in (OF_BLOCK_CIPHERS, *OF_KIND.values(), *PIECES.values()) for each in family}
 
 
-def sequence_of(export: Export) -> list[Export]:
-    """The calls that take one message from start to end, with this one among them, in their order."""
+def sequence_of(export: Export, emitted: Collection[str]) -> list[Export]:
+    """The calls that take one message from start to end, with this one among them, in their order.
+
+    Where there is a choice of final calls, one that is emitted comes first.
+    """
     stem = export.name.partition("_")[0]
     family = [each for each in EXPORTS.values() if each.piece and each.name.startswith(f"{stem}_")]
-    last = export if export.piece in (Piece.FINAL, Piece.SEEK) else None
-    last = last or next((each for each in family if each.piece is Piece.FINAL), None)
+    finals = sorted((each for each in family if each.piece is Piece.FINAL), key=lambda each: each.name not in emitted)
+    last = export if export.piece in (Piece.FINAL, Piece.SEEK) else next(iter(finals), None)
     calls = [each for each in family if each.piece in (Piece.INIT, Piece.UPDATE) or each is last]
     return sorted(calls, key=lambda each: (each.piece is not Piece.INIT, each.piece is not Piece.SEEK))

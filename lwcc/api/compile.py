@@ -33,10 +33,11 @@ class Compiled:
     tag_bytes: int | None
     digest_bytes: int | None
     keys_bytes: int
+    context_bytes: int
     code_bytes: int
     padding_bytes: int  # the most that alignment can add in a link
     static_ram: int
-    ram_bytes: int | None  # the deepest stack, static data and round keys held in RAM; None for C
+    ram_bytes: int | None  # the deepest stack, static data, a context and keys held in RAM; None for C
     ram_padding_bytes: int
     secret_tables: bool
     known_break: str | None  # says that the cipher is broken, and by what
@@ -81,7 +82,7 @@ def described(request: Request, generated: Generated, files: Mapping[str, str]) 
     job = request.job
     sizes = sizes_of(job.mode) if job.mode else {}
     stack = max((figures.stack or 0 for figures in generated.functions.values()), default=0)
-    ram_bytes = stack + generated.static_ram + (0 if job.keys_in_flash else generated.keys_bytes)
+    ram_bytes = stack + generated.static_ram + generated.context_bytes + generated.keys_bytes * (not job.keys_in_flash)
     functions, untimed = generated.functions, None if request.device.name == PORTABLE else request.device.why_untimed
     if untimed:
         functions = {name: replace(figures, cycles=None, typical_cycles=None) for name, figures in functions.items()}
@@ -99,6 +100,7 @@ def described(request: Request, generated: Generated, files: Mapping[str, str]) 
         tag_bytes=sizes.get("tag"),
         digest_bytes=sizes.get("digest"),
         keys_bytes=generated.keys_bytes,
+        context_bytes=generated.context_bytes,
         code_bytes=generated.code_bytes,
         padding_bytes=generated.padding_bytes,
         static_ram=generated.static_ram,

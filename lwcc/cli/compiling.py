@@ -131,6 +131,7 @@ def _notes(cipher: Cipher) -> str:
 def _summary(compiled: Compiled) -> str:
     title = f"{compiled.instance} for {compiled.device}, in {'C' if compiled.lang == 'c' else 'assembly'}"
     keys = f", keys {compiled.keys_bytes} B" * ("key_schedule" in compiled.functions)
+    keys += f", context {compiled.context_bytes} B" * bool(compiled.context_bytes)
     if compiled.kind == BLOCK:
         keys = f", round keys {compiled.keys_bytes} B"
     if compiled.lang == "c":

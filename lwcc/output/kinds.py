@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from lwcc.compiler.ir.exports import EXPORTS, OF_BLOCK_CIPHERS, OF_KIND, OF_NIST, TWEAK_SCHEDULE, XOF, Export
+from lwcc.compiler.ir.exports import EXPORTS, OF_BLOCK_CIPHERS, OF_KIND, OF_NIST, PIECES, TWEAK_SCHEDULE, XOF, Export
 from lwcc.compiler.ir.mode.form import Message, Mode, ModeKind
 
 BLOCK = "block"
@@ -13,7 +13,7 @@ BLOCK = "block"
 class Kind(NamedTuple):
     noun: str
     functions: tuple[str, ...]  # all that --emit may name
-    usual: tuple[str, ...]  # its default
+    usual: tuple[str, ...]  # its default, without any that take pieces
     scenarios: tuple[str, ...]
 
     @property
@@ -27,7 +27,7 @@ def _names(exports: tuple[Export, ...]) -> tuple[str, ...]:
 
 
 def _of_mode(kind: ModeKind, noun: str, usual: tuple[Export, ...] = ()) -> tuple[str, Kind]:
-    return kind.value, Kind(noun, _names(OF_KIND[kind]), _names(usual or OF_KIND[kind]), (kind.value,))
+    return kind.value, Kind(noun, _names(OF_KIND[kind] + PIECES[kind]), _names(usual or OF_KIND[kind]), (kind.value,))
 
 
 _UNTWEAKED = tuple(each for each in OF_BLOCK_CIPHERS if each is not TWEAK_SCHEDULE)

@@ -9,7 +9,7 @@ from typing import Any
 
 from lwcc.backends.registry import ARCHITECTURES, PORTABLE, find_device, is_bundled
 from lwcc.compiler.errors import InputError
-from lwcc.compiler.ir.exports import EXPORTS, KEY_SCHEDULE, TWEAK_SCHEDULE, Operation
+from lwcc.compiler.ir.exports import EXPORTS, KEY_SCHEDULE, TWEAK_SCHEDULE, Operation, sequence_of
 from lwcc.compiler.job import Goal
 from lwcc.compiler.target import Device
 from lwcc.output.kinds import BLOCK, KINDS, alternatives
@@ -181,6 +181,7 @@ def _functions(emit: Sequence[str], kind: str) -> tuple[str, ...]:
         check_choice("emit", name, offered)
     if KEY_SCHEDULE.name in names:  # which implies it, where there is a tweak
         names = [name for name in names if name != TWEAK_SCHEDULE.name]
+    names += [each.name for name in names if EXPORTS[name].piece for each in sequence_of(EXPORTS[name], names)]
     exports = [EXPORTS[name] for name in names]
     if kind != BLOCK:
         names += [KEY_SCHEDULE.name for each in exports if "keys" in each.parameters]  # nothing else makes them

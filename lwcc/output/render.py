@@ -7,8 +7,10 @@ from pathlib import Path
 
 import jinja2
 
+from lwcc.compiler.ir.exports import Export
 from lwcc.compiler.ir.machine.listing import comment
-from lwcc.compiler.ir.mode.form import Message
+from lwcc.compiler.ir.mode import entry
+from lwcc.compiler.ir.mode.form import Message, Mode
 from lwcc.compiler.job import Generated, Job
 from lwcc.output.kinds import sizes_of
 from lwcc.output.request import Request, message_bytes
@@ -31,7 +33,20 @@ def header(request: Request, generated: Generated) -> str:
         sizes=sizes_of(mode),
         has_ad=Message.AD in mode.messages,
         limits={test.message.value: test.bound for test in mode.limits},
+        pieces=[_prototype(each, mode, request.job.prefix) for each in request.job.exports if each.piece],
     )
+
+
+def _prototype(export: Export, mode: Mode, prefix: str) -> tuple[Export, str, str]:
+    """With its result's type and its parameters."""
+    types = {entry.CONTEXT: f"{prefix}_{mode.kind.value}_context", entry.KEYS: f"{prefix}_keys"}
+    parameters = (
+        f"size_t {name}"
+        if role in entry.LENGTHS.values()
+        else f"{'const ' * (role not in entry.written(export))}{types.get(role, 'uint8_t')} *{name}"
+        for name, role in zip(export.parameters, entry.parameters(export, mode), strict=False)
+    )
+    return export, "int" if entry.has_verdict(export) else "void", ", ".join(parameters)
 
 
 def key_table(request: Request, generated: Generated, round_keys: bytes, decrypt: bool) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import re
 import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -13,12 +14,15 @@ from lwcc.compiler.ir.exports import (
     CTR,
     EXPORTS,
     KEY_SCHEDULE,
+    PIECES,
     TWEAK_SCHEDULE,
     Operation,
+    Piece,
 )
 from lwcc.compiler.ir.graph.form import Graph
-from lwcc.compiler.ir.mode.form import Mode
+from lwcc.compiler.ir.mode.form import Mode, ModeKind
 from lwcc.compiler.job import Goal, Job
+from lwcc.compiler.modes.messages.waits import why_no_pieces
 from lwcc.compiler.target import Device
 from lwcc.output.kinds import kind_of
 from lwcc.output.options import Options, check_number, device_of, listed, settle, spellings
@@ -66,6 +70,8 @@ def make_request(subject: Subject, options: Options) -> Request:
         options = replace(options, emit=(emit := tuple(name for name in emit if not EXPORTS[name].is_block_mode)))
     if tweak_bytes and KEY_SCHEDULE.name in emit:
         emit = (emit[0], TWEAK_SCHEDULE.name, *emit[1:])
+    if subject.mode:
+        options = replace(options, emit=(emit := _with_pieces(subject.mode, emit, given)))
     device, block_bits = device_of(options), len(subject.graph.block)
     if options.counter_bits is not None:
         check_number("counter_bits", options.counter_bits, 1, block_bits)
@@ -96,6 +102,19 @@ def make_request(subject: Subject, options: Options) -> Request:
     job = replace(job, symbols={name: _symbol(job, name) for name in emit})
     _check_keystream(job)
     return Request(subject.instance, device, language, job, subject.known_break)
+
+
+def _with_pieces(mode: Mode, emit: Sequence[str], given: Options) -> tuple[str, ...]:
+    """The functions that take pieces are part of the default wherever the mode has them, except in an AEAD."""
+    possible = [each.name for each in PIECES[mode.kind] if mode.counter or each.piece is not Piece.SEEK]
+    if given.emit is None and given.scenario is None and mode.kind is not ModeKind.AEAD:
+        return (*emit, *([] if why_no_pieces(mode) else possible))
+    asked = [name for name in emit if EXPORTS[name].piece]
+    if asked and (refusal := why_no_pieces(mode)):
+        raise refusal
+    if missing := [name for name in asked if name not in possible]:
+        raise InputError(f"this stream cipher takes no `counter`, and so has no `{missing[0]}`", hint="leave it out")
+    return tuple(emit)
 
 
 def message_bytes(job: Job, mode: str) -> int | None:

@@ -62,8 +62,10 @@ def specs(workspace):
 @pytest.mark.parametrize(
     ("name", "emit", "functions"),
     [
-        ("hash", None, "hash"),
-        ("mac", None, "key_schedule mac mac_verify"),
+        ("hash", None, "hash hash_init hash_update hash_final"),
+        ("stream", None, "key_schedule stream_xor stream_init stream_update"),
+        ("sponge", "open_final", "key_schedule open_init open_ad open_update open_final"),
+        ("mac", None, "key_schedule mac mac_verify mac_init mac_update mac_final mac_final_verify"),
         ("mac", "mac_verify", "key_schedule mac_verify"),
         ("stream", "stream_xor", "key_schedule stream_xor"),
         ("sponge", None, "crypto_aead_encrypt crypto_aead_decrypt"),
@@ -79,6 +81,8 @@ def test_what_is_emitted(name, emit, functions):
     ("line", "complaint"),
     [
         ("compile hash.lwc --emit mac", "a hash, which has no `mac`"),
+        ("compile stream.lwc --emit stream_seek", "takes no `counter`"),
+        ("compile short.lwc --emit seal_update", "in pieces: it limits a length"),
         ("compile xof.lwc --length 16", "an XOF, to which --length 16 does not apply"),
         ("compile mac.lwc --keys-in flash", "a MAC, to which --keys-in flash does not apply"),
         ("compile stream.lwc --scenario ctr", "use --scenario stream"),
@@ -106,7 +110,7 @@ def test_the_header_and_the_json_have_the_sizes_that_apply(answer, name, sizes):
 
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_a_package_passes_its_self_test_and_its_example_is_right(answer, name):
-    emit = "--emit seal,open,aead_encrypt,aead_decrypt" * (name == "sponge")
+    emit = "--emit seal,open,aead_encrypt,aead_decrypt,seal_final,open_final" * (name == "sponge")
     answer(f"compile {name}.lwc --effort 0.1 --package cmake --arch avr --prefix it {emit}")
     said = on_host("build/it/examples/selftest/main.c", prefix="it").stdout.splitlines()
     result = Reference(load(f"{name}.lwc").mode).result(EXAMPLES[name])
@@ -115,11 +119,20 @@ def test_a_package_passes_its_self_test_and_its_example_is_right(answer, name):
 
 
 @pytest.mark.parametrize(
+    ("name", "emit"), [("mac", "mac_final_verify"), ("sponge", "open_final"), ("cxof", "xof_init")]
+)
+def test_a_package_of_pieces_alone_passes_its_self_test(answer, name, emit):
+    answer(f"compile {name}.lwc --effort 0.1 --package cmake --arch portable --prefix it --emit {emit}")
+    assert "self-test passed" in on_host("build/it/examples/selftest/main.c", prefix="it").stdout
+
+
+@pytest.mark.parametrize(
     ("name", "wrong", "number"),
     [
         ("hash", "hash(digest, ...) (*(digest) = 0)", 1),
         ("mac", "mac_verify(...) -1", 2),
         ("mac", "mac_verify(...) 0", 3),
+        ("hash", "hash_update(...) (void)0", 4),
     ],
 )
 def test_the_self_test_finds_a_wrong_function(answer, name, wrong, number):
@@ -136,7 +149,7 @@ def test_the_self_test_finds_a_wrong_function(answer, name, wrong, number):
 def test_bench_measures_what_the_compiler_reported(answer, name, arch):
     installed(arch)
     (row,) = answer(f"{BENCH} {name}.lwc --arch {arch} --lengths 0,3+0")["results"]
-    made = answer(f"compile {name}.lwc --arch {arch} --effort 0.1")
+    made = answer(f"compile {name}.lwc --arch {arch} --effort 0.1 --scenario {row['scenario']}")
     wanted = {each: f["cycles"] or f["typical_cycles"] for each, f in made["functions"].items()}
     assert {each: cost["cycles"] for each, cost in row["functions"].items()} == wanted
     assert (row["scenario"], row["keys_bytes"]) == (made["kind"], made["keys_bytes"])

@@ -11,7 +11,7 @@ from lwcc.compiler import passes
 from lwcc.compiler.codegen.wiping import stack_depth, wiping_routines
 from lwcc.compiler.encode.library import Library
 from lwcc.compiler.ir.exports import Export
-from lwcc.compiler.ir.limbs.form import Function, Kind, Site, Step
+from lwcc.compiler.ir.limbs.form import Block, Cursor, Function, Kind, Site, Step, walk
 from lwcc.compiler.ir.machine.form import Wipe
 from lwcc.compiler.ir.mode import entry
 from lwcc.compiler.job import Job
@@ -60,11 +60,12 @@ class Wiring:
         for phase in own.phases:
             routine = self._routine(phase)
             built[routine.function.symbol] = routine
-            passed = tuple(roles[each.name] for each in phase.parameters)
+            passed = tuple(roles[each.name] for each in routine.function.parameters)
             calls.append(Step(Kind.CALL, symbol=routine.function.symbol, passed=passed, site=Site(phase.name)))
         function = Function(export.name, self.job.symbols[export.name], parameters, tuple(calls))
         tag_bytes = len(self.job.mode.tag) // 8
-        return entry.Entry(function, self.written.frames[export], tag_bytes, own.is_guarded, own.slots)
+        frame_bytes = self.written.frames[export] * any(entry.FRAME in call.passed for call in calls)
+        return entry.Entry(function, frame_bytes, tag_bytes, own.is_guarded, own.slots)
 
     def _wiping_entry(self, wanted: entry.Entry, wipe: Wipe) -> Routine:
         return self.target.entry(replace(wanted, wipe=wipe))
@@ -72,13 +73,24 @@ class Wiring:
     def _routine(self, phase: Phase) -> Routine:
         """Functions share a phase that they would write alike."""
         body = clean(Kernel((), phase.body, ()), self.library.prices.bits).body
-        shape = likeness(Function("", "", phase.parameters, body))
+        parameters = tuple(each for each in phase.parameters if each in _cursors(body))
+        shape = likeness(Function("", "", parameters, body))
         symbol, namesakes = f"{self.job.prefix}_mode_{phase.name}", 1
         while symbol in self._built and self._built[symbol][0] != shape:
             namesakes += 1
             symbol = f"{self.job.prefix}_mode_{phase.name}_{namesakes}"
         if symbol not in self._built:
-            plain = passes.derived(Function(symbol, symbol, phase.parameters, body, exported=False), phase)
+            plain = passes.derived(Function(symbol, symbol, parameters, body, exported=False), phase)
             function = with_addressing(plain, self.library)
             self._built[symbol] = shape, passes.run("build", None, self.target.build, function, self.library.variant)
         return self._built[symbol][1]
+
+
+def _cursors(body: Block) -> set[Cursor | None]:
+    found = set[Cursor | None]()
+    for item in walk(body):
+        if isinstance(item, Step):
+            found.update((item.cursor, item.source, *item.passed))
+        elif item.condition:
+            found.add(item.condition.length)
+    return found

@@ -108,7 +108,9 @@ def _mode_test(job: Job, mode: Mode) -> dict[str, object]:
     sizes |= {"ad": max(each.ad_bytes for each in found)} if has_ad else {}
     if mode.kind in (ModeKind.AEAD, ModeKind.STREAM):  # which work in place
         sizes["text"] = longest
-        sizes |= {"tag": len(mode.tag) // 8} if {"seal", "open"} & job.symbols.keys() else {}
+        sizes |= (
+            {"tag": len(mode.tag) // 8} if {"seal", "open", "seal_final", "open_final"} & job.symbols.keys() else {}
+        )
     else:
         sizes |= {"text": max(each.text_bytes for each in found), "result": longest}
     return {

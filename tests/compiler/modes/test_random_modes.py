@@ -1,8 +1,10 @@
 """The interpreter is held to a model in Python, and `compile` holds its code to the interpreter on every path."""
 
 import random
+from dataclasses import replace
 
 import pytest
+from random_kinds import random_kind
 from random_modes import RandomMode
 from random_specs import loaded
 from sampling import rotating
@@ -24,11 +26,10 @@ def test_the_interpreter_follows_the_text(seed):
         assert cipher.unseal(key, nonce, sealed, ad=ad) == plain
 
 
-@pytest.mark.parametrize("seed", rotating([(seed,) for seed in range(120)], 6))
-def test_compiled_code_passes_its_check(seed):
+def options_for(seed):
     dice, arch = random.Random(-seed), ARCHITECTURES[seed % len(ARCHITECTURES)]
     is_c = arch == "portable" or dice.random() < 0.2
-    options = lwcc.Options(
+    return lwcc.Options(
         arch=arch,
         lang="c" if is_c else "asm",
         opt=dice.choice(["speed", "size", "ram", "balanced"]),
@@ -36,5 +37,18 @@ def test_compiled_code_passes_its_check(seed):
         wipe=not is_c and dice.random() < 0.3,
         effort=0.1,
     )
-    cipher = lwcc.Cipher(loaded(RandomMode(seed).text))
-    assert list(lwcc.compile(cipher, options).functions) == ["aead_encrypt", "aead_decrypt"]
+
+
+@pytest.mark.parametrize("seed", rotating([(seed,) for seed in range(120)], 6))
+def test_compiled_code_passes_its_check(seed):
+    cipher, emit = lwcc.Cipher(loaded(RandomMode(seed).text)), [None, ["seal", "open"]][seed // 6 % 2]
+    functions = lwcc.compile(cipher, replace(options_for(seed), emit=emit)).functions
+    assert list(functions) == (["key_schedule", *emit] if emit else ["aead_encrypt", "aead_decrypt"])
+
+
+@pytest.mark.parametrize("seed", rotating([(seed,) for seed in range(150)], 6))
+def test_pieces_pass_their_check(seed):
+    kind, text = random_kind(seed)
+    emit = ["seal_final", "open_final"] if kind == "aead" else None
+    made = lwcc.compile(lwcc.Cipher(loaded(text)), replace(options_for(seed), emit=emit))
+    assert made.context_bytes and f"{'open' if kind == 'aead' else kind}_update" in made.functions
