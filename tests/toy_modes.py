@@ -44,6 +44,21 @@ TOY_MODES = {
     f"{_streaming('plain', _KEYED)}}}",
     "limited": f"{_CIPHER}{_AEAD.format('ad < 300, plain < 100')} {{\n let x = nonce\n{_absorbing('ad', _KEYED)}"
     f"let y = x\n{_streaming('plain', _KEYED)}return encrypt(y, key)\n}}",
+    "measured": f"""{_CIPHER}{_AEAD.format("ad < 1 << 32, plain < 1 << 16")} {{
+    let x = encrypt(nonce ^ [len(plain) as u16, 0], key)
+    if len(ad) > 0 {{
+        if len(ad) < 0xff00 {{
+            x ^= [len(ad) as u16, take(ad, 2) as u16]
+        }} else {{
+            x ^= len(ad) as u32 as u16[2]
+        }}
+        x = encrypt(x, key)
+        {_absorbing("ad", _KEYED)}
+    }}
+    let y = x
+    {_streaming("plain", _KEYED)}
+    return encrypt(y, key)
+}}""",
     "synthetic": f"{_PERMUTATION}{_AEAD.format('ad, plain')} {{\n let x = nonce ^ key\n"
     f"{_absorbing('ad')}{_absorbing('plain')}let tag = p(x) ^ key\n let m = again(plain)\n let y = tag ^ key\n"
     f"{_streaming('m')}return tag\n}}",

@@ -8,6 +8,7 @@ from math import gcd
 from typing import NamedTuple
 
 from lwcc.compiler.ir.limbs.form import Space
+from lwcc.compiler.ir.mode.form import LARGEST_BLOCK
 from lwcc.proof.circuit import MESSAGE, Circuit
 from lwcc.proof.core import Core
 from lwcc.proof.failures import Breach
@@ -16,6 +17,9 @@ from lwcc.proof.logic import Bit, Word
 from lwcc.proof.memory import Region, described
 from lwcc.proof.modes.lookups import KeyedMemory
 from lwcc.proof.numbers import Number, Unknown
+
+# No loop needs to know that more is left. From a higher floor, a proof would come down one trip at a time.
+_HIGHEST_FLOOR = LARGEST_BLOCK + 2
 
 
 class Gap(NamedTuple):
@@ -57,7 +61,8 @@ class Bounds:
             (each, new): Gap(gap.least - change, gcd(gap.stride, stride)) for each, gap in above.items() if each != new
         }
         kept, values = self.without([new]), self.ranges[old]
-        return Bounds({**kept.ranges, new: range(values.start + change, values.stop + change)}, {**kept.gaps, **gaps})
+        widened = range(min(values.start + change, _HIGHEST_FLOOR), values.stop + change)
+        return Bounds({**kept.ranges, new: widened}, {**kept.gaps, **gaps})
 
     def known(self) -> dict[Unknown, int]:
         return {unknown: values.start for unknown, values in self.ranges.items() if values.stop == values.start + 1}

@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from itertools import cycle
 
 import pytest
 from random_specs import loaded
@@ -63,7 +64,7 @@ def starting(symbol, lines):
 @pytest.mark.parametrize(
     ("name", "arch", "options"),
     [
-        *[(name, ARCHITECTURES[at % len(ARCHITECTURES)], {}) for at, name in enumerate(KINDS)],
+        *[(name, arch, {}) for name, arch in zip(KINDS, cycle(ARCHITECTURES), strict=False)],
         *rotating([(name, arch, {"opt": "size", "wipe": True}) for name in KINDS for arch in ARCHITECTURES], 1),
     ],
 )
@@ -72,6 +73,21 @@ def test_generated_code_is_proved(name, arch, options):
     assert outcome.failure is None and outcome.skipped == ()
     assert list(outcome.claims) == [*KINDS[name][1], *CONDUCT, *["wipe"] * ("wipe" in options)]
     assert list(outcome.tested) == KINDS[name][2]
+
+
+def test_a_loop_that_starts_from_a_great_length_is_not_followed_trip_by_trip(monkeypatch):
+    monkeypatch.setattr("lwcc.proof.modes.paths._MOST_STRETCHES", 600)
+    options = lwcc.Options(arch="armv7m", opt="speed", effort=0.01, emit="seal")
+    assert "lengths" in lwcc.verify(toy("measured"), options).claims
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("arch", ARCHITECTURES)
+@pytest.mark.parametrize(
+    "instance", [each for kind in ("hash", "xof", "mac", "stream") for each in lwcc.instances(kind)]
+)
+def test_bundled_code_is_proved(instance, arch):
+    assert lwcc.verify(lwcc.load(instance), lwcc.Options(arch=arch, effort=0.1)).failure is None
 
 
 @pytest.mark.parametrize(
