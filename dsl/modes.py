@@ -324,7 +324,7 @@ class ModeElaborator(PrimitiveElaborator):
         if not isinstance(a, Length):
             return integer(self._operate(node.at, operator, a, b, node.left, node.right), "a condition")
         if not isinstance(b, int) or b > LARGEST_BOUND:
-            raise Mistake("a length is compared with an integer of at most 2^32", at=node.at)
+            raise Mistake("a length is compared with an integer of at most 2^60", at=node.at)
         return self._current(a), operator, b
 
     def _fork(self, test: Test, then: _Way, otherwise: _Way) -> None:

@@ -80,7 +80,7 @@ class CEntry:
         is_nist = roles.is_nist(self.function)
         if role.space is Space.NONE:
             return "unsigned long long " if is_nist else LENGTH
-        kind = next((kind.value for kind, own in PIECES.items() if EXPORTS[self.function.name] in own), "")
+        kind = next((kind for kind, own in PIECES.items() if EXPORTS[self.function.name] in own), "")
         special = {roles.CONTEXT: f"{prefix}_{kind}_context"}
         special |= {roles.KEYS: f"{prefix}_keys", roles.OUTPUT_LENGTH: "unsigned long long"}
         is_constant = role not in roles.written(EXPORTS[self.function.name])

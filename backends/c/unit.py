@@ -58,7 +58,7 @@ class CUnit:
         header = [
             "#include <stddef.h>\n#include <stdint.h>",
             "typedef union lwcc_keys lwcc_keys;\ntypedef union lwcc_decrypt_keys lwcc_decrypt_keys;",
-            *(f"typedef union lwcc_{kind.value}_context lwcc_{kind.value}_context;" for kind in PIECES),
+            *(f"typedef union lwcc_{kind}_context lwcc_{kind}_context;" for kind in PIECES),
             *(f"{printing.prototype(f, types[s])};" for s, f in self._functions.items() if types[s].in_header),
         ]
         return Programs(self.source((), "lwcc.h"), {"lwcc.h": "\n".join(header)}, self._dialect.machines)

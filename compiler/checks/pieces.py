@@ -14,7 +14,7 @@ from lwcc.compiler.ir.mode import entry
 from lwcc.compiler.ir.mode.evaluate import Inputs
 from lwcc.compiler.ir.mode.form import Lengths, Message, ModeKind
 from lwcc.compiler.job import Figures
-from lwcc.compiler.modes.messages.lengths import short_lengths, typical_lengths
+from lwcc.compiler.modes.messages.lengths import LONGEST_TRIED, short_lengths, typical_lengths
 
 Runs = dict[Export, list[Run]]
 
@@ -32,6 +32,7 @@ def check_sequence(
         alike += [each.message(short, wrong_bit=bit) for each, bit in ((first, 0), (second, len(mode.tag) - 1))]
         every += [third.message(EMPTY, wrong_bit=8 * at + at % 8) for at in range(len(mode.tag) // 8)]
     if last.piece is Piece.FINAL:
+        third.check_limits()
         third.check_after_the_end()
     typical, found = first.message(typical_lengths(mode)), {}
     for export in calls:
@@ -79,6 +80,17 @@ class _Pieces:
                 given += b"".join(self._update(export, message, part) for part in parts)
         expect(given == wanted, f"a text of {len(wanted)} bytes comes out wrong in pieces")
         return self.runs
+
+    def check_limits(self) -> None:
+        """Those that are short enough to reach. A byte less is no fault."""
+        last = self.calls[-1]
+        for message, bound in (test for test in self.mode.limits if test.bound <= LONGEST_TRIED):
+            self.message({**EMPTY, message: bound - 1}, is_split=True)
+            self._call(self.calls[0], {})
+            update = next(each for each in self.calls if entry.LENGTHS[message] in entry.PARAMETERS[each.name])
+            text, tag = self._update(update, message, b"\xff" * bound), self.trial.buffer(bytes(self.trial.tag_bytes))
+            status = self._call(last, {entry.TAG: tag}).result
+            expect(not any(text[-1:] + tag.content) and (status == -1 or not last.decrypts), "it ignores a limit")
 
     def check_after_the_end(self) -> None:
         """A context that was wiped gives no text away, and takes no tag, not even zeros."""

@@ -6,8 +6,6 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from lwcc.compiler.ir.mode.form import ModeKind
-
 
 class Operation(Enum):
     SCHEDULE = auto()  # writes round keys
@@ -101,11 +99,11 @@ OPEN = Export("open", Operation.MESSAGE, _SEALED, "decrypts a message if its tag
 OF_BLOCK_CIPHERS = (KEY_SCHEDULE, TWEAK_SCHEDULE, ENCRYPT, INVERT_KEYS, DECRYPT, CBC_ENCRYPT, CBC_DECRYPT, CTR)
 OF_NIST = (AEAD_ENCRYPT, AEAD_DECRYPT)
 OF_KIND = {
-    ModeKind.HASH: (HASH,),
-    ModeKind.XOF: (XOF,),
-    ModeKind.MAC: (KEY_SCHEDULE, MAC, MAC_VERIFY),
-    ModeKind.STREAM: (KEY_SCHEDULE, STREAM_XOR),
-    ModeKind.AEAD: (KEY_SCHEDULE, SEAL, OPEN, *OF_NIST),
+    "hash": (HASH,),
+    "xof": (XOF,),
+    "mac": (KEY_SCHEDULE, MAC, MAC_VERIFY),
+    "stream": (KEY_SCHEDULE, STREAM_XOR),
+    "aead": (KEY_SCHEDULE, SEAL, OPEN, *OF_NIST),
 }
 
 
@@ -118,28 +116,28 @@ _STARTS, _ADDS, _TEXT = "starts a message", "takes more of the message", ("out",
 _ADDS_AD, _CHECKS = "takes more of the associated data", "says whether a tag is the message's, and wipes the context"
 _GIVES = "gives the {}, and wipes the context"
 PIECES = {
-    ModeKind.HASH: (
+    "hash": (
         _piece("hash_init", Piece.INIT, (), _STARTS),
         _piece("hash_update", Piece.UPDATE, _MESSAGE, _ADDS),
         _piece("hash_final", Piece.FINAL, ("digest",), _GIVES.format("digest")),
     ),
-    ModeKind.XOF: (
+    "xof": (
         _piece("xof_init", Piece.INIT, XOF.parameters[-2:], _STARTS),
         _piece("xof_update", Piece.UPDATE, _MESSAGE, _ADDS),
         _piece("xof_squeeze", Piece.UPDATE, XOF.parameters[:2], "gives the next bytes of the output"),
     ),
-    ModeKind.MAC: (
+    "mac": (
         _piece("mac_init", Piece.INIT, ("keys",), _STARTS),
         _piece("mac_update", Piece.UPDATE, _MESSAGE, _ADDS),
         _piece("mac_final", Piece.FINAL, ("tag",), _GIVES.format("tag")),
         _piece("mac_final_verify", Piece.FINAL, ("tag",), _CHECKS),
     ),
-    ModeKind.STREAM: (
+    "stream": (
         _piece("stream_init", Piece.INIT, ("keys", "nonce"), _STARTS),
         _piece("stream_update", Piece.UPDATE, _TEXT, "adds the keystream to more of the message"),
         _piece("stream_seek", Piece.SEEK, ("counter",), "goes to the block with this number, which is little-endian"),
     ),
-    ModeKind.AEAD: (
+    "aead": (
         _piece("seal_init", Piece.INIT, ("keys", "nonce"), _STARTS),
         _piece("seal_ad", Piece.UPDATE, ("ad", "ad_bytes"), _ADDS_AD),
         _piece("seal_update", Piece.UPDATE, _TEXT, "encrypts more of the message"),

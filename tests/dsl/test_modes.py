@@ -28,7 +28,7 @@ def mode(body):
         ("while len(ad) > 0 { s = p(s, 1) }\n" + AD + PLAIN, "may never end"),
         ("while len(ad) < 3 { s ^= take(ad, 4) }\n" + AD + PLAIN, "for as long as enough"),
         ("while len(ad) > 300 { s ^= take(ad, 4) }\n" + AD + PLAIN, "at most 254"),
-        ("if len(ad) > 1 << 33 { s = p(s, 1) }\n" + AD + PLAIN, "at most 2^32"),
+        ("if len(ad) > 1 << 61 { s = p(s, 1) }\n" + AD + PLAIN, "at most 2^60"),
         (AD + PLAIN + "let m = again(plain)", "may have overwritten"),
         (AD + FIRST + "let m = ciphertext(plain)", "no ciphertext has been yielded"),
         (AD + "let m = again(plain)", "before it has taken all of `plain`"),

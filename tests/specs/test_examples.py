@@ -3,7 +3,6 @@
 import re
 from pathlib import Path
 
-import pytest
 from platforms import installed
 
 import lwcc
@@ -32,7 +31,6 @@ def test_an_image_is_hashed_in_pieces_in_little_ram():
     assert made.ram_bytes < 200
 
 
-@pytest.mark.slow
 def test_ccm_runs_on_a_cortex_m0_plus():
     _, machine = built("CCM with a key that is scheduled once", "protect")
     key, nonce, header, payload = bytes(range(16)), bytes(range(13)), b"head", b"a payload of some length"

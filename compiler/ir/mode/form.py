@@ -7,17 +7,17 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from enum import Enum
+from enum import Enum, StrEnum
 from typing import NamedTuple
 
 from lwcc.compiler.ir.graph.form import Bit, Graph, Node, Wires
 
 LARGEST_BLOCK = 254  # bytes
-LARGEST_BOUND = 1 << 32
+LARGEST_BOUND = 1 << 60
 LARGEST_TAG = 63  # of an authenticated cipher
 
 
-class ModeKind(Enum):
+class ModeKind(StrEnum):
     HASH = "hash"
     XOF = "xof"
     MAC = "mac"

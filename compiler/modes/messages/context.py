@@ -24,6 +24,8 @@ class Context:
         self.waits = [item for item in items if isinstance(item, Wait)]
         totals = [item for item in items if isinstance(item, Measure) and item.is_total]
         widths = {each.message: max(len(t.result) for t in totals if t.message is each.message) for each in totals}
+        self.limits = dict(mode.limits)
+        widths |= {each: max(widths.get(each, 0), bound.bit_length() + 2) for each, bound in mode.limits}
         self.total_limbs = {message: -(-width // (8 * word)) for message, width in widths.items()}
         keystream = max((len(wait.keystream) // 8 for wait in self.waits), default=0)
         window = max((wait.size for wait in self.waits if wait.message in self.kept), default=0)

@@ -22,8 +22,8 @@ from lwcc.compiler.modes.messages.liveness import Live, pruned
 from lwcc.compiler.modes.messages.segments import Access, accesses
 from lwcc.compiler.modes.messages.writer import Setting, Writer
 
-_ORDER = (entry.KEY, entry.NONCE, entry.AD, entry.AD_LEFT, entry.OUTPUT, entry.INPUT, entry.TEXT_LEFT)
-_ORDER += (entry.OUTPUT_LEFT, entry.TAG, entry.KEYS)
+_ORDER = [entry.KEY, entry.NONCE, entry.AD, entry.AD_LEFT, entry.OUTPUT, entry.INPUT, entry.TEXT_LEFT]
+_ORDER += [entry.OUTPUT_LEFT, entry.TAG, entry.KEYS]
 
 
 class Phase(NamedTuple):

@@ -12,7 +12,7 @@ from lwcc.compiler.ir.limbs.form import AtLeast, Block, Cursor, If, Imm, Kind, L
 from lwcc.compiler.ir.mode import entry
 from lwcc.compiler.ir.mode.form import Item, Items, Measure, Message, Wait
 from lwcc.compiler.modes.messages import loops
-from lwcc.compiler.modes.messages.context import DEAD, PLACE, STAGE, START, Context
+from lwcc.compiler.modes.messages.context import ALIVE, DEAD, PLACE, STAGE, START, Context
 from lwcc.compiler.modes.messages.liveness import Live, pruned
 from lwcc.compiler.modes.messages.segments import accesses
 from lwcc.compiler.modes.messages.waits import opening_of
@@ -90,11 +90,13 @@ class Resumer(Writer):
         else:
             super().item(item, live)
 
-    def _total(self, message: Message, kind: Kind, term: Operand, to: int, limbs: int) -> None:
+    def _total(self, message: Message, kind: Kind, term: Operand, to: int, limbs: int) -> Sequence[Operand]:
         emitter, start = self.emitter, self.context.totals[message]
         total = [emitter.load(self.cells, start + at * self.word, self.word) for at in range(limbs)]
-        for at, limb in enumerate(emitter.word(kind, total, [term, *[Imm(0)] * (limbs - 1)])):
+        result = emitter.word(kind, total, [term, *[Imm(0)] * (limbs - 1)])
+        for at, limb in enumerate(result):
             emitter.store(self.cells, to + at * self.word, self.word, limb)
+        return result
 
     def _apart(self, block: Block, after: Block) -> Block:
         at = next((at for at, item in enumerate(block) if any(map(_is_mark, steps([item])))), None)
@@ -136,7 +138,12 @@ class Resumer(Writer):
             emitter.store(self.cells, context.held(each), 1, held if each is wait.message else Imm(0))
         emitter.store(self.cells, context.wanted(wait.message), 1, wanted)
         if limbs := context.total_limbs.get(wait.message):
-            self._total(wait.message, Kind.ADD, wanted, context.totals[wait.message], limbs)
+            total = self._total(wait.message, Kind.ADD, wanted, context.totals[wait.message], limbs)
+            if bound := context.limits.get(wait.message):
+                emitter.note = "a message that is too long ends the use of the context"
+                parts = [Imm(bound >> at * self.bits & emitter.ones) for at in range(limbs)]
+                is_below = emitter.op(Kind.SPREAD, emitter.word(Kind.SUB, total, parts)[-1], amount=self.bits - 1)
+                emitter.store(self.cells, ALIVE, 1, emitter.op(Kind.AND, emitter.load(self.cells, ALIVE, 1), is_below))
         emitter.store(self.cells, PLACE, 1, Imm(place))
         emitter.point(_NEXT, None, 0)
         has_ended = If(AtLeast(stage, context.stage(wait.message) + 1), _jump(place), emitter.take(0))

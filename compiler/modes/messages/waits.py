@@ -76,8 +76,10 @@ def in_pieces(mode: Mode) -> Mode:
     if mentions(*start) - {Message.AD}:
         raise NoPieces("it begins the message before it has all of the customisation string")
     body = start + placer.placed(_totals_last(rest), _Known(dict.fromkeys(messages_in_pieces(mode), 1)))
-    if any(test.bound <= LARGEST_BOUND for test in mode.limits):
-        raise NoPieces("it limits a length, which only a whole message shows in time")
+    for message, bound in mode.limits:
+        sizes = {item.size for item in walk(body) if isinstance(item, Wait) and item.message is message}
+        if len(sizes) != 1 or (bound - 1) % max(sizes):
+            raise NoPieces("it limits a length to other than a number of blocks")
     if placer.has_peeked and not _keeps_prefixes(mode):
         raise NoPieces(_AHEAD)
     body = pruned(body, {*mode.tag})[0]

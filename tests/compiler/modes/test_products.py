@@ -24,8 +24,8 @@ SHIFTS = """
         b = (b {shift} 1) ^ ({remainder} & select(b, [{top} for j in 0..64]))
     }}
     return z {more}"""
-USUAL = dict(bit="i", shift="<<", remainder="0x1b", top=63, more="")
-REFLECTED = dict(bit="63 - i", shift=">>", remainder="0xd8 << 56", top=0, more="")
+USUAL = {"bit": "i", "shift": "<<", "remainder": "0x1b", "top": 63, "more": ""}
+REFLECTED = {"bit": "63 - i", "shift": ">>", "remainder": "0xd8 << 56", "top": 0, "more": ""}
 MODULAR = """
 mac(key: u64 little, message) -> u64 little {
     let a: u90 = 1

@@ -1,4 +1,4 @@
-"""Which modes can take their messages in pieces, and what the context does when it is misused."""
+"""Which modes can take their messages in pieces."""
 
 import pytest
 from random_kinds import HEAD, KEY, NONCE
@@ -7,12 +7,12 @@ from random_specs import loaded
 import lwcc
 from lwcc.compiler.modes.messages.waits import why_no_pieces
 
-AEAD = f"""{HEAD}aead({KEY}, {NONCE}, ad, plain) -> u8[4] little {{{{
+AEAD = f"""{HEAD}aead({KEY}, {NONCE}, ad, plain) -> u8[4] little {{
     let s = encrypt(concat(nonce, 0 as u8[9]), key)
-    while len(ad) > 0 {{{{ s = encrypt(s ^ take(ad, 12), key) }}}}
+    while len(ad) > 0 {{ s = encrypt(s ^ take(ad, 12), key) }}
     BODY
     return encrypt(s, key)[0..4]
-}}}}""".replace("{{", "{").replace("}}", "}")
+}}"""
 LOOP = "while len(plain) > 0 {\n s = encrypt(s, key)\n s ^= take(plain, 12)\n yield s\n }"
 LAST_DIFFERS = """
     while len(plain) > 12 {
@@ -46,3 +46,11 @@ def test_a_bundled_mode_says_why_it_has_no_pieces(name, reason):
 def test_pieces_need_each_byte_to_depend_only_on_those_before_it(body, reason):
     refusal = why_no_pieces(loaded(AEAD.replace("BODY", body)).mode)
     assert reason in str(refusal) if reason else refusal is None
+
+
+@pytest.mark.parametrize("arch", ["avr", "armv6m", "portable"])
+def test_a_limit_holds_in_pieces_and_in_whole_messages(arch):
+    """The check that `compile` makes goes a byte past a limit this short."""
+    cipher = lwcc.Cipher(loaded(AEAD.replace("BODY", LOOP).replace("plain)", "plain < 25)", 1)))
+    made = lwcc.compile(cipher, lwcc.Options(arch=arch, emit=["seal", "seal_final", "open_final"], effort=0.1))
+    assert "-1 at once if `bytes` is 25 or more" in "".join(made.files.values())
