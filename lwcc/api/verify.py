@@ -18,7 +18,7 @@ from lwcc.output.options import Options
 from lwcc.output.request import Request, make_request
 from lwcc.output.requirements import guarded
 from lwcc.output.sources import order_for
-from lwcc.proof.modes.call import examined
+from lwcc.proof.modes.call import examined, on_messages
 from lwcc.proof.modes.claims import Findings
 from lwcc.proof.modes.prove import prove_mode
 from lwcc.proof.program import KeysType
@@ -75,9 +75,9 @@ def _prove_mode(
     text: str | None, file: str | Path | None, request: Request, progress: Progress
 ) -> Findings | ProofFailure:
     job = request.job
-    if not examined(job):
-        hint = "add a function on whole messages to --emit"
-        raise InputError("`verify` does not look at functions that take a message in pieces", hint=hint)
+    if not on_messages(job):
+        hint = "add one to --emit. `verify` does not look at the functions that take a message in pieces"
+        raise InputError("these options emit no function on whole messages, so no result could be checked", hint=hint)
     keys = None if "key_schedule" in job.symbols else KeysType(0, 1)
     if file is not None and keys is None:
         keys = _declared_keys(Path(file).with_suffix(".h"), job.prefix)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from lwcc.compiler.ir.exports import EXPORTS
 from lwcc.compiler.ir.mode.form import ModeKind, Primitive
 from lwcc.compiler.job import Job
-from lwcc.proof.modes.call import decrypts_with_tag, examined, mode_of, on_messages
+from lwcc.proof.modes.call import decrypts_with_tag, examined, mode_of
 from lwcc.proof.program import Program
 from lwcc.proof.report import conduct
 
@@ -61,7 +61,7 @@ def _conduct(program: Program, indexes_keys: bool) -> dict[str, str]:
         found["tag"] = f"verification returns 0 {_EQUAL}"
     elif _checks_tags(job):
         found["tag"] = f"decryption returns 0 and keeps the plaintext {_EQUAL} and zeroes the plaintext"
-    if on_messages(job) and any(not test.bound >> program.core.convention.address_bits for test in mode.limits):
+    if any(not test.bound >> program.core.convention.address_bits for test in mode.limits):
         found["lengths"] = "a message that passes a limit of the spec gives -1, and no text or tag is written"
     found |= conduct(job) | {"abi": "every call that returns has kept the calling convention"}
     if indexes_keys:
@@ -72,8 +72,6 @@ def _conduct(program: Program, indexes_keys: bool) -> dict[str, str]:
 
 
 def _tested(job: Job, unproved: str) -> dict[str, str]:
-    if not on_messages(job):
-        return {}
     kind = mode_of(job).kind
     found = {"mode": f"{_RESULTS[kind]} the spec's, on one random input for each way through the mode"}
     if "key_schedule" in job.symbols:

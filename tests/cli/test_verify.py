@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+from toy_modes import TOY_MODES
 
 OPTIONS = "toy.lwc --arch msp430 --emit key_schedule,encrypt --effort 0.1"
 SOURCE = Path("build/toy.S")
@@ -72,6 +73,16 @@ def test_an_authenticated_cipher_is_not_said_to_be_wholly_proved(lwcc):
     assert ran.status == 0 and ran.out.startswith("sponge for msp430f1611 is proved, but for the results of its mode")
     assert "a test and no proof" in ran.out.partition("trusted:")[2]
     assert "the computed tag are the spec's" in ran.out.partition("only tested:")[2].partition("trusted:")[0]
+
+
+def test_functions_on_pieces_are_said_not_to_be_looked_at(lwcc, answer):
+    Path("mac.lwc").write_text(f"cipher toy\n{TOY_MODES['mac']}\n")
+    line = "verify mac.lwc --arch msp430 --effort 0.01 --emit mac_final_verify"
+    document = answer(f"{line},mac")
+    assert document["skipped"] == ["mac_init", "mac_update", "mac_final_verify"] and "tag" not in document["claims"]
+    assert "neither proved nor tested: mac_init, mac_update, mac_final_verify" in lwcc(f"{line},mac").out
+    alone = lwcc(line)
+    assert alone.status == 2 and "no function on whole messages" in alone.err
 
 
 def test_a_broken_limit_is_not_blamed_on_the_prover(lwcc, source):

@@ -23,7 +23,8 @@ def run(given: Namespace, progress: Progress) -> Reply:
     document = asdict(outcome)
     if outcome.failure is None:
         but = ", but for the results of its mode, which are tested" * bool(outcome.tested)
-        lines = [f"{outcome.instance} for {outcome.device} is proved{but}"]
+        scope = " on whole messages" * bool(outcome.skipped)
+        lines = [f"{outcome.instance} for {outcome.device} is proved{scope}{but}"]
         if outcome.skipped:
             lines.append(f"not looked at, so neither proved nor tested: {', '.join(outcome.skipped)}")
         parts = {"proved": outcome.claims.values(), "only tested": outcome.tested.values(), "trusted": outcome.trusted}
