@@ -27,6 +27,7 @@ from lwcc.proof.memory import Region
 from lwcc.proof.modes.bounds import BoundedMemory, Bounds, bounded_memory, signed
 from lwcc.proof.modes.call import Arguments, Refusal, decrypts_with_tag, mode_of, tag_bytes
 from lwcc.proof.modes.states import Place, State
+from lwcc.proof.modes.summaries import Summaries
 from lwcc.proof.modes.verdict import OpeningMemory
 from lwcc.proof.numbers import Number, Unknown
 from lwcc.proof.program import Program
@@ -34,6 +35,7 @@ from lwcc.proof.program import Program
 _LENGTHS = {message: Unknown(f"bytes of {message.value}", is_length=True) for message in Message}
 _MOST_STRETCHES = 20_000  # between forks and meetings
 _MOST_STRETCHES_IN_A_TRIP = 64
+_MOST_CALLS_IN_A_STRETCH = 2000
 _RESULTS = {None: "0", Refusal.SHORT: "-1 for less than a tag", Refusal.LONG: "-1 for too long a message"}
 
 Site = tuple[int, ...]  # the open calls, and the instruction
@@ -102,6 +104,7 @@ class _Paths:
         self._running: list[_Path] = []
         self._meetings: dict[Hashable, State] = {}
         self._grown: dict[Hashable, tuple[Site, Unknown | None]] = {}
+        self._summaries = Summaries()
         self._loops: dict[Site, _Loop] = {}
 
     def follow(self, arguments: Arguments, bounds: Bounds, indexed: set[Region]) -> None:
@@ -174,10 +177,24 @@ class _Paths:
         self._circuit.forget_secrets()
         bounded_memory(core).bounds = _bounds(path)
         try:
-            core.run(STEPS_PER_BLOCK)
+            self._run_over_calls(core)
         except Unproved as failure:
             failure.lengths = _least_lengths(core)
             raise
+
+    def _run_over_calls(self, core: Core) -> None:
+        """As `Core.run`, with a summary for each call of a primitive that it does not pause at."""
+        pauses, core.pauses = core.pauses, self._primitives
+        try:
+            for _ in range(_MOST_CALLS_IN_A_STRETCH):
+                if core.pc in self._primitives:
+                    self._summaries.skip_call(core)
+                core.run(STEPS_PER_BLOCK)
+                if core.pc not in self._primitives or core.pc in pauses:
+                    return
+            raise OutOfReach(f"it has not returned after {_MOST_CALLS_IN_A_STRETCH} calls", core.line)
+        finally:
+            core.pauses = pauses
 
     def _meet_at_call(self, path: _Path) -> None:
         """A length that was last found to have one value is taken to be used up. Any other keeps paths apart."""

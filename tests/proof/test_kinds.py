@@ -103,6 +103,8 @@ def test_bundled_code_is_proved(instance, arch):
         ("mac", "mac_verify", "clr.b 0(r12)", "mac_verify", "tag, which is constant"),
         ("stream", "stream_xor", "clr 0(r13)", "stream_xor", "keys, which is constant"),
         ("stream", "stream_xor", "tst.b 4(r14)", "stream_xor", "inside nonce"),
+        ("modular", "mul_mod", "bit #1, 0(r12)|jeq 9f|nop|9:", "mac_verify", "branch depends on a secret"),
+        ("modular", "mul_mod", "inv r4", "mac_verify", "does not restore r4"),
         ("limited", "seal", "cmp #100, 8(sp)|jne 9f|clr.b 0(r12)|9:", "seal", "inside out"),
         ("limited", "mode_erase", "tst r14|jeq 9f|dec r14|9:", "open", "all of the plaintext"),
     ],
