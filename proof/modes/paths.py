@@ -15,6 +15,7 @@ from collections.abc import Collection, Hashable, Iterator
 from itertools import count
 from typing import NamedTuple
 
+from lwcc.compiler import work
 from lwcc.compiler.ir.exports import EXPORTS, OF_NIST
 from lwcc.compiler.ir.mode import entry
 from lwcc.compiler.ir.mode.form import Message
@@ -174,6 +175,8 @@ class _Paths:
         core = path.core
         if next(self._stretches) > _MOST_STRETCHES:
             raise _TooLong("it branches on the lengths too often to follow", core.line)
+        # Meetings and summaries go over every bit of the stack. The run stops the proof once work is short.
+        work.spend(work.Stage.RUNS, 8 * (len(core.memory.dead) - core.memory.sp))
         self._circuit.forget_secrets()
         bounded_memory(core).bounds = _bounds(path)
         try:
