@@ -38,7 +38,7 @@ def test_a_cipher_that_never_diffuses(tmp_path):
     assert diffusion(tmp_path / "sums.lwc") == (None, "bound")
 
 
-@pytest.mark.parametrize("op", Op)
+@pytest.mark.parametrize("op", [each for each in Op if each is not Op.PRODUCT])  # which no round holds
 def test_many_samples_at_once_are_the_interpreter_s(op):
     dice = random.Random(0)
     node = Node(op, (), (0,) * 4, None, Table(4, 4, tuple(dice.sample(range(16), 16))), (3, 6, 13, 8))

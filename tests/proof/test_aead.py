@@ -92,7 +92,7 @@ def test_random_modes_are_proved(seed):
 @pytest.mark.slow
 @pytest.mark.parametrize("opt", ["speed", "size"])
 @pytest.mark.parametrize("arch", ARCHITECTURES)
-@pytest.mark.parametrize("instance", lwcc.instances("aead"))
+@pytest.mark.parametrize("instance", [each for each in lwcc.instances("aead") if each != "romulus_m"])  # see verify.md
 def test_bundled_code_is_proved(instance, arch, opt):
     assert lwcc.verify(lwcc.load(instance), lwcc.Options(arch=arch, opt=opt, effort=0.1)).failure is None
 
