@@ -49,7 +49,7 @@ def refute(program: Program, function: str, likely: Sequence[int]) -> Counterexa
     lengths: list[Lengths] = [dict(zip(Message, likely, strict=True))] if likely and max(likely) <= _LONGEST else []
     tried = [_EMPTY] * _KEYS_TRIED if export.writes_keys else lengths + covering_lengths(mode)
     paths = ([make.honest(each) for _ in range(2)] for each in tried)
-    usual = _EMPTY | {message: length for message, length in _FORGED_LENGTHS.items() if message in mode.messages}
+    usual = {each: _FORGED_LENGTHS.get(each, 0) * (each in mode.messages) for each in _EMPTY}
     forgeries = _forgeries(program, make, [*lengths, usual]) if export.decrypts else ()
     return _first_fault(program, chain(paths, forgeries))
 

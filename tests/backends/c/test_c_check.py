@@ -12,11 +12,11 @@ import lwcc
 from lwcc.backends.c.lowering import Lowering
 from lwcc.backends.c.target import CTarget
 from lwcc.backends.c.unit import CUnit
-from lwcc.compiler.checks.modes import check_mode
 from lwcc.compiler.checks.block import check
+from lwcc.compiler.checks.modes import check_mode
 from lwcc.compiler.errors import CheckError
-from lwcc.compiler.search.modes import search_mode
 from lwcc.compiler.search.limits import search_within_limits
+from lwcc.compiler.search.modes import search_mode
 from lwcc.output.request import make_request
 from lwcc.output.sources import compile_sources
 
