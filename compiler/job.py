@@ -10,7 +10,7 @@ from lwcc.compiler.ir.exports import EXPORTS, Export
 from lwcc.compiler.ir.graph.form import Graph
 from lwcc.compiler.ir.mode.form import Mode
 
-TYPICAL_MESSAGE_BYTES, TYPICAL_AD_BYTES = 128, 16
+TYPICAL_MESSAGE_BYTES, TYPICAL_AD_BYTES, TYPICAL_OUTPUT_BYTES = 128, 16, 32
 
 Progress = Callable[[str], None]
 
@@ -107,7 +107,8 @@ class Generated:
     static_ram: int
     secret_tables: bool
     keys_bytes: int = 0
-    keys_alignment: int = 1
+    keys_alignment: int = 1  # and that of a context
+    context_bytes: int = 0
     layout_digest: str = ""  # eight hex digits that differ between round-key layouts
     candidates: tuple[Candidate, ...] = ()  # the winner, then the runners-up
     steps: tuple[StepCost, ...] = ()

@@ -47,6 +47,9 @@ class Emitter:
     def word(self, kind: Kind, a: Sequence[Operand], b: Sequence[Operand] = (), amount: int = 0) -> tuple[Value, ...]:
         return self.add(Step(kind, args=(*a, *b), amount=amount), len(a))
 
+    def wide_product(self, a: Operand, b: Operand) -> tuple[Value, ...]:
+        return self.add(Step(Kind.MUL_WIDE, args=(a, b)), 2)
+
     def each(self, kind: Kind, a: Iterable[Operand], b: Iterable[Operand]) -> list[Value]:
         return [self.op(kind, x, y) for x, y in zip(a, b, strict=True)]
 
@@ -78,6 +81,18 @@ class Emitter:
         carried = tuple(map(LoopPhi, variables, initial, body(variables), finals))
         self.items.append(Loop(carried, self.take(start), trips, name=name))
         return finals
+
+    def copy(self, to: Cursor, source: Cursor, byte_count: int, size: int = 0) -> None:
+        """A limb or `size` bytes at a time, in a loop that moves both cursors on."""
+        size = size or self.bits // 8
+
+        def one_limb(_: Sequence[Operand]) -> Sequence[Operand]:
+            self.store(to, 0, size, self.load(source, 0, size))
+            self.advance(source, size)
+            self.advance(to, size)
+            return ()
+
+        self.repeat(byte_count // size, (), one_limb, "word")
 
     def take(self, start: int) -> Block:
         """Remove and return the items from this position on, to nest them."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import re
 import textwrap
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -13,12 +14,17 @@ from lwcc.compiler.ir.exports import (
     CTR,
     EXPORTS,
     KEY_SCHEDULE,
+    PIECES,
     TWEAK_SCHEDULE,
+    Operation,
+    Piece,
 )
 from lwcc.compiler.ir.graph.form import Graph
-from lwcc.compiler.ir.mode.form import Mode
+from lwcc.compiler.ir.mode.form import Mode, ModeKind
 from lwcc.compiler.job import Goal, Job
+from lwcc.compiler.modes.messages.waits import why_no_pieces
 from lwcc.compiler.target import Device
+from lwcc.output.kinds import kind_of
 from lwcc.output.options import Options, check_number, device_of, listed, settle, spellings
 
 _PREFIX = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
@@ -55,7 +61,7 @@ class Request:
 
 def make_request(subject: Subject, options: Options) -> Request:
     tweak_bytes, given = 0 if subject.mode else subject.tweak_bytes, options
-    options = settle(options, is_aead=subject.mode is not None)
+    options = settle(options, kind_of(subject.mode))
     emit, language = options.emit, options.lang
     assert emit and language
     if not tweak_bytes and TWEAK_SCHEDULE.name in listed(given.emit or ()):
@@ -64,6 +70,8 @@ def make_request(subject: Subject, options: Options) -> Request:
         options = replace(options, emit=(emit := tuple(name for name in emit if not EXPORTS[name].is_block_mode)))
     if tweak_bytes and KEY_SCHEDULE.name in emit:
         emit = (emit[0], TWEAK_SCHEDULE.name, *emit[1:])
+    if subject.mode:
+        options = replace(options, emit=(emit := _with_pieces(subject.mode, emit, given)))
     device, block_bits = device_of(options), len(subject.graph.block)
     if options.counter_bits is not None:
         check_number("counter_bits", options.counter_bits, 1, block_bits)
@@ -96,6 +104,19 @@ def make_request(subject: Subject, options: Options) -> Request:
     return Request(subject.instance, device, language, job, subject.known_break)
 
 
+def _with_pieces(mode: Mode, emit: Sequence[str], given: Options) -> tuple[str, ...]:
+    """The functions that take pieces are part of the default wherever the mode has them, except in an AEAD."""
+    possible = [each.name for each in PIECES[mode.kind] if mode.counter or each.piece is not Piece.SEEK]
+    if given.emit is None and given.scenario is None and mode.kind is not ModeKind.AEAD:
+        return (*emit, *([] if why_no_pieces(mode) else possible))
+    asked = [name for name in emit if EXPORTS[name].piece]
+    if asked and (refusal := why_no_pieces(mode)):
+        raise refusal
+    if missing := [name for name in asked if name not in possible]:
+        raise InputError(f"this stream cipher takes no `counter`, and so has no `{missing[0]}`", hint="leave it out")
+    return tuple(emit)
+
+
 def message_bytes(job: Job, mode: str) -> int | None:
     """The fixed length of a mode's message, if it has one."""
     if job.length is None or EXPORTS[mode] is CTR:
@@ -105,7 +126,7 @@ def message_bytes(job: Job, mode: str) -> int | None:
 
 def _symbol(job: Job, name: str) -> str:
     """Every option that changes what the caller must do shows in the name, so that a stale header fails to link."""
-    parts = [job.prefix, f"crypto_{name}" if job.mode else name]
+    parts = [job.prefix, f"crypto_{name}" if EXPORTS[name].operation is Operation.NIST else name]
     if EXPORTS[name].is_block_mode and job.length is not None:
         parts.append(str(message_bytes(job, name)))
     if EXPORTS[name] is CTR and job.counter_bits != 8 * job.block_bytes:

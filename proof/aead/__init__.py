@@ -1,1 +1,0 @@
-"""Proving an authenticated cipher: its primitives against the spec, and the conduct of the whole at every length."""
