@@ -10,6 +10,7 @@ from typing import Any
 from lwcc.compiler.errors import CheckError, LimitError
 from lwcc.compiler.ir.exports import Operation
 from lwcc.compiler.ir.limbs.calls import Fault
+from lwcc.compiler.ir.mode import entry
 from lwcc.compiler.ir.mode.evaluate import Reference
 from lwcc.compiler.ir.mode.form import Message, Mode, ModeKind
 from lwcc.compiler.job import TYPICAL_OUTPUT_BYTES, Generated, Progress
@@ -28,7 +29,7 @@ from lwcc.harness.platforms.program import WORDS, Benchmark, Chips, Program
 from lwcc.harness.results.records import Topic
 from lwcc.harness.results.safeguards import safeguards_for
 from lwcc.harness.scenarios import WORK, Trial, buffer_sizes
-from lwcc.output.kinds import BLOCK, parameters_of
+from lwcc.output.kinds import BLOCK
 from lwcc.output.options import MAX_LENGTH, SCENARIOS, Options, check_choice, device_of
 from lwcc.output.request import Request, Subject, make_request
 from lwcc.output.sources import compile_key_table, compile_sources
@@ -99,7 +100,7 @@ def benchmark_of(
         functions={
             each.name: Function(
                 generated.functions[each.name].symbol,
-                parameters_of(each, mode),
+                each.parameters[: len(entry.parameters(each, mode))],
                 has_status=each.decrypts or each.operation is Operation.NIST,
             )
             for each in request.job.exports

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from lwcc.compiler.ir.exports import EXPORTS, OF_BLOCK_CIPHERS, OF_KIND, OF_NIST, PIECES, TWEAK_SCHEDULE, XOF, Export
-from lwcc.compiler.ir.mode.form import Message, Mode, ModeKind
+from lwcc.compiler.ir.exports import EXPORTS, OF_BLOCK_CIPHERS, OF_KIND, OF_NIST, PIECES, TWEAK_SCHEDULE, Export
+from lwcc.compiler.ir.mode.form import Mode, ModeKind
 
 BLOCK = "block"
 
@@ -53,11 +53,6 @@ def sizes_of(mode: Mode) -> dict[str, int]:
     return {
         name: len(wires) // 8 for name, wires in (("key", mode.key), ("nonce", mode.nonce), (result, mode.tag)) if wires
     }
-
-
-def parameters_of(export: Export, mode: Mode) -> tuple[str, ...]:
-    lacks_custom = export is XOF and Message.AD not in mode.messages
-    return export.parameters[:-2] if lacks_custom else export.parameters
 
 
 def alternatives(names: tuple[str, ...]) -> str:

@@ -31,6 +31,9 @@ class Phase(NamedTuple):
     parameters: tuple[Cursor, ...]
     body: Block
 
+    def symbol(self, prefix: str) -> str:
+        return f"{prefix}_mode_{self.name}"
+
 
 class Phases(NamedTuple):
     phases: list[Phase]

@@ -50,7 +50,8 @@ class Pieces:
         self.emitter.store(self.cells, offset, 1, Imm(value))
 
     def _call_resume(self) -> None:
-        self.emitter.add(Step(Kind.CALL, symbol=self.writer.setting.symbol(self.resume.name), passed=(self.cells,)))
+        symbol = self.resume.symbol(self.writer.setting.job.prefix)
+        self.emitter.add(Step(Kind.CALL, symbol=symbol, passed=(self.cells,)))
 
     def _wipe(self) -> Phase:
         emitter, word = self.emitter, self.writer.word

@@ -39,8 +39,7 @@ class Wiring:
     def wired(self, primitives: Sequence[Routine]) -> Wired:
         """A later routine replaces an earlier one of its name."""
         built = {routine.function.symbol: routine for routine in primitives}
-        for phase in self.written.called:
-            built[self._routine(phase).function.symbol] = self._routine(phase)
+        built |= {routine.function.symbol: routine for routine in map(self._routine, self.written.called)}
         wanted = [self._entry(export, built) for export in self.job.exports]
         if self.job.clears_stack and self.target.wiper:
             depths = [max(stack_depth(built[call.symbol], built) for call in each.calls) for each in wanted]
@@ -73,12 +72,13 @@ class Wiring:
     def _routine(self, phase: Phase) -> Routine:
         """Functions share a phase that they would write alike."""
         body = clean(Kernel((), phase.body, ()), self.library.prices.bits).body
-        parameters = tuple(each for each in phase.parameters if each in _cursors(body))
+        used = _cursors(body)
+        parameters = tuple(each for each in phase.parameters if each in used)
         shape = likeness(Function("", "", parameters, body))
-        symbol, namesakes = f"{self.job.prefix}_mode_{phase.name}", 1
+        symbol, namesakes = phase.symbol(self.job.prefix), 1
         while symbol in self._built and self._built[symbol][0] != shape:
             namesakes += 1
-            symbol = f"{self.job.prefix}_mode_{phase.name}_{namesakes}"
+            symbol = f"{phase.symbol(self.job.prefix)}_{namesakes}"
         if symbol not in self._built:
             plain = passes.derived(Function(symbol, symbol, parameters, body, exported=False), phase)
             function = with_addressing(plain, self.library)

@@ -71,9 +71,6 @@ class Setting:
     callees: Mapping[Primitive, Callee]
     stored: Wires = ()  # the bits at the start of the caller's keys, which are read where they lie
 
-    def symbol(self, phase: str) -> str:
-        return f"{self.job.prefix}_mode_{phase}"
-
 
 class Writer:
     def __init__(self, setting: Setting, body: Items, decrypts: bool, first_cell: int = 0) -> None:
